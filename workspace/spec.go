@@ -1,0 +1,91 @@
+// Package workspace decides which paths may be read or written, resolves
+// untrusted paths to descriptors without races, and builds the Landlock floor.
+//
+// Names and sizes are not hidden: the policy guards contents and changes.
+package workspace
+
+// Spec is the path policy as plain data. Every path in it is absolute and
+// free of symlinks, except that entries which do not exist are ignored.
+type Spec struct {
+	Root string // the workspace
+	Home string
+
+	Read, Write Scope
+
+	// System directories are readable by processes, though only the files
+	// in them that every account may read.
+	System []string
+	// Toolchains are readable by processes.
+	Toolchains []string
+	// Temp directories are shared with other programs: a process reaches
+	// only the entries that this workspace's commands made.
+	Temp []string
+	// Private directories belong to this workspace's commands alone, such as
+	// their caches. They may lie inside a Sealed directory.
+	Private []string
+
+	// Protected globs add to the built-in list of files that are never changed.
+	Protected []string
+	// Pinned paths are never changed: the manifest in use, lena-exec itself.
+	Pinned []string
+	// Sealed paths are neither read nor changed: the state and the log. So is
+	// any name that adds "." and a suffix to one, such as a rotated log.
+	Sealed []string
+
+	// State is the directory that calls on this workspace share.
+	State string
+}
+
+// Scope says where one kind of access may go. The zero value allows nothing.
+type Scope struct {
+	// Within holds the manifest's must_be_within.
+	Within []string
+	// Granted holds what the operator added, such as --allow-read. An entry
+	// that names one file also lifts the deny globs for that file.
+	Granted []string
+	// Deny adds globs to the built-in secret files. A glob is matched against
+	// the path relative to the root that holds it, or against the whole path
+	// if it starts with "/". Letter case is ignored.
+	Deny []string
+	// Except holds globs that lift Deny and the built-in secret files.
+	Except []string
+}
+
+// Access is what is to be done to a path.
+type Access uint8
+
+// The kinds of access.
+const (
+	Read   Access = iota
+	Write         // create or change
+	Remove        // delete or rename away
+)
+
+// Actor is who asks.
+type Actor uint8
+
+const (
+	// Process is a program of a command. It also reaches system directories,
+	// toolchains, and its own temp files and caches.
+	Process Actor = iota
+	// Tool is a file tool, which obeys must_be_within exactly.
+	Tool
+)
+
+// Rule names that this package reports. A glob's rule is RuleDenyGlobs plus the glob.
+const (
+	RuleDenyGlobs = "deny_globs:"
+	RuleWithin    = "must_be_within"
+	RuleReadOnly  = "read-only"
+	RuleProtected = "protected"
+)
+
+// Denial is a refused access.
+type Denial struct {
+	Rule string
+	Path string // the real path
+	Why  string // completes a sentence that starts with the path: "is a secret file"
+	Hint string // what to do instead
+}
+
+func (d *Denial) Error() string { return d.Path + " " + d.Why + " (" + d.Rule + ")" }
