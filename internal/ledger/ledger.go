@@ -1,0 +1,81 @@
+// Package ledger keeps a short list that concurrent lena-exec processes change
+// one at a time, in a directory of its own.
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Update passes the list in dir to change and stores what change returns.
+// Nothing is stored if change fails.
+func Update[Entry any](dir string, change func([]Entry) ([]Entry, error)) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := acquire(lock); err != nil {
+		return fmt.Errorf("cannot lock %s: %w", dir, err)
+	}
+
+	entries, err := Read[Entry](dir)
+	if err != nil {
+		return err
+	}
+	if entries, err = change(entries); err != nil {
+		return err
+	}
+	data, err := json.Marshal(entries)
+	if err != nil {
+		return err
+	}
+	return replace(file(dir), data)
+}
+
+// Read returns the list in dir. It needs no lock, since the file is only ever replaced whole.
+func Read[Entry any](dir string) ([]Entry, error) {
+	data, err := os.ReadFile(file(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	if err := json.Unmarshal(data, &entries); err != nil {
+		return nil, fmt.Errorf("%s is damaged (%w); delete it to start afresh", file(dir), err)
+	}
+	return entries, nil
+}
+
+func file(dir string) string { return filepath.Join(dir, "ledger.json") }
+
+func acquire(lock *os.File) error {
+	for {
+		if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+func replace(path string, data []byte) error {
+	next, err := os.OpenFile(path+".next", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = next.Write(data)
+	if err := errors.Join(err, next.Sync(), next.Close()); err != nil {
+		return err
+	}
+	return os.Rename(next.Name(), path)
+}
