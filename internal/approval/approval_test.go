@@ -1,0 +1,162 @@
+package approval
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func push(entry string) Question {
+	return Question{Workspace: "/w", Cwd: "/w", Tool: "run_shell", Command: "git push \xff", Rule: "high-impact", Entry: entry}
+}
+
+func logged(Ticket) error { return nil }
+
+func redeem(t *testing.T, state string, q Question, want bool) string {
+	t.Helper()
+	id, approved, err := Redeem(state, q)
+	if err != nil || approved != want {
+		t.Fatalf("Redeem(%+v) = %v, %v; want %v", q, approved, err, want)
+	}
+	return id
+}
+
+func grant(t *testing.T, state string, q Question) {
+	t.Helper()
+	if err := Answer(state, redeem(t, state, q, false), true, logged); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestApprovalCoversOneCommandOnce(t *testing.T) {
+	state := t.TempDir()
+	grant(t, state, push("cli"))
+	for _, change := range []func(*Question){
+		func(q *Question) { q.Command += " --force" },
+		func(q *Question) { q.Command = "git push \xfe" },
+		func(q *Question) { q.Cwd = "/w/vendor" },
+		func(q *Question) { q.Workspace = "/" },
+		func(q *Question) { q.Tool = "deploy" },
+		func(q *Question) { q.Rule = "destructive" },
+	} {
+		other := push("cli")
+		change(&other)
+		redeem(t, state, other, false)
+	}
+	var runs atomic.Int32
+	var racers sync.WaitGroup
+	for range 16 {
+		racers.Go(func() {
+			if _, approved, _ := Redeem(state, push("cli")); approved {
+				runs.Add(1)
+			}
+		})
+	}
+	racers.Wait()
+	if runs.Load() != 1 {
+		t.Errorf("one approval let the command run %d times", runs.Load())
+	}
+}
+
+func TestQuestionsAndAnswersExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		state := t.TempDir()
+		id := redeem(t, state, push("cli"), false)
+		time.Sleep(Lifetime)
+		if err := Answer(state, id, true, logged); !errors.Is(err, ErrUnknown) {
+			t.Errorf("answering an expired question: %v", err)
+		}
+		grant(t, state, push("cli"))
+		time.Sleep(Lifetime)
+		grant(t, state, push("cli"))
+		time.Sleep(Lifetime - time.Second)
+		redeem(t, state, push("cli"), true)
+	})
+}
+
+func TestNoAndUnloggedYesApproveNothing(t *testing.T) {
+	state := t.TempDir()
+	id := redeem(t, state, push("cli"), false)
+	if err := Answer(state, id, true, func(Ticket) error { return errors.New("disk full") }); err == nil {
+		t.Error("an answer that was not logged took effect")
+	}
+	if again := redeem(t, state, push("cli"), false); again != id {
+		t.Errorf("asking again changed the id from %s to %s", id, again)
+	}
+	if err := Answer(state, id, false, logged); err != nil {
+		t.Fatal(err)
+	}
+	if err := Answer(state, id, true, logged); !errors.Is(err, ErrUnknown) {
+		t.Errorf("a no was turned into a yes: %v", err)
+	}
+	redeem(t, state, push("cli"), false)
+}
+
+func TestReferralServesOnlyTheClientsOwnCommand(t *testing.T) {
+	state := t.TempDir()
+	for range 2 {
+		if _, err := Refer(state, push("hook")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, entry := range []string{"nested", "mcp", "hook", ""} {
+		redeem(t, state, push(entry), false)
+	}
+	redeem(t, state, push("cli"), true)
+	redeem(t, state, push("cli"), false)
+}
+
+func TestApprovalPassesTheHookAndThenTheWrapper(t *testing.T) {
+	state := t.TempDir()
+	grant(t, state, push("hook"))
+	redeem(t, state, push("hook"), true)
+	redeem(t, state, push("hook"), false)
+	redeem(t, state, push("cli"), true)
+	redeem(t, state, push("cli"), false)
+}
+
+func TestFloodIsBoundedAndSparesApprovals(t *testing.T) {
+	state := t.TempDir()
+	grant(t, state, push("cli"))
+	flood := push("cli")
+	for i := range maxTickets + 5 {
+		flood.Command = strconv.Itoa(i)
+		redeem(t, state, flood, false)
+	}
+	if tickets, err := Waiting(state); err != nil || len(tickets) != maxTickets-1 {
+		t.Errorf("%d questions wait (%v), want %d", len(tickets), err, maxTickets-1)
+	}
+	redeem(t, state, push("cli"), true)
+	flood.Command = strings.Repeat("x", MaxCommand+1)
+	if _, _, err := Redeem(state, flood); err == nil {
+		t.Error("a command past the limit was filed")
+	}
+}
+
+func TestAPersonSeesAllOfTheCommand(t *testing.T) {
+	for command, want := range map[string]string{
+		`git commit -m "a\b" é`:  `git commit -m "a\b" é`,
+		"rm -r x\r\x1b[2Kls":     `"rm -r x\r\x1b[2Kls"`,
+		"ls\nrule:      none":    `"ls\nrule:      none"`,
+		"ls \u202e x":            `"ls \u202e x"`,
+		`"looks quoted\n" by us`: `"\"looks quoted\\n\" by us"`,
+	} {
+		if got := visible(command); got != want {
+			t.Errorf("visible(%q) = %s, want %s", command, got, want)
+		}
+	}
+}
+
+func TestSpellingsKeepWordsApart(t *testing.T) {
+	if got, want := Words([]string{"A=b", "a b", "", "it's", "-f"}), `'A=b' 'a b' '' 'it'\''s' -f`; got != want {
+		t.Errorf("Words = %s, want %s", got, want)
+	}
+	if got, want := Arguments(map[string]string{"b": "1", "a": "x b=2"}), `a='x b=2' b=1`; got != want {
+		t.Errorf("Arguments = %s, want %s", got, want)
+	}
+}
