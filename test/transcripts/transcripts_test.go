@@ -1,0 +1,12 @@
+// Package transcripts runs the transcripts in testdata/script.
+package transcripts
+
+import (
+	"testing"
+
+	"lena-exec/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func TestScript(t *testing.T) { testbed.Transcripts(t) }
