@@ -1,0 +1,236 @@
+package audit
+
+import "strings"
+
+// nameKind says what a variable's, flag's, header's or key's name implies about its value.
+type nameKind uint8
+
+const (
+	plainName nameKind = iota
+	// vagueName is also a word of prose and of source code, such as "token".
+	vagueName
+	secretName
+)
+
+// secretEndings are compared without letter case, "-" and "_".
+var secretEndings = [...]string{
+	"password", "passwd", "passphrase", "secret", "token", "credential", "credentials", "authorization", "cookie",
+	"apikey", "accesskey", "secretkey", "privatekey", "accountkey", "signingkey", "encryptionkey", "masterkey", "subscriptionkey", "authkey",
+	"amzsignature", "oauth2bearer",
+}
+
+func kindOfName(name string) nameKind {
+	var buffer [16]byte // holds the longest ending
+	at := len(buffer)
+	for i := len(name) - 1; i >= 0 && at > 0; i-- {
+		if isAlnum(name[i]) {
+			at--
+			buffer[at] = name[i] | 0x20
+		}
+	}
+	folded := buffer[at:]
+	switch string(folded) {
+	case "token", "secret", "cookie", "credential", "credentials", "auth", "pass":
+		return vagueName
+	}
+	for _, ending := range &secretEndings {
+		if len(folded) >= len(ending) && string(folded[len(folded)-len(ending):]) == ending {
+			return secretName
+		}
+	}
+	// These end other words too (bypass, OLDPWD), so they must stand apart.
+	if last := name[strings.LastIndexAny(name, "_-")+1:]; last != name &&
+		(strings.EqualFold(last, "pass") || strings.EqualFold(last, "pwd")) || name == "SSHPASS" {
+		return secretName
+	}
+	return plainName
+}
+
+// passwordOptions are a program's short options whose value is a password.
+type passwordOptions struct {
+	attached string // only as -pVALUE
+	separate string // also as -p VALUE
+	userPair bool   // -u USER:PASSWORD
+}
+
+func optionsOf(word string) (options passwordOptions, known bool) {
+	switch word {
+	case "mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "7z":
+		return passwordOptions{attached: "-p"}, true
+	case "sshpass", "login", "mongo", "mongosh", "mongodump": // login: docker, podman, helm, az
+		return passwordOptions{separate: "-p"}, true
+	case "redis-cli", "valkey-cli":
+		return passwordOptions{separate: "-a"}, true
+	case "zip", "unzip", "sqlcmd":
+		return passwordOptions{separate: "-P"}, true
+	case "curl":
+		return passwordOptions{userPair: true}, true
+	}
+	return passwordOptions{}, false
+}
+
+// named looks for a secret that the word at text[start:end] announces.
+func (s *search) named(start, end int) {
+	word := s.text[start:end]
+	if options, known := optionsOf(word); known {
+		s.options = options
+		return
+	}
+	isFlag := word[0] == '-'
+	if isFlag && s.option(start, end) {
+		return
+	}
+	next := byteAt(s.text, end)
+	if next != '=' && next != ':' && next != ' ' && next != '"' && next != '\'' && next != '\\' {
+		return
+	}
+	if word == "Bearer" && next == ' ' {
+		s.value(end+1, looksGenerated)
+		return
+	}
+	kind := kindOfName(word)
+	if kind == plainName || byteAt(s.text, start-1) == '/' && next != '=' || byteAt(s.text, start-1) == '$' || strings.HasSuffix(s.text[:start], "${") {
+		return // "/etc/passwd: denied" and "${TOKEN:-}" assign nothing
+	}
+	quoted := s.skip(end, `\"'`)
+	operator := s.skip(quoted, " ")
+	value := s.skip(operator+1, " ")
+	switch sign := byteAt(s.text, operator); {
+	case sign == '=' && operator == end && byteAt(s.text, end+1) != '=':
+		s.value(end+1, isLiteral)
+	case sign == ':' && s.header(word, value):
+	case sign == ':' && kind == secretName && byteAt(s.text, operator+1) != ':' && byteAt(s.text, operator+1) != '=':
+		s.value(value, isLiteral)
+	case sign == ':' || sign == '=':
+		// Source code or prose, unless the value is a string or looks generated.
+		if c := byteAt(s.text, s.skip(value, `\`)); c == '"' || c == '\'' {
+			s.value(value, isLiteral)
+		} else {
+			s.value(value, looksGenerated)
+		}
+	case isFlag && quoted == end && sign != '-' && !strings.HasPrefix(word, "--no-") && !strings.HasPrefix(word, "--ask-"):
+		s.value(operator, isLiteral)
+	case kind == secretName && quoted == end: // aws configure set aws_secret_access_key VALUE
+		s.value(operator, looksGenerated)
+	}
+}
+
+// option handles the flags whose meaning depends on the program.
+func (s *search) option(start, end int) bool {
+	word, options := s.text[start:end], s.options
+	switch {
+	case options.userPair && (word == "--user" || word == "--proxy-user" || word[len(word)-1] == 'u' && byteAt(word, 1) != '-'):
+		s.userPair(s.skip(end, " ="))
+	case options.userPair && strings.HasPrefix(word, "-u"):
+		s.userPair(start + 2)
+	case word == options.separate:
+		s.value(s.skip(end, " "), isLiteral)
+		s.options = passwordOptions{} // the next -p is ssh's port
+	case len(word) >= 2 && (word[:2] == options.attached || word[:2] == options.separate):
+		s.value(start+2, isLiteral)
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *search) userPair(at int) {
+	pair := s.valueAt(at)
+	if user, password, _ := strings.Cut(s.text[pair.start:pair.end], ":"); isLiteral(password) {
+		s.found = append(s.found, span{pair.start + len(user) + 1, pair.end})
+	}
+}
+
+// header handles the HTTP headers whose value has several words.
+func (s *search) header(name string, at int) bool {
+	at = s.skip(at, `\"'`)
+	switch strings.ToLower(name) {
+	case "authorization", "proxy-authorization":
+		switch scheme := leading(s.text[at:], ""); strings.ToLower(scheme) {
+		case "bearer", "basic", "token", "digest", "negotiate", "ntlm", "bot", "apikey", "key", "oauth":
+			at = s.skip(at+len(scheme), " ")
+		}
+		s.value(at, isLiteral)
+	case "cookie", "set-cookie":
+		for {
+			at += len(leading(s.text[at:], "_-."))
+			if byteAt(s.text, at) != '=' {
+				break
+			}
+			s.value(at+1, isLiteral)
+			if byteAt(s.text, s.valueEnd) != ';' {
+				break
+			}
+			at = s.skip(s.valueEnd+1, " ")
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *search) skip(at int, set string) int {
+	for at < len(s.text) && strings.IndexByte(set, s.text[at]) >= 0 {
+		at++
+	}
+	return min(at, len(s.text))
+}
+
+// value marks the value at an offset, if isSecret takes it for one.
+func (s *search) value(at int, isSecret func(string) bool) {
+	value := s.valueAt(at)
+	if isSecret(s.text[value.start:value.end]) {
+		s.found = append(s.found, value)
+	}
+}
+
+// valueAt finds the extent of a word or a quoted string. Redaction must not
+// become a place to hide commands, so a value ends before a substitution, at
+// the end of its line, and at an operator next to a space.
+func (s *search) valueAt(start int) span {
+	stops := " \t\r\n\"'`;&|<>()"
+	quote := s.skip(start, `\`)
+	if byteAt(s.text, start) == '$' && byteAt(s.text, start+1) == '\'' {
+		quote++
+	}
+	if c := byteAt(s.text, quote); (c == '"' || c == '\'') && !isSpace(byteAt(s.text, quote+1)) {
+		start, stops = quote+1, "\r\n`"+string(c)
+	}
+	end := start
+	for ; end < len(s.text) && strings.IndexByte(stops, s.text[end]) < 0; end++ {
+		c, next := s.text[end], byteAt(s.text, end+1)
+		if c == '$' && next == '(' || c == '\\' && (next == '"' || next == '\n') ||
+			(c == ';' || c == '|' || c == '&') && (isSpace(next) || isSpace(byteAt(s.text, end-1))) {
+			break
+		}
+	}
+	s.valueEnd = end
+	return span{start, end}
+}
+
+// isLiteral reports whether a value can be a secret itself, and not the name or place of one.
+func isLiteral(value string) bool {
+	return strings.Trim(value, "{}[],=*") != "" && !strings.HasPrefix(value, Redacted) &&
+		!isSetting(value) && !isReference(value) && !isPath(value)
+}
+
+func looksGenerated(value string) bool {
+	return len(value) >= minDistinctive && isLiteral(value) && leading(value, "+/=_-.~!@#%") == value &&
+		(hasDigit(value) || len(value) >= 32)
+}
+
+// isReference reports whether a value is $NAME, ${...} or a substitution.
+func isReference(value string) bool {
+	name, found := strings.CutPrefix(value, "$")
+	return found && (name == "" || name[0] == '{' || name[0] == '(' || leading(name, "_") == name)
+}
+
+// isPath does not take a base64 secret that starts with a slash for a path.
+func isPath(value string) bool {
+	if strings.HasPrefix(value, "./") || strings.HasPrefix(value, "../") || strings.HasPrefix(value, "~/") {
+		return true
+	}
+	rest, absolute := strings.CutPrefix(value, "/")
+	top, _, nested := strings.Cut(rest, "/")
+	return absolute && nested && len(top) >= 3 && strings.Trim(top, "abcdefghijklmnopqrstuvwxyz") == ""
+}

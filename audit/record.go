@@ -1,0 +1,184 @@
+// Package audit writes and reads lena-exec's log: JSON Lines, redacted before
+// they are written and chained by SHA-256.
+//
+// The chain has no key. It shows changes made by someone who did not also
+// rewrite every later record and the head; only a head kept elsewhere shows
+// the rest. Redaction knows withheld values and common shapes, not every secret.
+package audit
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"time"
+)
+
+// Version is the format that this package writes.
+const Version = 1
+
+// Event says what a record is about.
+type Event string
+
+// The events.
+const (
+	EventStart    Event = "start"    // an invocation was judged; nothing has run yet
+	EventDenial   Event = "denial"   // the sandbox stopped something
+	EventEnd      Event = "end"      // the command is over
+	EventApproval Event = "approval" // a person answered a question
+)
+
+// The entries through which an invocation arrives.
+const (
+	EntryCLI        = "cli"
+	EntryHook       = "hook"
+	EntryMCP        = "mcp"
+	EntryEntrypoint = "entrypoint"
+	EntryNested     = "nested"
+)
+
+// A free-form command is logged as this tool with this argument.
+const (
+	ShellTool  = "run_shell"
+	CommandArg = "command"
+)
+
+// Record is one line of the log.
+type Record struct {
+	V     int       `json:"v"`  // set by Append
+	Time  time.Time `json:"ts"` // set by Append
+	RunID string    `json:"run_id"`
+	ID    string    `json:"id"` // the invocation
+	Event Event     `json:"event"`
+
+	Entry     string            `json:"entry"`
+	Parent    string            `json:"parent"` // the invocation that made this nested call
+	Workspace string            `json:"workspace"`
+	Cwd       string            `json:"cwd"`
+	Tool      string            `json:"tool"`
+	Args      map[string]string `json:"args"`
+	Reason    string            `json:"model_reason"`
+	PRID      string            `json:"pr_id"`
+
+	Decision string `json:"decision"` // allow, deny or ask
+	Rule     string `json:"rule"`
+	Message  string `json:"message"` // what was refused, in the words that the caller saw
+
+	Policy       string `json:"policy"` // the manifest's or profile's name
+	PolicyDigest string `json:"policy_digest"`
+	// Relaxed lists what the operator's flags added to the policy.
+	Relaxed []string `json:"relaxed"`
+	// JudgedOnly marks a start that no end will follow, because lena-exec
+	// itself runs nothing. A hook's start needs no mark.
+	JudgedOnly bool `json:"judged_only"`
+
+	// What a denial stopped. A refused start sets Op and Target too where they are known.
+	Op      string `json:"op"`
+	Target  string `json:"target"`
+	Program string `json:"program"`
+	Quiet   bool   `json:"quiet"` // a harmless probe, of which the caller was not told
+
+	Approval *Approval `json:"approval"`
+	Result   *Result   `json:"result"`
+
+	Link // set by Append
+}
+
+// Link ties a record to the one before it.
+type Link struct {
+	// Torn is the SHA-256 of the unfinished lines that a crash left before
+	// this record, or "unknown" on a descriptor, which cannot be read back.
+	Torn string `json:"torn"`
+	// Pruned says that records up to this number were deleted on request.
+	Pruned uint64 `json:"pruned"`
+	// Chain tells apart the chains that share one descriptor.
+	Chain string `json:"chain"`
+	Seq   uint64 `json:"seq"`
+	Prev  string `json:"prev"`
+}
+
+// Approval is a question put to a person, and what came of it.
+type Approval struct {
+	ID       string `json:"id"`
+	Question string `json:"question"`
+	Answer   string `json:"answer"`
+	Via      string `json:"via"` // how the person was reached
+}
+
+// The answers of an Approval.
+const (
+	Approved   = "approved"
+	Refused    = "refused"
+	Unanswered = "unanswered"
+)
+
+// Result is how a command ended and what it did.
+type Result struct {
+	ExitCode int    `json:"exit_code"`
+	Signal   string `json:"signal"` // such as "SIGKILL"
+	// Stopped says why lena-exec ended the command, if it did.
+	Stopped string `json:"stopped"`
+	// Error is set when lena-exec could not do its job.
+	Error      string   `json:"error"`
+	Duration   Duration `json:"duration_ms"`
+	CPU        Duration `json:"cpu_ms"`
+	PeakMemory int64    `json:"peak_memory_bytes"`
+
+	Programs List `json:"programs"`
+	Created  List `json:"files_created"`
+	Changed  List `json:"files_changed"`
+	Deleted  List `json:"files_deleted"`
+	Hosts    List `json:"hosts"`
+
+	// Denials counts every refusal, repeats included.
+	Denials int `json:"denials"`
+	// Repeats holds the denials that their one record does not fully count.
+	Repeats []Repeat `json:"repeats"`
+
+	Output *Output `json:"output"`
+}
+
+// Reasons for Result.Stopped.
+const (
+	StoppedTimeout    = "timeout"
+	StoppedCancelled  = "cancelled"
+	StoppedCallerGone = "caller-gone"
+	StoppedLimit      = "limit"
+)
+
+// List holds the first few of Count distinct items.
+type List struct {
+	Count int      `json:"count"`
+	Items []string `json:"items"`
+}
+
+// Denial is one thing that the sandbox stopped.
+type Denial struct {
+	Op      string `json:"op"`
+	Target  string `json:"target"`
+	Rule    string `json:"rule"`
+	Program string `json:"program"`
+}
+
+// Repeat says how often a denial happened. One with only Op and Rule counts
+// the denials that were too many to get a record each.
+type Repeat struct {
+	Denial
+	Count int `json:"count"`
+}
+
+// Duration is logged in milliseconds.
+type Duration time.Duration
+
+// UnmarshalJSON reads a number of milliseconds.
+func (d *Duration) UnmarshalJSON(text []byte) error {
+	milliseconds, err := strconv.ParseFloat(string(text), 64)
+	*d = Duration(math.Round(milliseconds*1000)) * Duration(time.Microsecond)
+	return err
+}
+
+// NewID returns an id for an invocation or a run: unique, but no secret.
+func NewID() string {
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(nil, rand.Uint64()))
+}

@@ -1,0 +1,238 @@
+package audit
+
+import "strings"
+
+// tokenShape is a kind of token that its issuer marks with a prefix.
+type tokenShape struct {
+	prefix string
+	min    int    // characters after the prefix
+	extra  string // what they may be besides letters and digits
+}
+
+var tokenShapes = [...]tokenShape{
+	{"ghp_", 20, ""}, {"gho_", 20, ""}, {"ghu_", 20, ""}, {"ghs_", 20, ""}, {"ghr_", 20, ""}, // GitHub
+	{"github_pat_", 20, "_"},
+	{"glpat-", 16, "_-."}, {"glrt-", 16, "_-."}, {"gldt-", 16, "_-"}, {"glptt-", 16, "_-"}, // GitLab
+	{"xoxb-", 10, "-"}, {"xoxp-", 10, "-"}, {"xoxa-", 10, "-"}, {"xoxr-", 10, "-"}, {"xoxs-", 10, "-"}, {"xapp-", 10, "-"}, // Slack
+	{"hooks.slack.com/services/", 20, "/"},
+	{"sk-ant-", 16, "_-"}, {"sk-proj-", 16, "_-"}, {"sk-", 20, "_-"}, {"gsk_", 40, ""}, {"xai-", 40, ""}, // model APIs
+	{"hf_", 30, ""},                                                                                               // Hugging Face
+	{"sk_live_", 16, ""}, {"sk_test_", 16, ""}, {"rk_live_", 16, ""}, {"rk_test_", 16, ""}, {"whsec_", 24, "+/="}, // Stripe
+	{"AKIA", 16, ""}, {"ASIA", 16, ""}, // AWS
+	{"AIza", 30, "_-"}, {"ya29.", 20, "_-."}, {"GOCSPX-", 20, "_-"}, // Google
+	{"npm_", 30, ""}, {"pypi-Ag", 30, "_-"}, {"rubygems_", 40, ""}, {"dckr_pat_", 20, "_-"}, // package registries
+	{"dop_v1_", 40, ""},          // DigitalOcean
+	{"SG.", 40, "_-."},           // SendGrid
+	{"shpat_", 30, ""},           // Shopify
+	{"hvs.", 24, "_-"},           // Vault
+	{"glsa_", 30, "_"},           // Grafana
+	{"lin_api_", 30, ""},         // Linear
+	{"ATATT3", 40, "_-="},        // Atlassian
+	{"tskey-", 20, "-"},          // Tailscale
+	{"AGE-SECRET-KEY-1", 40, ""}, // age
+	{jwtPrefix, 24, "_-."},       // JSON Web Token
+}
+
+// jwtPrefix is `{"` in base64.
+const jwtPrefix = "eyJ"
+
+// search finds credentials in one pass over a text, word by word.
+type search struct {
+	text       string
+	shapesOnly bool
+	found      []span
+	// shapeEnd and valueEnd are where the last look ahead of each sort
+	// stopped. None starts again before that, which keeps the pass linear.
+	shapeEnd, valueEnd int
+	// options are the short options that take a password in the command at hand.
+	options passwordOptions
+}
+
+func (s *search) run() []span {
+	for i := 0; i < len(s.text); {
+		c := s.text[i]
+		if !isNameByte(c) {
+			if c == ':' && strings.HasPrefix(s.text[i:], "://") {
+				s.urlPassword(i + len("://"))
+			} else if c == ';' || c == '|' || c == '\n' && byteAt(s.text, i-1) != '\\' || c == '&' && byteAt(s.text, i+1) == '&' {
+				s.options = passwordOptions{}
+			}
+			i++
+			continue
+		}
+		start := i
+		for ; i < len(s.text) && isNameByte(s.text[i]); i++ {
+			if i >= s.shapeEnd && s.startsWord(i) {
+				s.token(i)
+			}
+		}
+		if s.text[start:i] == "PRIVATE" && start >= s.shapeEnd {
+			s.privateKey(start)
+		}
+		if !s.shapesOnly && start >= s.valueEnd {
+			s.named(start, i)
+		}
+	}
+	return s.found
+}
+
+// startsWord also accepts a place just after an escape such as \n or %3D.
+func (s *search) startsWord(i int) bool {
+	return !isAlnum(byteAt(s.text, i-1)) || byteAt(s.text, i-2) == '\\' || byteAt(s.text, i-3) == '%'
+}
+
+func (s *search) token(start int) {
+	text := s.text[start:]
+	if len(text) < 15 { // the shortest shape
+		return
+	}
+	for i := range tokenShapes {
+		shape := &tokenShapes[i]
+		if shape.prefix[0] != text[0] || !strings.HasPrefix(text, shape.prefix) {
+			continue
+		}
+		rest := text[len(shape.prefix):]
+		// A token shows its nature early; only then is it followed to its end.
+		if sample := leading(rest[:min(len(rest), 1024)], shape.extra); len(sample) < shape.min || !shape.accepts(sample) {
+			continue
+		}
+		s.shapeEnd = start + len(shape.prefix) + len(strings.TrimRight(leading(rest, shape.extra), "."))
+		s.found = append(s.found, span{start, s.shapeEnd})
+		return
+	}
+}
+
+// accepts tells a token from a name that happens to start like one.
+func (t *tokenShape) accepts(body string) bool {
+	switch t.prefix {
+	case jwtPrefix:
+		return strings.Contains(body, "."+jwtPrefix) || strings.Count(body, ".") >= 2
+	case "AKIA", "ASIA":
+		return body == strings.ToUpper(body)
+	case "sk-", "SG.", "hvs.": // not sk-learn-example-notebooks
+		for part := range strings.FieldsFuncSeq(body, func(r rune) bool { return !isAlnum(byte(r)) }) {
+			if len(part) >= 16 {
+				return true
+			}
+		}
+		return body != strings.ToLower(body) && hasDigit(body)
+	}
+	return true
+}
+
+// urlPassword looks at the authority of a URL.
+func (s *search) urlPassword(start int) {
+	authority := s.text[start:]
+	if end := strings.IndexAny(authority, "/ \t\r\n\"'`<>"); end >= 0 {
+		// A password from a base64 generator may hold a slash; a port is all digits.
+		_, port, _ := strings.Cut(authority[:end], ":")
+		if authority[end] == '/' && strings.Trim(port, "0123456789") != "" && !strings.ContainsAny(authority[:end], "@[$") {
+			end += len(leading(authority[end:], "/+="))
+			if byteAt(authority, end) == '@' {
+				end++
+			}
+		}
+		authority = authority[:end]
+	}
+	colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
+	if colon >= 0 && at > colon+1 && !isReference(authority[colon+1:at]) {
+		s.found = append(s.found, span{start + colon + 1, start + at})
+	}
+}
+
+// privateKey removes the base64 lines next to a PEM boundary, given the place
+// of its word PRIVATE. It removes nothing else: otherwise two boundaries in
+// comments would hide the commands between them from the log.
+func (s *search) privateKey(word int) {
+	label, _, closed := strings.Cut(s.text[word:min(len(s.text), word+32)], "-----")
+	before := s.text[max(0, word-32):word]
+	dashes := strings.LastIndex(before, "-----")
+	if !closed || dashes < 0 || !strings.HasPrefix(label, "PRIVATE KEY") {
+		return
+	}
+	boundary := span{word - len(before) + dashes, word + len(label) + len("-----")}
+	key := boundary
+	if strings.HasPrefix(before[dashes:], "-----BEGIN") {
+		key.end = s.keyEnd(boundary.end)
+	} else {
+		key.start = s.keyStart(boundary.start)
+	}
+	if key != boundary || s.shapesOnly {
+		s.found = append(s.found, key)
+	}
+	s.shapeEnd = key.end
+}
+
+// minKeyLine is longer than the words of a command.
+const minKeyLine = 16
+
+func (s *search) keyEnd(end int) int {
+	for at := end; ; {
+		rest := s.text[at:]
+		line := leading(rest, "+/=")
+		switch {
+		case strings.HasPrefix(rest, "-----END"):
+			at += len("-----")
+			return s.skip(at+len(leading(s.text[at:], " ")), "-")
+		case strings.HasPrefix(rest, `\n`) || strings.HasPrefix(rest, `\r`):
+			at += 2
+		case rest != "" && isSpace(rest[0]):
+			at++
+		case isKeyHeader(line, rest[len(line):]):
+			at += len(leading(rest, "-:, ."))
+		case len(line) >= minKeyLine:
+			at += len(line)
+			end = at
+		case line != "" && (strings.Contains(line, "=") || strings.HasPrefix(strings.TrimLeft(rest[len(line):], " \r\n\\n"), "-----END")):
+			at += len(line) // the short last line
+			end = at
+		default:
+			return end
+		}
+	}
+}
+
+func isKeyHeader(word, after string) bool {
+	switch word {
+	case "Proc", "DEK":
+		return strings.HasPrefix(after, "-Type:") || strings.HasPrefix(after, "-Info:")
+	case "Version", "Comment":
+		return strings.HasPrefix(after, ":")
+	}
+	return false
+}
+
+// keyStart serves a key whose beginning is missing, as in the output of tail.
+func (s *search) keyStart(start int) int {
+	for last := true; ; last = false {
+		before := strings.TrimRight(s.text[s.shapeEnd:max(start, s.shapeEnd)], "\r\n")
+		line := before[strings.LastIndexByte(before, '\n')+1:]
+		if line == "" || leading(line, "+/=") != line || len(line) < minKeyLine && !last {
+			return start
+		}
+		start = s.shapeEnd + len(before) - len(line)
+	}
+}
+
+// leading returns the start of text that is all letters, digits and extra.
+func leading(text, extra string) string {
+	for i := range len(text) {
+		if !isAlnum(text[i]) && strings.IndexByte(extra, text[i]) < 0 {
+			return text[:i]
+		}
+	}
+	return text
+}
+
+// byteAt is 0 outside the text.
+func byteAt(text string, i int) byte {
+	if i < 0 || i >= len(text) {
+		return 0
+	}
+	return text[i]
+}
+
+func isAlnum(c byte) bool       { return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' }
+func isNameByte(c byte) bool    { return isAlnum(c) || c == '_' || c == '-' }
+func isSpace(c byte) bool       { return c == ' ' || c == '\t' || c == '\n' || c == '\r' }
+func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
