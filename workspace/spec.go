@@ -34,6 +34,12 @@ type Spec struct {
 
 	// State is the directory that calls on this workspace share.
 	State string
+
+	// GitConfigs are the user's own git configuration files. Processes read
+	// them without credentials.
+	GitConfigs []string
+	// Git is filled in by Policy.Spec, for a process that may not look for itself.
+	Git *GitFacts
 }
 
 // Scope says where one kind of access may go. The zero value allows nothing.
@@ -59,6 +65,7 @@ const (
 	Read   Access = iota
 	Write         // create or change
 	Remove        // delete or rename away
+	Alter         // change mode, owner, times or attributes
 )
 
 // Actor is who asks.
@@ -86,6 +93,11 @@ type Denial struct {
 	Path string // the real path
 	Why  string // completes a sentence that starts with the path: "is a secret file"
 	Hint string // what to do instead
+
+	// Probe marks what programs try unasked and do well without.
+	Probe bool
+	// ByContent marks a file that may be written if JudgeContent accepts the result.
+	ByContent bool
 }
 
 func (d *Denial) Error() string { return d.Path + " " + d.Why + " (" + d.Rule + ")" }

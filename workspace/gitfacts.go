@@ -1,0 +1,216 @@
+package workspace
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace/gitfile"
+)
+
+// GitFacts is what the policy needs from git files that lie outside its roots.
+type GitFacts struct {
+	// CommonDir is the repository of a workspace that is a linked worktree or a submodule.
+	CommonDir string
+	// Pointed holds hooks and includes that the user's or an enclosing repository's configuration names.
+	Pointed []string
+	// HooksPaths holds the user's own values of core.hooksPath, which apply in every repository.
+	HooksPaths []string
+	// UserConfigs maps each of the user's configuration files to its text without credentials.
+	UserConfigs map[string]string
+}
+
+const maxIncludeDepth = 10 // git's own limit
+
+// UserGitConfig returns the stand-in for one of the user's git configuration files.
+func (p *Policy) UserGitConfig(realPath string) (text string, ok bool) {
+	text, ok = p.gitFacts().UserConfigs[realPath]
+	return text, ok
+}
+
+func smallFile(name string) []byte {
+	e, err := Locate(oneself{}, unix.AT_FDCWD, name, Follow)
+	if err != nil {
+		return nil
+	}
+	defer e.Close()
+	content, _ := e.Content(MaxGitFile)
+	return content
+}
+
+// pointerIn returns the real path that a .git, commondir or gitdir file names.
+func pointerIn(file string) string {
+	target := strings.TrimPrefix(strings.TrimRight(string(smallFile(file)), "\r\n"), "gitdir: ")
+	if target == "" {
+		return ""
+	}
+	return resolveFrom(path.Dir(file), target)
+}
+
+func resolveFrom(dir, name string) string {
+	if !path.IsAbs(name) {
+		name = join(dir, name)
+	}
+	return RealPath(name)
+}
+
+// findCommonGitDir trusts the workspace's .git file only if the repository
+// points back: a command could have planted the one, but not the other.
+func (p *Policy) findCommonGitDir() string {
+	if p.spec.Git != nil {
+		return p.spec.Git.CommonDir
+	}
+	dotGit := join(p.spec.Root, ".git")
+	gitDir := pointerIn(dotGit)
+	if gitDir == "" {
+		return ""
+	}
+	common := gitDir
+	if path.Base(path.Dir(gitDir)) == "worktrees" && pointerIn(join(gitDir, "gitdir")) == dotGit {
+		common = path.Dir(path.Dir(gitDir))
+	} else if entries, _ := gitfile.ParseConfig(smallFile(join(gitDir, "config"))); !slices.ContainsFunc(entries, func(e gitfile.Entry) bool {
+		return e.Section == "core" && e.Key == "worktree" && resolveFrom(gitDir, e.Value) == p.spec.Root
+	}) {
+		return ""
+	}
+	// Commands can dress up a temp directory itself as a repository.
+	if !isRepository(common) || slices.Contains(p.spec.Temp, common) || within(p.spec.Home, common) {
+		return ""
+	}
+	return common
+}
+
+func (p *Policy) gatherGitFacts() *GitFacts {
+	if p.spec.Git != nil {
+		return p.spec.Git
+	}
+	facts := &GitFacts{CommonDir: p.commonGitDir(), UserConfigs: map[string]string{}}
+	for _, file := range p.spec.GitConfigs {
+		p.readConfig(RealPath(file), 0, func(file string, content []byte, hooksPaths []string) {
+			facts.Pointed = append(facts.Pointed, file)
+			facts.HooksPaths = append(facts.HooksPaths, hooksPaths...)
+			if content != nil {
+				facts.UserConfigs[file] = string(gitfile.Public(content))
+			}
+		})
+	}
+	for dir := p.spec.Root; dir != "/"; {
+		dir = path.Dir(dir)
+		facts.Pointed = append(facts.Pointed, p.pointedFrom(dir, facts.HooksPaths)...)
+	}
+	return facts
+}
+
+// readConfig visits a configuration file and all that it may include.
+func (p *Policy) readConfig(file string, depth int, visit func(file string, content []byte, hooksPaths []string)) {
+	content := smallFile(file)
+	entries, _ := gitfile.ParseConfig(content) // git refuses to work with what does not parse
+	hooksPaths, includes := gitfile.Pointers(entries)
+	visit(file, content, hooksPaths)
+	for _, include := range includes {
+		if target := p.configPath(path.Dir(file), include); depth < maxIncludeDepth && target != file {
+			p.readConfig(target, depth+1+len(includes)/4, visit) // the wider, the shallower: bounded work
+		}
+	}
+}
+
+func (p *Policy) configPath(dir, value string) string {
+	if rest, inHome := strings.CutPrefix(value, "~/"); inHome {
+		dir, value = p.spec.Home, rest
+	}
+	return resolveFrom(dir, value)
+}
+
+// pointedFrom returns what git would run or include for a work tree at dir.
+func (p *Policy) pointedFrom(dir string, userHooksPaths []string) (targets []string) {
+	gitDir := join(dir, ".git")
+	if !exists(gitDir) {
+		return nil
+	}
+	if target := pointerIn(gitDir); target != "" {
+		gitDir = target
+	}
+	common := gitDir
+	if target := pointerIn(join(gitDir, "commondir")); target != "" {
+		common = target
+	}
+	hookDirs := []string{RealPath(join(common, "hooks"))}
+	addHooks := func(values []string) {
+		for _, value := range values {
+			hookDirs = append(hookDirs, p.configPath(dir, value))
+		}
+	}
+	addHooks(userHooksPaths)
+	for _, config := range []string{join(common, "config"), join(gitDir, "config.worktree")} {
+		p.readConfig(RealPath(config), 0, func(file string, _ []byte, hooksPaths []string) {
+			if roleOf(file, isRepository) != configRole {
+				targets = append(targets, file)
+			}
+			addHooks(hooksPaths)
+		})
+	}
+	for _, hookDir := range hookDirs {
+		if roleOf(hookDir, isRepository) != hookRole && !within(dir, hookDir) {
+			targets = append(targets, hookDir)
+		}
+		hooks, _ := os.ReadDir(hookDir)
+		for _, hook := range hooks {
+			if hook.Type() == os.ModeSymlink {
+				targets = append(targets, RealPath(join(hookDir, hook.Name())))
+			}
+		}
+	}
+	return targets
+}
+
+// pointedCache spares reading configuration again for each file written.
+type pointedCache struct {
+	sync.Mutex
+	byDir map[string][]string
+}
+
+const maxCachedDirs = 4096
+
+// pointedAt returns the paths that the repositories around realPath point to.
+func (p *Policy) pointedAt(realPath string) []string {
+	facts, c := p.gitFacts(), &p.pointed
+	c.Lock()
+	defer c.Unlock()
+	if c.byDir == nil || len(c.byDir) > maxCachedDirs {
+		root := p.spec.Root
+		c.byDir = map[string][]string{root: slices.Concat(facts.Pointed, p.pointedFrom(root, facts.HooksPaths), p.linkedSettings())}
+	}
+	targets := slices.Clip(c.byDir[p.spec.Root])
+	for dir := path.Dir(realPath); dir != p.spec.Root && dir != "/"; dir = path.Dir(dir) {
+		found, cached := c.byDir[dir]
+		if !cached {
+			found = p.pointedFrom(dir, facts.HooksPaths)
+			c.byDir[dir] = found
+		}
+		targets = append(targets, found...)
+	}
+	return targets
+}
+
+// Committed returns a secret file's content if git's index holds exactly that,
+// in which case whoever can read the repository has it already.
+func (p *Policy) Committed(e *Entry) ([]byte, bool) {
+	const maxIndex = 256 << 20
+	for dir := path.Dir(e.Path); within(dir, p.spec.Root); dir = path.Dir(dir) {
+		gitDir := join(dir, ".git")
+		if !exists(gitDir) && dir != "/" {
+			continue
+		}
+		if target := pointerIn(gitDir); target != "" {
+			gitDir = target
+		}
+		index, indexErr := p.ReadFile(Process, join(gitDir, "index"), maxIndex)
+		content, err := e.Content(sniffLimit)
+		return content, indexErr == nil && err == nil && gitfile.Tracks(index, strings.TrimPrefix(e.Path[len(dir):], "/"), content)
+	}
+	return nil, false
+}

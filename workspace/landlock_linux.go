@@ -1,0 +1,152 @@
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Listing directories is not handled: names are visible, and programs list
+// the workspace's parents. Device ioctls are left to the filter.
+const (
+	readRights  = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_EXECUTE
+	fileRights  = readRights | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	writeRights = fileRights | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
+		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
+		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_REFER
+	neverRights = unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
+
+	minABI = 2 // the first that lets a file move between directories
+)
+
+// LandlockABI returns the kernel's version of Landlock, or why it will not do.
+func LandlockABI() (int, error) {
+	abi, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	switch {
+	case errno == unix.EOPNOTSUPP:
+		return 0, fmt.Errorf("the kernel has Landlock switched off; add landlock to its lsm= boot parameter")
+	case errno != 0:
+		return 0, fmt.Errorf("the kernel offers no Landlock (%w); use Linux 5.19 or later, and a container profile that allows the landlock calls", errno)
+	case abi < minABI:
+		return 0, fmt.Errorf("the kernel has Landlock ABI %d, and %d is needed; use Linux 5.19 or later", abi, minABI)
+	}
+	return int(abi), nil
+}
+
+// Floor is a Landlock ruleset.
+type Floor struct {
+	*os.File
+	handled uint64
+}
+
+// newFloor with isolate also keeps TCP, signals and abstract sockets inside the
+// domain, on kernels that can. The broker does the same on all of them.
+func newFloor(isolate bool) (*Floor, error) {
+	abi, err := LandlockABI()
+	if err != nil {
+		return nil, err
+	}
+	attr := unix.LandlockRulesetAttr{Access_fs: writeRights | neverRights}
+	if abi < 3 {
+		attr.Access_fs &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	}
+	if isolate && abi >= 4 {
+		attr.Access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	}
+	if isolate && abi >= 6 {
+		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+	}
+	fd, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	if errno != 0 {
+		return nil, fmt.Errorf("cannot create a Landlock ruleset: %w", errno)
+	}
+	return &Floor{os.NewFile(fd, "landlock"), attr.Access_fs}, nil
+}
+
+// allow adds a rule for the directory or file fd. A rule that the kernel
+// rejects, as it does for pipes, only leaves the floor narrower.
+func (f *Floor) allow(fd int, rights uint64) {
+	for _, rights := range []uint64{rights, rights & fileRights} {
+		rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & f.handled, Parent_fd: int32(fd)}
+		if _, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE, f.Fd(), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != unix.EINVAL {
+			return
+		}
+	}
+}
+
+// BrokerNeeds is what the supervisor uses beyond the policy's roots.
+type BrokerNeeds struct {
+	Read, Write []string
+	Streams     []*os.File // the caller's stdio, which /dev/stdout opens anew
+	Program     string     // lena-exec itself, which commands may run too
+}
+
+// Floors returns the supervisor's ruleset, which holds the policy's roots, and
+// the command's, which lets it execute programs and change nothing.
+func (p *Policy) Floors(needs BrokerNeeds) (broker, command *Floor, err error) {
+	if broker, err = newFloor(false); err != nil {
+		return nil, nil, err
+	}
+	if command, err = newFloor(true); err != nil {
+		broker.Close()
+		return nil, nil, err
+	}
+	allow := func(name string, brokerRights, commandRights uint64) error {
+		fd, err := unix.Open(name, pathFlags, 0)
+		if err == nil {
+			broker.allow(fd, brokerRights)
+			if commandRights != 0 {
+				command.allow(fd, commandRights)
+			}
+			closeFD(fd)
+		}
+		return err
+	}
+	s := &p.spec
+	readable := slices.Concat(s.System, s.Toolchains, s.Read.Within, s.Read.Granted, []string{needs.Program})
+	writable := slices.Concat(s.Write.Within, s.Temp, s.Private)
+	if common := p.commonGitDir(); common != "" && len(s.Write.Within) > 0 {
+		writable = append(writable, common)
+	} else if common != "" {
+		readable = append(readable, common)
+	}
+	for _, name := range readable {
+		_ = allow(name, readRights, readRights) // what does not exist needs no rule
+	}
+	for _, name := range writable {
+		_ = allow(name, writeRights, readRights)
+	}
+	for _, name := range s.Write.Granted {
+		for allow(name, writeRights, readRights) == unix.ENOENT {
+			name = path.Dir(name) // it is yet to be made
+		}
+	}
+	for _, name := range slices.Concat(needs.Read, []string{"/proc"}) {
+		_ = allow(name, readRights, 0)
+	}
+	for _, name := range slices.Concat(needs.Write, devices, []string{"/dev/pts", s.State}) {
+		_ = allow(name, writeRights, 0)
+	}
+	for _, stream := range needs.Streams {
+		if info, err := stream.Stat(); err == nil && !info.IsDir() {
+			conn, _ := stream.SyscallConn() // Fd would clear O_NONBLOCK
+			_ = conn.Control(func(fd uintptr) { broker.allow(int(fd), fileRights) })
+		}
+	}
+	return broker, command, nil
+}
+
+// EnterFloor confines the calling thread, and all that it starts, to a ruleset.
+func EnterFloor(ruleset uintptr) error {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot set no-new-privs: %w", err)
+	}
+	if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
+		return fmt.Errorf("cannot enter a Landlock domain: %w", errno)
+	}
+	return nil
+}

@@ -1,0 +1,266 @@
+package workspace
+
+import (
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Policy applies a Spec. It is safe for concurrent use.
+type Policy struct {
+	spec Spec
+
+	// Each of these costs something, and many invocations need none.
+	tables       func() *tables
+	commonGitDir func() string
+	gitFacts     func() *GitFacts
+	linkedEnv    func() []string
+
+	pointed pointedCache
+	temp    tempClaims
+	names   nameLock
+}
+
+type tables struct {
+	secrets, protected, dependencies, systemSecrets        globs
+	denyRead, denyWrite, exceptRead, exceptWrite, reserved globs
+}
+
+// New returns the policy that spec describes.
+func New(spec Spec) *Policy {
+	p := &Policy{spec: spec}
+	p.tables = sync.OnceValue(func() *tables {
+		return &tables{
+			secrets: tableGlobs(SecretFiles), protected: tableGlobs(ProtectedFiles),
+			dependencies: plainGlobs(dependencies), systemSecrets: plainGlobs(systemSecrets),
+			denyRead: manifestGlobs(spec.Read.Deny), denyWrite: manifestGlobs(spec.Write.Deny),
+			exceptRead: plainGlobs(spec.Read.Except), exceptWrite: plainGlobs(spec.Write.Except),
+			reserved: manifestGlobs(spec.Protected),
+		}
+	})
+	p.commonGitDir = sync.OnceValue(p.findCommonGitDir)
+	p.gitFacts = sync.OnceValue(p.gatherGitFacts)
+	p.linkedEnv = sync.OnceValue(p.findLinkedEnv)
+	return p
+}
+
+// Root returns the workspace.
+func (p *Policy) Root() string { return p.spec.Root }
+
+// Home returns the home directory.
+func (p *Policy) Home() string { return p.spec.Home }
+
+// Spec returns the policy as data, with what it has learnt outside its roots.
+func (p *Policy) Spec() Spec {
+	spec := p.spec
+	spec.Git = p.gitFacts()
+	return spec
+}
+
+// Check judges an absolute path by name; it need not exist. The answer can go
+// stale, so whoever goes on to use the file needs Locate and Decide instead.
+func (p *Policy) Check(actor Actor, access Access, untrustedPath string) *Denial {
+	if actor == Process && meansTheCaller(untrustedPath) {
+		return nil // only the broker knows where it leads
+	}
+	how := Follow
+	if access == Remove {
+		how = 0
+	}
+	e, err := foresee(untrustedPath, how)
+	if denial, denied := err.(*Denial); denied {
+		return denial
+	} else if err != nil {
+		return &Denial{Rule: RuleWithin, Path: untrustedPath, Why: "cannot be resolved: " + err.Error(), Hint: "name the file without symlinks"}
+	}
+	defer e.Close()
+	return p.Decide(actor, access, e)
+}
+
+func meansTheCaller(name string) bool {
+	return holder(path.Clean(name), []string{"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"}) != ""
+}
+
+// ReadFile returns a regular file of at most limit bytes, if actor may read it.
+func (p *Policy) ReadFile(actor Actor, untrustedPath string, limit int) ([]byte, error) {
+	e, err := Locate(oneself{}, unix.AT_FDCWD, untrustedPath, Follow)
+	var content []byte
+	if err == nil {
+		defer e.Close()
+		if denial := p.Decide(actor, Read, e); denial != nil {
+			return nil, denial
+		}
+		content, err = e.Content(limit)
+	}
+	if errno, failed := err.(unix.Errno); failed {
+		err = &fs.PathError{Op: "read", Path: untrustedPath, Err: errno}
+	}
+	return content, err
+}
+
+// Decide is the one decision on whether actor may have access to e.
+func (p *Policy) Decide(actor Actor, access Access, e *Entry) *Denial {
+	denial := p.decide(actor, access, e)
+	if denial != nil && denial.Rule == RuleWithin && !denial.Probe {
+		denial.Probe = p.isProbe(e.Path)
+	}
+	return denial
+}
+
+func (p *Policy) decide(actor Actor, access Access, e *Entry) *Denial {
+	if actor == Process {
+		switch {
+		case !e.Named():
+			return nil // a pipe or memory file that the caller holds already
+		case within(e.Path, "/proc"):
+			return decideProc(access, e)
+		case slices.Contains(devices, e.Path) || within(e.Path, "/dev/pts"):
+			if access == Remove || access == Alter {
+				return outside(e.Path, access)
+			}
+			return nil
+		}
+	}
+	area, root := p.areaOf(e.Path)
+	if denial := p.secrecy(actor, access, e, area, root); denial != nil {
+		return denial
+	}
+	if denial := p.reach(actor, access, e, area, root); denial != nil || access == Read {
+		return denial
+	}
+	return p.protection(access, e, area, root)
+}
+
+// area is the kind of place in which a path lies.
+type area uint8
+
+const (
+	elsewhere area = iota
+	sealed
+	private
+	project // the workspace, or a directory that the operator added
+	toolchain
+	system
+	temp
+)
+
+// areaOf also returns the directory that makes it so.
+func (p *Policy) areaOf(realPath string) (area, string) {
+	s := &p.spec
+	own := holder(realPath, s.Private)
+	for _, seal := range s.Sealed {
+		if (within(realPath, seal) || strings.HasPrefix(realPath, seal+".")) && len(seal) > len(own) {
+			return sealed, "/"
+		}
+	}
+	if within(realPath, s.Root) && len(s.Root) > len(own) {
+		return project, s.Root
+	}
+	if own != "" {
+		return private, own
+	}
+	if common := p.commonGitDir(); within(realPath, common) {
+		return project, path.Dir(common)
+	}
+	for _, roots := range [][]string{s.Write.Within, s.Write.Granted, s.Read.Within, s.Read.Granted} {
+		if root := holder(realPath, roots); root != "" {
+			// From the parent, so that granting ~/.ssh still matches **/.ssh/*.
+			return project, path.Dir(root)
+		}
+	}
+	return p.publicAreaOf(realPath)
+}
+
+func (p *Policy) publicAreaOf(realPath string) (area, string) {
+	s := &p.spec
+	if holder(realPath, s.Toolchains) != "" {
+		return toolchain, "/"
+	}
+	if root := holder(realPath, s.Temp); root != "" {
+		return temp, root
+	}
+	if root := holder(realPath, s.System); root != "" && (!within(realPath, s.Home) || len(root) > len(s.Home)) {
+		return system, "/"
+	}
+	return elsewhere, "/"
+}
+
+// reach decides by place alone.
+func (p *Policy) reach(actor Actor, access Access, e *Entry, where area, root string) *Denial {
+	if where == sealed {
+		return &Denial{Rule: RuleProtected, Path: e.Path, Why: "is lena-exec's own state or log", Hint: "the operator can read the log with `lena-exec audit`"}
+	}
+	if kind := e.Type(); (kind == unix.S_IFCHR || kind == unix.S_IFBLK) && access != Remove && !p.namedInGrant(access, e.Path) || isStrayProc(e) {
+		return outside(e.Path, access)
+	}
+	if where == project {
+		if p.inScope(actor, access, e.Path) {
+			return nil
+		}
+		if access != Read && (within(e.Path, p.spec.Root) || within(e.Path, p.commonGitDir())) && len(p.spec.Write.Within) == 0 {
+			return &Denial{Rule: RuleReadOnly, Path: e.Path, Why: "is in a workspace that is read-only",
+				Hint: "write under $TMPDIR instead", Probe: isToolCache(e.Path)}
+		}
+		if within(e.Path, p.spec.Root) {
+			return outside(e.Path, access)
+		}
+		where, root = p.publicAreaOf(e.Path) // reading was granted, and a temp file may be one's own too
+	}
+	allowed := false
+	switch where {
+	case private:
+		allowed = true
+	case temp:
+		allowed = p.ownsTemp(access, e, root)
+	case toolchain:
+		allowed = access == Read
+	case system:
+		allowed = access == Read && isPublic(e)
+	}
+	if !allowed || actor != Process {
+		return outside(e.Path, access)
+	}
+	return nil
+}
+
+func (p *Policy) inScope(actor Actor, access Access, realPath string) bool {
+	scope := &p.spec.Write
+	if access == Read {
+		scope = &p.spec.Read
+	}
+	if actor == Process && within(realPath, p.commonGitDir()) && holder(p.spec.Root, scope.Within) != "" {
+		return true // a linked worktree's repository goes with the workspace
+	}
+	return holder(realPath, scope.Within) != "" || holder(realPath, scope.Granted) != "" || holder(realPath, p.spec.Write.Granted) != ""
+}
+
+// namedInGrant reports whether the operator named this very file.
+func (p *Policy) namedInGrant(access Access, realPath string) bool {
+	return slices.Contains(p.spec.Write.Granted, realPath) || access == Read && slices.Contains(p.spec.Read.Granted, realPath)
+}
+
+func outside(realPath string, access Access) *Denial {
+	flag := "--allow-write"
+	if access == Read {
+		flag = "--allow-read"
+	}
+	return &Denial{Rule: RuleWithin, Path: realPath, Why: "is outside the workspace",
+		Hint: "work inside the workspace or under $TMPDIR, or ask the operator for " + flag}
+}
+
+func (p *Policy) isProbe(realPath string) bool {
+	n := nameOf(realPath, p.spec.Home)
+	if !within(realPath, p.spec.Home) {
+		n.relative = ""
+	}
+	return plainGlobs(probes).find(n) != nil && p.tables().secrets.find(n) == nil || n.relative == ".npmrc" || n.relative == ".netrc"
+}
+
+// isToolCache finds what reading tools write if they can, and skip if they cannot.
+func isToolCache(realPath string) bool {
+	return strings.Contains(realPath, "/__pycache__") || strings.HasSuffix(realPath, "/index.lock")
+}

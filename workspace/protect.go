@@ -1,0 +1,107 @@
+package workspace
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+func protected(realPath, why string) *Denial {
+	return &Denial{Rule: RuleProtected, Path: realPath, Why: why,
+		Hint: "it takes effect outside the sandbox, so show the change to the operator instead"}
+}
+
+// protection refuses changes to what programs outside the sandbox obey.
+func (p *Policy) protection(access Access, e *Entry, where area, root string) *Denial {
+	if access == Remove && e.IsDir() && p.isRoot(e.Path) {
+		return protected(e.Path, "is one of the sandbox's own roots")
+	}
+	if p.touches(p.spec.Pinned, access, e) {
+		return protected(e.Path, "is lena-exec or its manifest, or leads to them")
+	}
+	if p.touches(p.spec.Sealed, access, e) && where != private {
+		return protected(e.Path, "leads to lena-exec's state or log")
+	}
+	if !e.IsDir() && p.namedInGrant(Write, e.Path) {
+		return nil
+	}
+	if denial := p.gitProtection(access, e, isRepository); denial != nil || where != project {
+		return denial
+	}
+	if p.touches(p.pointedAt(e.Path), access, e) {
+		return protected(e.Path, "is a hook or setting that the repository's configuration points to")
+	}
+	if g := p.protectedBy(nameOf(e.Path, root), e.Type()); g != nil {
+		return protected(e.Path, "is a protected file")
+	}
+	return nil
+}
+
+// touches reports whether the access changes one of paths, or where its name leads.
+func (p *Policy) touches(paths []string, access Access, e *Entry) bool {
+	return slices.ContainsFunc(paths, func(guarded string) bool {
+		if within(e.Path, guarded) {
+			return true
+		}
+		// A directory on the way may be made, but not moved or stood in for by a symlink.
+		return within(guarded, e.Path) && (access == Remove || e.Type() == unix.S_IFLNK)
+	})
+}
+
+func (p *Policy) isRoot(realPath string) bool {
+	s := &p.spec
+	return slices.ContainsFunc(slices.Concat(s.Private, s.Write.Within, s.Write.Granted, []string{s.Root}),
+		func(root string) bool { return within(root, realPath) })
+}
+
+func (p *Policy) protectedBy(n name, fileType uint32) *glob {
+	t := p.tables()
+	if fileType == unix.S_IFDIR {
+		return nil
+	}
+	if g := t.reserved.find(n); g != nil {
+		return g
+	}
+	g := t.protected.find(n)
+	if g == nil && fileType == unix.S_IFLNK {
+		g = t.protected.leadingThrough(n)
+	}
+	if g == nil || t.dependencies.find(n) != nil {
+		return nil
+	}
+	return g
+}
+
+// leadingThrough finds a glob that a symlink at n could divert, as ".vscode"
+// linked to a writable directory would.
+func (list globs) leadingThrough(n name) *glob {
+	for i := range list {
+		first, _, hasDir := strings.Cut(strings.TrimPrefix(list[i].lower, "**/"), "/")
+		if hasDir && n.base == first {
+			return &list[i]
+		}
+	}
+	return nil
+}
+
+// linkedSettings returns what protected names at the workspace's top are symlinks to.
+func (p *Policy) linkedSettings() (targets []string) {
+	seen := map[string]bool{}
+	for _, pattern := range ProtectedFiles {
+		link := p.spec.Root
+		for step := range strings.SplitSeq(strings.TrimPrefix(pattern.Glob, "**/"), "/") {
+			link = join(link, step)
+			if strings.Contains(step, "*") {
+				break
+			} else if seen[link] {
+				continue
+			}
+			seen[link] = true
+			if _, err := readLink(unix.AT_FDCWD, link); err == nil && !within(p.spec.Root, RealPath(link)) {
+				targets = append(targets, RealPath(link))
+			}
+		}
+	}
+	return targets
+}
