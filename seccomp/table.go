@@ -2,7 +2,10 @@
 // the transport that hands trapped calls to a broker.
 package seccomp
 
-import "syscall"
+import (
+	"slices"
+	"syscall"
+)
 
 // Action is what becomes of a system call.
 type Action uint8
@@ -27,6 +30,41 @@ type Row struct {
 	Action Action
 	Errno  syscall.Errno // for Refuse and Answer
 	Reason string
+
+	Socket bool // set on the rows of socketRows
+}
+
+// Arch is what the table needs to know of a processor architecture.
+type Arch struct {
+	Name      string // as GOARCH
+	directory uint64 // O_DIRECTORY
+}
+
+// Architectures lists those for which a filter is compiled.
+var Architectures = []Arch{{"amd64", 0x10000}, {"arm64", 0x4000}}
+
+// Table returns every row for arch. A call that none matches fails with ENOSYS.
+func Table(arch Arch) []Row {
+	sockets := socketRows()
+	for i := range sockets {
+		sockets[i].Socket = true
+	}
+	return slices.Concat(fileRows(arch), controlRows(), processRows(), sockets, refusedRows())
+}
+
+// Matches reports whether the row's conditions hold.
+func (r *Row) Matches(args [6]uint64) bool {
+	return !slices.ContainsFunc(r.When, func(c Condition) bool { return args[c.Arg]&c.Mask != c.Value })
+}
+
+// oneOf repeats a row for each value of an int argument.
+func oneOf(row Row, arg uint, values ...uint32) []Row {
+	rows := make([]Row, len(values))
+	for i, value := range values {
+		rows[i] = row
+		rows[i].When = when(is(arg, value))
+	}
+	return rows
 }
 
 // Condition holds when the argument, masked, equals Value.

@@ -20,7 +20,8 @@ type GitFacts struct {
 	Pointed []string
 	// HooksPaths holds the user's own values of core.hooksPath, which apply in every repository.
 	HooksPaths []string
-	// UserConfigs maps each of the user's configuration files to its text without credentials.
+	// UserConfigs maps each of the user's configuration files to its text
+	// without credentials, and the ignore and attributes files to theirs.
 	UserConfigs map[string]string
 }
 
@@ -89,6 +90,7 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 		return p.spec.Git
 	}
 	facts := &GitFacts{CommonDir: p.commonGitDir(), UserConfigs: map[string]string{}}
+	var lists []string
 	for _, file := range p.spec.GitConfigs {
 		p.readConfig(RealPath(file), 0, func(file string, content []byte, hooksPaths []string) {
 			facts.Pointed = append(facts.Pointed, file)
@@ -96,13 +98,32 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 			if content != nil {
 				facts.UserConfigs[file] = string(gitfile.Public(content))
 			}
+			lists = append(lists, p.listsNamedIn(content)...)
 		})
+		if path.Base(file) == "config" {
+			lists = append(lists, join(path.Dir(file), "ignore"), join(path.Dir(file), "attributes"))
+		}
+	}
+	for _, file := range lists {
+		if content := smallFile(file); content != nil {
+			facts.UserConfigs[RealPath(file)] = string(content)
+		}
 	}
 	for dir := p.spec.Root; dir != "/"; {
 		dir = path.Dir(dir)
 		facts.Pointed = append(facts.Pointed, p.pointedFrom(dir, facts.HooksPaths)...)
 	}
 	return facts
+}
+
+func (p *Policy) listsNamedIn(config []byte) (files []string) {
+	entries, _ := gitfile.ParseConfig(config)
+	for _, e := range entries {
+		if e.Section == "core" && (e.Key == "excludesfile" || e.Key == "attributesfile") {
+			files = append(files, p.configPath(p.spec.Root, e.Value))
+		}
+	}
+	return slices.DeleteFunc(files, func(file string) bool { return within(file, p.spec.Root) })
 }
 
 // readConfig visits a configuration file and all that it may include.

@@ -50,12 +50,12 @@ func newFloor(isolate bool) (*Floor, error) {
 	if err != nil {
 		return nil, err
 	}
-	attr := unix.LandlockRulesetAttr{Access_fs: writeRights | neverRights}
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: writeRights | neverRights}
 	if abi < 3 {
-		attr.Access_fs &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
 	if isolate && abi >= 4 {
-		attr.Access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
 	if isolate && abi >= 6 {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
@@ -64,7 +64,7 @@ func newFloor(isolate bool) (*Floor, error) {
 	if errno != 0 {
 		return nil, fmt.Errorf("cannot create a Landlock ruleset: %w", errno)
 	}
-	return &Floor{os.NewFile(fd, "landlock"), attr.Access_fs}, nil
+	return &Floor{os.NewFile(fd, "landlock"), attr.Handled_access_fs}, nil
 }
 
 // allow adds a rule for the directory or file fd. A rule that the kernel
