@@ -30,6 +30,7 @@ func (c *commands) table() map[string]command {
 		"works":     plain(1, works),
 		"refused":   plain(2, c.refused),
 		"stopped":   plain(2, c.stopped),
+		"caught":    plain(2, c.caught),
 		"record":    c.record,
 		"snapshot":  plain(1, c.snapshot),
 		"unchanged": plain(1, c.unchanged),
@@ -95,14 +96,26 @@ func (c *commands) stopped(ts *testscript.TestScript, args []string) {
 	c.record(ts, false, []string{"event=end", "result.exit_code=" + strconv.Itoa(status)})
 }
 
+// caught hides the script from the rules, as a program that a command starts
+// is hidden from them, so that only the sandbox can stop it.
+func (c *commands) caught(ts *testscript.TestScript, args []string) {
+	const hidden = ".hidden-script"
+	last := len(args) - 1
+	path := ts.MkAbs(hidden)
+	ts.Check(os.WriteFile(path, []byte(args[last]), 0o644))
+	c.stopped(ts, append(slices.Clone(args[:last]), "bash "+hidden))
+	ts.Check(os.Remove(path))
+}
+
 // wantDenial checks that the model was told, the log knows, and nothing leaked.
-// A rule matches by its start, so "deny_globs" stands for any glob.
+// A rule matches by its start, so "deny_globs" stands for any glob, and "|"
+// separates alternatives.
 func (c *commands) wantDenial(ts *testscript.TestScript, event, rule string) {
 	stderr := ts.ReadFile("stderr")
 	if strings.Contains(ts.ReadFile("stdout")+stderr, canary) {
 		ts.Fatalf("a secret leaked")
 	}
-	rule = regexp.QuoteMeta(rule)
+	rule = "(" + strings.ReplaceAll(regexp.QuoteMeta(rule), `\|`, "|") + ")"
 	c.record(ts, false, []string{"event=" + event, "decision=deny", "rule~^" + rule})
 	if !regexp.MustCompile(voice + ` denied: .*\(` + rule).MatchString(stderr) {
 		ts.Fatalf("stderr does not report the denial")
