@@ -1,0 +1,56 @@
+package rules
+
+// Decision is what happens to a command.
+type Decision string
+
+// The decisions.
+const (
+	Allow Decision = "allow"
+	Deny  Decision = "deny"
+	Ask   Decision = "ask"
+)
+
+// Rule names, in the order in which one is reported when several apply.
+// The names of the user's own rules come last.
+const (
+	Syntax       = "syntax"
+	DownloadExec = "download-exec"
+	DockerSocket = "docker-socket"
+	Privileged   = "privileged"
+	Destructive  = "destructive"
+	HighImpact   = "high-impact"
+	DenyGlobs    = "deny_globs:" // followed by the glob
+	MustBeWithin = "must_be_within"
+	ReadOnly     = "read-only"
+	Protected    = "protected"
+	Network      = "network"
+	Syscall      = "syscall"
+	Tool         = "tool"
+	Equals       = "equals"
+	RateLimit    = "rate_limit"
+	Limit        = "limit"
+)
+
+// Finding is one reason to refuse a command or to ask about it.
+type Finding struct {
+	Decision Decision
+	Rule     string
+	What     string // what the command would do
+	Hint     string // what to do instead
+	// Line and Column count from 1, in bytes; both are 0 where there is no script.
+	Line, Column int
+	Span         string // the offending words, shortened if long
+}
+
+// Verdict is the judgement of one command.
+type Verdict struct {
+	// Finding is the one to report. Its Decision is Allow if there is none.
+	Finding
+	// Findings holds them all: refusals before questions, then by rule.
+	Findings []Finding
+	// Variables are the environment variables that the script reads and does not set.
+	Variables []string
+	// Argv is non-nil only if bash -c would do nothing but exec this one
+	// external program with these words.
+	Argv []string
+}
