@@ -3,11 +3,14 @@ package rules
 
 import (
 	"path"
+
+	"lena-exec/workspace"
 )
 
 // Judge gives verdicts under one policy, for commands that start in Cwd.
 type Judge struct {
 	Config Config
+	Paths  *workspace.Policy // nil: no path rules
 	Cwd    string
 	Env    []string // what the command will see
 }
