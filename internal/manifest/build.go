@@ -1,0 +1,213 @@
+package manifest
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"lena-exec/internal/egress"
+	"lena-exec/rules"
+)
+
+// builder turns settings into a Policy, checking what each value means.
+type builder struct {
+	*site
+	*Policy
+	err         error
+	writable    []string // where a symlink may be a command's or a pull request's
+	read, write []string
+	uncallable  []string // tools whose constraints no call can meet
+}
+
+func (s *site) build(all settings) (*Policy, error) {
+	b := builder{site: s, Policy: &Policy{Tools: map[string]Tool{}, Digest: all.digest()}}
+	b.Paths.Root, b.Paths.Home = s.root, s.home
+	b.Settings = all
+	b.findWritable(all)
+	for _, setting := range all {
+		b.apply(setting)
+	}
+	b.finishTools(all)
+	b.finishRules(all)
+	b.finishAudit()
+	if b.err != nil {
+		return nil, b.err
+	}
+	if err := grantPaths(&b.Paths, &s.resolver, b.read, b.write); err != nil {
+		return nil, err
+	}
+	return b.Policy, nil
+}
+
+func (b *builder) findWritable(all settings) {
+	b.writable = []string{b.root}
+	for _, s := range all {
+		last := s.Key[len(s.Key)-1]
+		if s.field().kind == path && (last == "write" || last == "must_be_within" && s.Key[1] == WriteFile) {
+			for _, v := range s.Values {
+				if dir, problem := b.absolute(v); problem == "" {
+					b.writable = append(b.writable, b.resolve(dir).path)
+				}
+			}
+		}
+	}
+}
+
+func (b *builder) apply(s Setting) {
+	switch s.Key[0] {
+	case "agent":
+		b.Name = s.text()
+	case "default":
+		b.DefaultAllow = s.text() == "allow"
+	case "tools":
+		b.applyTool(s)
+	case "read":
+		b.read = b.realPaths(s)
+	case "write":
+		b.write = b.realPaths(s)
+	case "network":
+		b.applyNetwork(s)
+	case "env":
+		b.applyEnv(s)
+	case "limits":
+		b.applyLimit(s)
+	case "audit":
+		b.applyAudit(s)
+	case "entrypoint":
+		b.applyGrant(&b.Entrypoint, s.Key[1], s)
+	}
+}
+
+func (b *builder) applyGrant(g *Grant, key string, s Setting) {
+	switch key {
+	case "network":
+		g.Hosts = b.checked(s, egress.ValidateEntry)
+	case "env":
+		g.Env = b.variables(s)
+		b.Policy.Env.Reserved = append(b.Policy.Env.Reserved, g.Env...)
+	case "read":
+		g.Read = b.realPaths(s)
+	case "write":
+		g.Write = b.realPaths(s)
+	}
+}
+
+func (b *builder) applyNetwork(s Setting) {
+	switch s.Key[1] {
+	case "allow":
+		b.Network.Allow = b.checked(s, egress.ValidateEntry)
+	case "deny":
+		b.Network.Deny = b.checked(s, egress.ValidateEntry)
+	case "listen":
+		b.Network.Listen = b.checked(s, egress.ValidateListen)
+	case "loopback":
+		b.Network.Loopback = s.text() == "true"
+	case "unix_sockets":
+		b.Network.UnixSockets = b.each(s, func(v Value) (string, string) {
+			if strings.HasPrefix(v.Text, "@") {
+				return v.Text, ""
+			}
+			return b.realPath(v)
+		})
+	}
+}
+
+func (b *builder) applyEnv(s Setting) {
+	env := &b.Policy.Env
+	switch s.Key[1] {
+	case "default":
+		env.Inherit = s.text() == "allow"
+	case "allow":
+		env.Allow = b.variables(s)
+	case "deny":
+		env.Deny = b.variables(s)
+	case "set":
+		if !isVariableName(s.Key[2]) {
+			b.fail(s.Origin, "env.set: ", excerpt(s.Key[2]), " cannot be a variable's name; use letters, digits and _")
+		}
+		env.Set = append(env.Set, s.Key[2]+"="+s.text())
+	}
+}
+
+func (b *builder) applyLimit(s Setting) {
+	switch s.Key[1] {
+	case "time":
+		b.Limits.Time = b.duration(s)
+	case "cpu":
+		b.Limits.CPU = b.duration(s)
+	case "memory":
+		b.Limits.Memory = b.size(s)
+		if b.Limits.Memory < 1<<20 {
+			b.reject(s, s.Values[0], "is too little for any program; add a unit, as in 512MiB")
+		}
+	case "file_size":
+		b.Limits.FileSize = b.size(s)
+	case "processes":
+		b.Limits.Processes = b.count(s, 1)
+	}
+}
+
+func isDescriptor(log string) bool { return strings.HasPrefix(log, "fd:") }
+
+func (b *builder) applyAudit(s Setting) {
+	switch s.Key[1] {
+	case "path":
+		b.AuditNamed = true
+		if !isDescriptor(s.text()) {
+			b.Audit.Path = strings.Join(b.realPaths(s), "")
+		} else if _, err := strconv.ParseUint(s.text()[len("fd:"):], 10, 31); err == nil {
+			b.Audit.Path = s.text()
+		} else {
+			b.reject(s, s.Values[0], "names no descriptor; write it like fd:3")
+		}
+	case "rotate_size":
+		b.Audit.RotateBytes = b.size(s)
+	case "keep":
+		b.Audit.Keep = b.count(s, 1)
+	}
+}
+
+func (b *builder) finishAudit() {
+	if !b.AuditNamed {
+		b.Audit.Path = b.stateDir() + "/audit.jsonl"
+	}
+}
+
+// finishRules reads each rule whole, since its keys only make sense together.
+func (b *builder) finishRules(all settings) {
+	var done []string
+	for _, s := range all {
+		if s.Key[0] != "rules" || slices.Contains(done, s.Key[1]) {
+			continue
+		}
+		name := s.Key[1]
+		done = append(done, name)
+		values := func(key string) []string {
+			if found := all.find("rules", name, key); found != nil {
+				return found.texts()
+			}
+			return nil
+		}
+		text := func(key string) string { return strings.Join(values(key), "") }
+
+		var alone rules.Config
+		if text("decision") == "" {
+			b.fail(s.Origin, "rules.", name, ` needs a decision; add "decision: deny", ask or allow`)
+		} else if values("program") == nil && values("args") == nil && values("message") == nil {
+			alone.Builtin = map[string]string{name: text("decision")}
+			if b.Rules.Builtin == nil {
+				b.Rules.Builtin = map[string]string{}
+			}
+			b.Rules.Builtin[name] = text("decision")
+		} else if text("decision") != "off" {
+			alone.User = []rules.UserRule{{
+				Name: name, Program: text("program"), Args: values("args"),
+				Decision: rules.Decision(text("decision")), Message: text("message"),
+			}}
+			b.Rules.User = append(b.Rules.User, alone.User...)
+		}
+		if err := alone.Validate(); err != nil {
+			b.fail(s.Origin, "rules: ", err.Error())
+		}
+	}
+}

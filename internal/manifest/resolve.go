@@ -1,0 +1,120 @@
+package manifest
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const maxLinks = 40 // as in the kernel
+
+// resolver finds real paths. Unlike filepath.EvalSymlinks it takes paths that
+// do not exist yet, tells which links it followed, and asks the kernel about
+// each directory only once.
+type resolver struct {
+	known  map[string]node
+	buffer []byte
+}
+
+type node struct {
+	exists bool
+	target string // of a symlink
+}
+
+// place is a resolved path.
+type place struct {
+	path   string
+	exists bool
+	links  []string // the symlinks on the way
+}
+
+func (r *resolver) look(path string) node {
+	n, known := r.known[path]
+	if known {
+		return n
+	}
+	if r.known == nil {
+		r.known, r.buffer = make(map[string]node, 96), make([]byte, unix.PathMax)
+	}
+	// One call tells a link, anything else and nothing apart.
+	length, err := unix.Readlink(path, r.buffer)
+	n.exists = err == nil || errors.Is(err, unix.EINVAL)
+	if err == nil {
+		n.target = string(r.buffer[:length])
+	}
+	r.known[path] = n
+	return n
+}
+
+// resolve takes an absolute path. From the first part that does not exist, it is only cleaned.
+func (r *resolver) resolve(path string) place {
+	var links []string
+	done, rest := "", path
+	for rest != "" {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		switch name {
+		case "", ".":
+			continue
+		case "..":
+			done = done[:max(strings.LastIndexByte(done, '/'), 0)]
+			continue
+		}
+		next := done + "/" + name
+		n := r.look(next)
+		switch {
+		case !n.exists || len(links) == maxLinks:
+			return place{filepath.Join(next, rest), false, links}
+		case n.target == "":
+			done = next
+		default:
+			links = append(links, next)
+			rest = n.target + "/" + rest
+			if filepath.IsAbs(n.target) {
+				done = ""
+			}
+		}
+	}
+	if done == "" {
+		done = "/"
+	}
+	return place{done, true, links}
+}
+
+// escape returns a link by which the path left a directory that commands or a
+// pull request can write, or "". Whoever made that link chose where the path leads.
+func (p place) escape(untrusted []string) string {
+	for _, link := range p.links {
+		if slices.ContainsFunc(untrusted, func(dir string) bool { return within(link, dir) && !within(p.path, dir) }) {
+			return link
+		}
+	}
+	return ""
+}
+
+// within says whether path is dir or lies below it. Both are clean.
+func within(path, dir string) bool {
+	return dir != "" && strings.HasPrefix(path, dir) && (len(path) == len(dir) || dir == "/" || path[len(dir)] == '/')
+}
+
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
+}
+
+// absolute does not clean the path: ".." after a symlink is the resolver's business.
+func absolute(path, base, home string) (string, error) {
+	switch {
+	case path == "":
+		return "", errors.New("the path is empty")
+	case filepath.IsAbs(path):
+		return path, nil
+	case path != "~" && !strings.HasPrefix(path, "~/"):
+		return base + "/" + path, nil
+	case home == "":
+		return "", errors.New("there is no home directory for ~; set HOME or write the whole path")
+	}
+	return home + path[1:], nil
+}

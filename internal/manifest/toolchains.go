@@ -1,0 +1,160 @@
+package manifest
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lena-exec/internal/caches"
+	"lena-exec/workspace"
+)
+
+// toolchain is where a version manager or a package manager keeps programs and downloads.
+type toolchain struct {
+	variable string   // names the directory, if it has been moved
+	usual    string   // under the home directory
+	parts    []string // the parts to open, where the rest holds credentials; nil is all
+}
+
+var knownToolchains = []toolchain{
+	{"PYENV_ROOT", ".pyenv", nil},
+	{"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", nil},
+	{"UV_TOOL_DIR", ".local/share/uv/tools", nil},
+	{"PIPX_HOME", ".local/share/pipx", []string{"venvs", "shared"}},
+	{"", ".local/pipx", []string{"venvs", "shared"}},
+	{"", ".local/share/pypoetry/venv", nil},
+	{"VIRTUAL_ENV", "", nil},
+	{"CONDA_PREFIX", "", nil},
+	{"MAMBA_ROOT_PREFIX", "", []string{"bin", "envs", "pkgs"}},
+	{"", ".conda", []string{"envs", "pkgs"}},
+	{"", "miniconda3", nil},
+	{"", "miniforge3", nil},
+	{"", "anaconda3", nil},
+	{"NVM_DIR", ".nvm", nil},
+	{"FNM_DIR", ".local/share/fnm", nil},
+	{"VOLTA_HOME", ".volta", nil},
+	{"PNPM_HOME", ".local/share/pnpm", nil},
+	{"BUN_INSTALL", ".bun", []string{"bin", "install"}},
+	{"PLAYWRIGHT_BROWSERS_PATH", "", nil},
+	{"RUSTUP_HOME", ".rustup", nil},
+	{"CARGO_HOME", ".cargo", []string{"bin", "env", "registry", "git"}},
+	{"GOROOT", "", nil},
+	{"GOPATH", "go", []string{"bin", "pkg/mod"}},
+	{"GOMODCACHE", "", nil},
+	{"JAVA_HOME", "", nil},
+	{"SDKMAN_DIR", ".sdkman", nil},
+	{"GRADLE_USER_HOME", ".gradle", []string{"jdks"}},
+	{"DOTNET_ROOT", "", nil},
+	{"NUGET_PACKAGES", ".nuget/packages", nil},
+	{"RBENV_ROOT", ".rbenv", nil},
+	{"GEM_HOME", "", []string{"bin", "gems", "specifications", "extensions"}},
+	{"", ".gem/ruby", nil},
+	{"", ".local/share/gem/ruby", nil},
+	{"", ".ghcup", nil},
+	{"ASDF_DATA_DIR", ".asdf", nil},
+	{"", ".tool-versions", nil},
+	{"MISE_DATA_DIR", ".local/share/mise", nil},
+	{"", ".local", []string{"bin", "lib"}},
+}
+
+// credentialDirs are never opened on the word of a variable or of PATH, nor is anything that holds one.
+var credentialDirs = []string{
+	".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config/gcloud", ".config/gh", ".password-store",
+	".local/share/keyrings", ".cargo/credentials.toml", ".gem/credentials", ".m2/settings.xml", ".gradle/gradle.properties",
+	".claude", ".codex", ".gemini", ".cache/huggingface",
+}
+
+// toolchainFinder collects directories. Each costs a Landlock rule, so it keeps
+// only those that exist and that nothing else covers.
+type toolchainFinder struct {
+	*site
+	system, untrusted, found []string
+}
+
+func (s *site) toolchains(spec *workspace.Spec) []string {
+	f := toolchainFinder{site: s, system: spec.System, untrusted: append(untrusted(spec), s.temp...)}
+	for _, t := range knownToolchains {
+		var dirs []string
+		if t.variable != "" {
+			dirs = filepath.SplitList(s.getenv(t.variable))
+		}
+		if len(dirs) == 0 && t.usual != "" && s.home != "" {
+			dirs = []string{s.home + "/" + t.usual}
+		}
+		for _, dir := range dirs {
+			if t.parts == nil {
+				f.add(dir)
+			}
+			for _, part := range t.parts {
+				f.add(dir + "/" + part)
+			}
+		}
+	}
+	for _, path := range caches.Readable(s.home, s.Env) {
+		f.add(path)
+	}
+	for _, dir := range filepath.SplitList(s.getenv("PATH")) {
+		f.addPrograms(dir)
+	}
+	return f.found
+}
+
+// addPrograms opens a directory of PATH and, if it is the bin of an
+// installation, the libraries beside it.
+func (f *toolchainFinder) addPrograms(dir string) {
+	bin := f.add(dir)
+	prefix, isBin := strings.CutSuffix(bin, "/bin")
+	if !isBin || f.holdsHome(filepath.Dir(bin)) || prefix == f.home+"/.local" {
+		return
+	}
+	for _, part := range [...]string{"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"} {
+		f.add(prefix + "/" + part)
+	}
+	// Go finds its compiler and its library by where it is.
+	if f.look(bin+"/go").exists && f.resolve(prefix+"/pkg/tool").exists {
+		f.add(prefix)
+	}
+}
+
+// add returns the real path of dir if it was opened just now.
+func (f *toolchainFinder) add(dir string) string {
+	if !filepath.IsAbs(dir) {
+		return ""
+	}
+	p := f.resolve(dir)
+	if !p.exists || withinAny(p.path, f.found) || within(p.path, f.root) || f.isTooWide(p.path) {
+		return ""
+	}
+	// A home directory under /opt or /usr is not part of the system.
+	if withinAny(p.path, f.system) && !within(p.path, f.home) {
+		return ""
+	}
+	// Else `ln -s ~/Documents node_modules/.bin` would open that to the next command.
+	if p.escape(f.untrusted) != "" || f.leavesTemp(p) {
+		return ""
+	}
+	f.found = append(slices.DeleteFunc(f.found, func(old string) bool { return within(old, p.path) }), p.path)
+	return p.path
+}
+
+// leavesTemp says whether a link in a temp directory, which a command may have
+// made, led the path into the home directory or to another program's files.
+func (f *toolchainFinder) leavesTemp(p place) bool {
+	return slices.ContainsFunc(p.links, func(link string) bool {
+		return withinAny(link, f.temp) && !within(link, f.home) && !within(p.path, filepath.Dir(link)) || f.isTemp(filepath.Dir(link))
+	})
+}
+
+func (f *toolchainFinder) isTooWide(dir string) bool {
+	if f.holdsHome(dir) || f.isTemp(dir) || within(f.root, dir) {
+		return true
+	}
+	if withinAny(dir, []string{"/proc", "/dev", "/run/secrets"}) || dir == "/run" || dir == "/var" || dir == "/root" || filepath.Dir(dir) == "/home" {
+		return true
+	}
+	rest, inHome := strings.CutPrefix(dir, f.home+"/")
+	return inHome && slices.ContainsFunc(credentialDirs, func(secret string) bool {
+		// Programs that a client installs for itself are not its credentials.
+		return within(secret, rest) || within(rest, secret) && filepath.Base(rest) != "bin"
+	})
+}
