@@ -90,7 +90,7 @@ func isCredentialWord(word string, before []string) bool {
 		return previous != "MAX" && previous != "OUTPUT" && previous != "THINKING" && previous != "INPUT"
 	case "SESSION":
 		return previous == "OP" || previous == "BW" // unlocked password managers
-	case "STRING", "STR":
+	case "STRING", "STRINGS", "STR":
 		return previous == "CONNECTION" || previous == "CONN"
 	case "PASS", "PW", "PWD", "PAT", "PSK", "PIN", "AUTH", "OAUTH", "AUTHORIZATION", "BEARER", "JWT", "CREDS", "COOKIE", "COOKIES", "DSN", "SALT", "PEPPER",
 		"MNEMONIC", "WEBHOOK", "SSHPASS", "PGPASS", "DBPASS", "OTP", "TOTP", "CONNECTIONSTRING", "CONNECTIONSTRINGS":
