@@ -66,6 +66,9 @@ func TestPlantedSymlinksWidenNothing(t *testing.T) {
 	if _, err := m.load().With(Grant{Read: []string{m.repo + "/build/x"}}); err == nil {
 		t.Error("With followed the link")
 	}
+	literal, err := m.load().With(Grant{Write: []string{m.dir + "/data/cache"}, Literal: true})
+	m.must(err)
+	equal(t, "a literal grant", literal.Paths.Write.Granted, []string{m.dir + "/data/cache"})
 	m.setenv("PATH="+m.repo+"/build:"+m.dir+"/data/cache", "VIRTUAL_ENV="+m.repo+"/build", "TMPDIR="+m.repo+"/build")
 	m.AllowWrite = []string{m.dir + "/data"}
 	paths := m.load().Paths

@@ -68,6 +68,9 @@ type Limits struct {
 type Grant struct {
 	Hosts, Env  []string
 	Read, Write []string // absolute paths
+	// Literal takes the paths as they are, following no symlink. It is for
+	// names that a command's own text chose, where a link may be waiting.
+	Literal bool
 }
 
 // Tool is one entry of the manifest's tools.
@@ -117,7 +120,7 @@ func (p *Policy) With(g Grant) (*Policy, error) {
 	wider := *p
 	wider.Network.Allow = slices.Concat(p.Network.Allow, g.Hosts)
 	wider.Env.Granted = slices.Concat(p.Env.Granted, g.Env)
-	if err := grantPaths(&wider.Paths, &resolver{}, g.Read, g.Write); err != nil {
+	if err := grantPaths(&wider.Paths, &resolver{literal: g.Literal}, g.Read, g.Write); err != nil {
 		return nil, err
 	}
 	return &wider, nil

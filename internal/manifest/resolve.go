@@ -15,8 +15,9 @@ const maxLinks = 40 // as in the kernel
 // do not exist yet, tells which links it followed, and asks the kernel about
 // each directory only once.
 type resolver struct {
-	known  map[string]node
-	buffer []byte
+	known   map[string]node
+	buffer  []byte
+	literal bool // follow no link
 }
 
 type node struct {
@@ -68,7 +69,7 @@ func (r *resolver) resolve(path string) place {
 		switch {
 		case !n.exists || len(links) == maxLinks:
 			return place{filepath.Join(next, rest), false, links}
-		case n.target == "":
+		case n.target == "" || r.literal:
 			done = next
 		default:
 			links = append(links, next)
