@@ -23,6 +23,8 @@ const (
 	stampName       = ".lena-exec-seeded"
 	maxStampSize    = 64 << 20
 	maxSettingsSize = 64 << 10
+
+	readFlags = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK // never wait on a FIFO
 )
 
 // seeding keeps a second compiler job from starting on a half-made mirror, and
@@ -85,7 +87,12 @@ func changeTime(dir string) string {
 
 func readStamp(private *os.Root, name string) stamp {
 	seen := stamp{}
-	for line := range strings.Lines(readRegular(private.OpenFile, name, maxStampSize)) {
+	file, err := private.OpenFile(name, readFlags, 0)
+	if err != nil {
+		return seen
+	}
+	defer func() { _ = file.Close() }()
+	for line := range strings.Lines(readRegular(int(file.Fd()), maxStampSize)) {
 		if changed, dir, found := strings.Cut(strings.TrimSuffix(line, "\n"), " "); found {
 			seen[dir] = changed
 		}
@@ -177,7 +184,7 @@ func place(private *os.Root, source, name string, how treatment) error {
 	if ours, err := private.Lstat(name); err == nil && !ours.ModTime().Before(theirs.ModTime()) {
 		return nil
 	}
-	file, err := os.OpenFile(source, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	file, err := os.OpenFile(source, readFlags|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}
@@ -220,22 +227,23 @@ func readSettings(name string) string {
 	if !filepath.IsAbs(name) {
 		return ""
 	}
-	return readRegular(os.OpenFile, name, maxSettingsSize)
-}
-
-// readRegular returns "" for anything but a regular file within the limit, and never waits on a FIFO.
-func readRegular(open func(string, int, fs.FileMode) (*os.File, error), name string, limit int64) string {
-	file, err := open(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	// os.OpenFile would start the runtime's poller, on the path of every command.
+	fd, err := unix.Open(name, readFlags, 0)
 	if err != nil {
 		return ""
 	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+	defer unix.Close(fd)
+	return readRegular(fd, maxSettingsSize)
+}
+
+// readRegular returns "" for anything but a regular file within the limit.
+func readRegular(fd int, limit int64) string {
+	var status unix.Stat_t
+	if err := unix.Fstat(fd, &status); err != nil || status.Mode&unix.S_IFMT != unix.S_IFREG || status.Size > limit {
 		return ""
 	}
-	content := make([]byte, info.Size())
-	if _, err := io.ReadFull(file, content); err != nil {
+	content := make([]byte, status.Size)
+	if n, _ := unix.Read(fd, content); n != len(content) {
 		return ""
 	}
 	return string(content)

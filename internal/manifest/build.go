@@ -21,7 +21,7 @@ type builder struct {
 
 func (s *site) build(all settings) (*Policy, error) {
 	b := builder{site: s, Policy: &Policy{Tools: map[string]Tool{}, Digest: all.digest()}}
-	b.Paths.Root, b.Paths.Home = s.root, s.home
+	b.Paths = s.ground()
 	b.Settings = all
 	b.findWritable(all)
 	for _, setting := range all {
@@ -84,7 +84,7 @@ func (b *builder) applyGrant(g *Grant, key string, s Setting) {
 		g.Hosts = b.checked(s, egress.ValidateEntry)
 	case "env":
 		g.Env = b.variables(s)
-		b.Policy.Env.Reserved = append(b.Policy.Env.Reserved, g.Env...)
+		b.Env.Reserved = append(b.Env.Reserved, g.Env...)
 	case "read":
 		g.Read = b.realPaths(s)
 	case "write":
@@ -113,7 +113,7 @@ func (b *builder) applyNetwork(s Setting) {
 }
 
 func (b *builder) applyEnv(s Setting) {
-	env := &b.Policy.Env
+	env := &b.Env
 	switch s.Key[1] {
 	case "default":
 		env.Inherit = s.text() == "allow"

@@ -17,7 +17,7 @@ var mistakes = []struct {
 	line       int
 	advice     string
 }{
-	{"misspelt key", "netwrok: {allow: []}", 2, `did you mean "network"`},
+	{"misspelt key", "nettwork: {allow: []}", 2, `did you mean "network"`},
 	{"capital", "Network: {allow: []}", 2, `did you mean "network"`},
 	{"nested misspelling", "tools:\n  read_file:\n    args:\n      path:\n        deny_glob: [x]", 6, `did you mean "deny_globs"`},
 	{"synonym", "tools: {t: {allow: true, args: {a: {enum: [x]}}}}", 2, `did you mean "one_of"`},
@@ -113,7 +113,7 @@ func TestJSONSchema(t *testing.T) {
 		string(dev):         true,
 		"network: [example.com]\nrules: {privileged: ask}\nlimits: {time: 30}": true,
 		"rules: [{name: r, program: x, decision: deny}]":                       true,
-		"netwrok: {}":                         false,
+		"nettwork: {}":                         false,
 		"tools: {t: {allow: maybe}}":          false,
 		"network: {allow: example.com}":       false,
 		"tools: {t: {args: {a: {enum: []}}}}": false,

@@ -23,23 +23,46 @@ var systemDirs = []string{
 	"/run/systemd/resolve", "/run/resolvconf",
 }
 
-func (s *site) tempDirs(named string) []string {
+// usualTempDirs are taken even if the home directory lies in one: it is as
+// safe there as any other program's files.
+func (s *site) usualTempDirs() []string {
 	var dirs []string
-	for i, dir := range [...]string{"/tmp", "/var/tmp", "/dev/shm", named} {
-		if !filepath.IsAbs(dir) {
-			continue
-		}
-		p := s.resolve(dir)
-		// A home directory under /tmp is as safe there as any other program's files.
-		isUsual := i < 3
-		if p.exists && p.path != s.home && (isUsual || !s.holdsHome(p.path) && p.escape(dirs) == "") {
+	for _, dir := range [...]string{"/tmp", "/var/tmp", "/dev/shm"} {
+		if p := s.resolve(dir); p.exists && p.path != s.home {
 			dirs = appendNew(dirs, p.path)
 		}
 	}
 	return dirs
 }
 
-func (s *site) isTemp(dir string) bool { return slices.Contains(s.temp, dir) }
+// namedTempDir returns where TMPDIR leads, if that may serve.
+func (s *site) namedTempDir() (place, bool) {
+	named := s.getenv("TMPDIR")
+	if !filepath.IsAbs(named) {
+		return place{}, false
+	}
+	p := s.resolve(named)
+	return p, p.exists && !s.holdsHome(p.path)
+}
+
+// ground is the part of the path policy that no manifest changes.
+func (s *site) ground() workspace.Spec {
+	spec := workspace.Spec{Root: s.root, Home: s.home, Temp: s.usualTempDirs(), State: s.stateDir() + "/workspaces/" + shortHash(s.root)}
+	if p, usable := s.namedTempDir(); usable && plantedLink(p, &spec, []string{s.root}) == "" {
+		spec.Temp = appendNew(spec.Temp, p.path)
+	}
+	for _, file := range [...]string{s.getenv("GIT_CONFIG_GLOBAL"), s.xdgBase("XDG_CONFIG_HOME", ".config") + "/git/config", s.home + "/.gitconfig"} {
+		if filepath.IsAbs(file) && file != os.DevNull {
+			spec.GitConfigs = append(spec.GitConfigs, file)
+		}
+	}
+	return spec
+}
+
+func (s *site) isTemp(dir string) bool {
+	named, _ := s.namedTempDir()
+	return dir == named.path || slices.Contains(s.usualTempDirs(), dir)
+}
 
 func appendNew(list []string, item string) []string {
 	if slices.Contains(list, item) {
@@ -52,7 +75,6 @@ func appendNew(list []string, item string) []string {
 // the manifests that were read, and those that would be if they existed.
 func (s *site) fillPaths(p *Policy, files []string) {
 	spec := &p.Paths
-	spec.Temp = s.temp
 	for _, dir := range systemDirs {
 		if found := s.resolve(dir); found.exists && found.path != "/" && !withinAny(found.path, spec.System) {
 			spec.System = append(spec.System, found.path)
@@ -61,7 +83,6 @@ func (s *site) fillPaths(p *Policy, files []string) {
 	spec.Toolchains = s.toolchains(spec)
 
 	p.StateDir = s.stateDir()
-	spec.State = p.StateDir + "/workspaces/" + shortHash(s.root)
 	cacheDir := s.resolve(s.xdg("XDG_CACHE_HOME", ".cache")).path
 	// One cache for each policy: what a reviewer of hostile code leaves behind
 	// must not be linked into the next build under dev.
@@ -99,15 +120,25 @@ func untrusted(spec *workspace.Spec) []string {
 	return slices.Concat([]string{spec.Root}, spec.Write.Within, spec.Write.Granted)
 }
 
+// plantedLink returns a symlink on the way to p that a command or a pull
+// request could have made, or "".
+func plantedLink(p place, spec *workspace.Spec, untrusted []string) string {
+	for _, link := range p.links {
+		// In a temp directory, commands can remove just what they have made.
+		if withinAny(link, untrusted) || withinAny(link, spec.Temp) && workspace.New(*spec).Check(workspace.Process, workspace.Remove, link) == nil {
+			return link
+		}
+	}
+	return ""
+}
+
 // trusted resolves a path that the operator named. It refuses one that a
 // symlink has redirected: else `ln -s ~/.ssh build` would turn the next
 // --allow-write build into a grant of the user's keys.
-func (r *resolver) trusted(path string, untrusted []string) (string, error) {
+func (r *resolver) trusted(path string, spec *workspace.Spec, untrusted []string) (string, error) {
 	found := r.resolve(path)
-	for _, link := range found.links {
-		if withinAny(link, untrusted) {
-			return "", fmt.Errorf("%s is a symlink that a command or a pull request could have made; if you mean %s, name that instead", link, found.path)
-		}
+	if link := plantedLink(found, spec, untrusted); link != "" {
+		return "", fmt.Errorf("%s is a symlink that a command or a pull request could have made; if you mean %s, name that instead", link, found.path)
 	}
 	return found.path, nil
 }
@@ -119,7 +150,7 @@ func grantPaths(spec *workspace.Spec, r *resolver, read, write []string) error {
 		suspect = append(suspect, r.resolve(path).path)
 	}
 	for i, path := range slices.Concat(read, write) {
-		granted, err := r.trusted(path, suspect)
+		granted, err := r.trusted(path, spec, suspect)
 		if err != nil {
 			return err
 		}

@@ -85,17 +85,6 @@ func (r *resolver) resolve(path string) place {
 	return place{done, true, links}
 }
 
-// escape returns a link by which the path left a directory that commands or a
-// pull request can write, or "". Whoever made that link chose where the path leads.
-func (p place) escape(untrusted []string) string {
-	for _, link := range p.links {
-		if slices.ContainsFunc(untrusted, func(dir string) bool { return within(link, dir) && !within(p.path, dir) }) {
-			return link
-		}
-	}
-	return ""
-}
-
 // within says whether path is dir or lies below it. Both are clean.
 func within(path, dir string) bool {
 	return dir != "" && strings.HasPrefix(path, dir) && (len(path) == len(dir) || dir == "/" || path[len(dir)] == '/')

@@ -20,7 +20,6 @@ type site struct {
 	Options
 	resolver
 	home string // real; empty if there is none
-	temp []string
 	root string // the workspace
 }
 
@@ -38,13 +37,8 @@ func newSite(o Options) (*site, error) {
 	if s.home == "/" { // what a container gives an account that it does not know
 		s.home = ""
 	}
-	s.temp = s.tempDirs(s.getenv("TMPDIR"))
 	var err error
 	s.root, err = s.findWorkspace()
-	// Commands can replace a TMPDIR in the workspace with a link to anywhere.
-	if named := s.getenv("TMPDIR"); filepath.IsAbs(named) && s.resolve(named).escape([]string{s.root}) != "" {
-		s.temp = s.tempDirs("")
-	}
 	return s, err
 }
 
@@ -61,13 +55,16 @@ func accountHome() string {
 	return ""
 }
 
+func (s *site) xdgBase(variable, underHome string) string {
+	if base := s.getenv(variable); filepath.IsAbs(base) {
+		return base
+	}
+	return s.home + "/" + underHome
+}
+
 // xdg returns lena-exec's directory under one of the XDG base directories.
 func (s *site) xdg(variable, underHome string) string {
-	base := s.getenv(variable)
-	if !filepath.IsAbs(base) {
-		base = s.home + "/" + underHome
-	}
-	return base + "/lena-exec"
+	return s.xdgBase(variable, underHome) + "/lena-exec"
 }
 
 // holdsHome says whether opening dir would open the home directory or everything.

@@ -68,11 +68,12 @@ var credentialDirs = []string{
 // only those that exist and that nothing else covers.
 type toolchainFinder struct {
 	*site
-	system, untrusted, found []string
+	spec             *workspace.Spec
+	untrusted, found []string
 }
 
 func (s *site) toolchains(spec *workspace.Spec) []string {
-	f := toolchainFinder{site: s, system: spec.System, untrusted: append(untrusted(spec), s.temp...)}
+	f := toolchainFinder{site: s, spec: spec, untrusted: untrusted(spec)}
 	for _, t := range knownToolchains {
 		var dirs []string
 		if t.variable != "" {
@@ -118,7 +119,8 @@ func (f *toolchainFinder) addPrograms(dir string) {
 
 // add returns the real path of dir if it was opened just now.
 func (f *toolchainFinder) add(dir string) string {
-	if !filepath.IsAbs(dir) {
+	// Most of PATH is readable already, which needs no look at the disk.
+	if dir == "" || dir[0] != '/' || withinAny(dir, f.found) || within(dir, "/usr") && !within(f.home, "/usr") {
 		return ""
 	}
 	p := f.resolve(dir)
@@ -126,27 +128,19 @@ func (f *toolchainFinder) add(dir string) string {
 		return ""
 	}
 	// A home directory under /opt or /usr is not part of the system.
-	if withinAny(p.path, f.system) && !within(p.path, f.home) {
+	if withinAny(p.path, f.spec.System) && !within(p.path, f.home) {
 		return ""
 	}
 	// Else `ln -s ~/Documents node_modules/.bin` would open that to the next command.
-	if p.escape(f.untrusted) != "" || f.leavesTemp(p) {
+	if plantedLink(p, f.spec, f.untrusted) != "" {
 		return ""
 	}
 	f.found = append(slices.DeleteFunc(f.found, func(old string) bool { return within(old, p.path) }), p.path)
 	return p.path
 }
 
-// leavesTemp says whether a link in a temp directory, which a command may have
-// made, led the path into the home directory or to another program's files.
-func (f *toolchainFinder) leavesTemp(p place) bool {
-	return slices.ContainsFunc(p.links, func(link string) bool {
-		return withinAny(link, f.temp) && !within(link, f.home) && !within(p.path, filepath.Dir(link)) || f.isTemp(filepath.Dir(link))
-	})
-}
-
 func (f *toolchainFinder) isTooWide(dir string) bool {
-	if f.holdsHome(dir) || f.isTemp(dir) || within(f.root, dir) {
+	if f.holdsHome(dir) || slices.Contains(f.spec.Temp, dir) || within(f.root, dir) {
 		return true
 	}
 	if withinAny(dir, []string{"/proc", "/dev", "/run/secrets"}) || dir == "/run" || dir == "/var" || dir == "/root" || filepath.Dir(dir) == "/home" {

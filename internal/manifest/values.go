@@ -100,7 +100,7 @@ func (b *builder) realPath(v Value) (path, problem string) {
 	if problem != "" {
 		return "", problem
 	}
-	path, err := b.trusted(path, b.writable)
+	path, err := b.trusted(path, &b.Paths, b.writable)
 	if err != nil {
 		return "", "is not usable: " + err.Error()
 	}
