@@ -1,0 +1,145 @@
+// Package parse turns shell text into the commands that it runs, the files
+// that they use and the flows between them. It runs nothing, touches no file
+// and knows no policy.
+//
+// Much cannot be known before execution: what a program prints, what a file on
+// disk holds, which branch is taken. Such text becomes a hole (see Known).
+// Every branch is followed, and a list joined by && is taken to succeed.
+package parse
+
+import (
+	"path"
+	"strings"
+)
+
+// Context is where a command starts.
+type Context struct {
+	Dir string   // absolute, or empty if unknown
+	Env []string // NAME=value
+	// WorkTree is the top of the git work tree that holds Dir, if that is known.
+	WorkTree string
+}
+
+// Model is what a command would do.
+type Model struct {
+	Commands    []*Command // in order, with wrappers and what they wrap
+	Files       []FileUse
+	Evaluations []Evaluation
+	Exports     []Export
+	Variables   []string // read from the environment, in order of first use
+
+	files    map[string]*stream
+	patterns map[string]bool
+}
+
+// Command is one program or builtin that runs.
+type Command struct {
+	Name string   // the program's base name
+	Args []string // the words after it
+	Dir  string   // its working directory
+	Span Span
+
+	Builtin   bool
+	Elsewhere bool // in a container or on another host, where paths are not ours
+	ForkBomb  bool // a function that does nothing but pipe itself into itself
+
+	Input string // what it is given on standard input
+}
+
+// Access is what a program does to a file's contents.
+type Access uint8
+
+// The kinds of access.
+const (
+	Read Access = iota
+	Write
+	Remove
+	MakeDirectory
+)
+
+// FileUse is a file that a program or redirection certainly uses, if it runs.
+type FileUse struct {
+	Name   string // as the program gets it
+	Dir    string // what a relative Name starts from
+	Access Access
+	Span   Span
+	By     *Command // nil for a redirection
+
+	Recursive bool
+	Pattern   bool   // Name is a glob
+	Entry     string // if Name is a directory, the entry in it that is written
+	Embedded  bool   // found in another language's code, whose directory and branches are not followed
+}
+
+// Path returns the file's clean absolute path, which may hold holes.
+func (u FileUse) Path() string { return Resolve(u.Dir, u.Name) }
+
+// Evaluation is a flow in which bytes from the network become code.
+type Evaluation struct {
+	Download, Runner *Command
+}
+
+// Export is a variable that the script puts in a program's environment.
+type Export struct {
+	Name, Value string
+	Span        Span
+}
+
+// Written returns what the script itself leaves in the file at an absolute path.
+func (m *Model) Written(file string) (content string, ok bool) {
+	s, ok := m.files[file]
+	return s.String(), ok
+}
+
+// IsPattern reports whether bash would expand this word of a command as a glob.
+func (m *Model) IsPattern(word string) bool { return m.patterns[word] }
+
+// Resolve joins a name to a directory. A name that starts with a hole may be absolute.
+func Resolve(dir, name string) string {
+	if path.IsAbs(name) || startsWithHole(name) {
+		return path.Clean(name)
+	}
+	return path.Join(dir, name)
+}
+
+// Script models a bash script; params are $0, $1 and so on. The error is a
+// *SyntaxError or a *LimitError.
+func Script(ctx Context, text string, params ...string) (*Model, error) {
+	return build(ctx, text, func(in *interpreter) error {
+		src, stmts, err := in.parse(text)
+		if err != nil {
+			return err
+		}
+		in.setParams(params)
+		in.src = src
+		in.statements(stmts)
+		return nil
+	})
+}
+
+// Argv models a program that is started with these words and no shell.
+func Argv(ctx Context, argv []string) (*Model, error) {
+	text := strings.Join(argv, " ")
+	return build(ctx, text, func(in *interpreter) error {
+		in.src = &source{text: text, nested: true}
+		in.span = Span{in.src, 0, len(text)}
+		words := make([]string, len(argv))
+		for i, word := range argv {
+			words[i] = withoutHoles(word)
+		}
+		in.run(words)
+		return nil
+	})
+}
+
+func build(ctx Context, text string, fill func(*interpreter) error) (m *Model, err error) {
+	defer catchLimit(&err)
+	in := newInterpreter(ctx, len(text))
+	if len(text) > MaxSize {
+		in.exceed("size", MaxSize, "bytes")
+	}
+	if err := fill(in); err != nil {
+		return nil, err
+	}
+	return &in.model, nil
+}
