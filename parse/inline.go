@@ -69,10 +69,21 @@ func (r *reading) statement(tokens []token) {
 			r.withInput(r.input, func() { r.shellText(tokens[i+1].text) })
 		case t.kind == identifier && isHole(t.text):
 			r.in.evaluate(r.by, t.text)
+		case t.kind == literal && strings.Contains(t.text, ".sock") && r.dialsWith(tokens[max(i-4, 0):i], t.text):
+			r.by.Dials = append(r.by.Dials, t.text)
 		case t.kind == identifier:
 			r.call(tokens, i, traces, hasURL)
 		}
 	}
+}
+
+// dialsWith reports whether a string is an address to connect to, going by the tokens before it.
+func (r *reading) dialsWith(before []token, text string) bool {
+	return !strings.ContainsAny(text, " \n") && slices.ContainsFunc(before, func(t token) bool {
+		name := strings.ToLower(t.text)
+		return t.kind == identifier && (OneOf(lastName(name), "connect createconnection socketpath base_url uds peer fsockopen stream_socket_client") ||
+			strings.HasPrefix(name, "unixsocket") || strings.HasSuffix(name, "client") || strings.HasPrefix(text, "http+unix:"))
+	})
 }
 
 // traces returns the downloads that some tokens draw on.

@@ -43,7 +43,8 @@ type Command struct {
 	Elsewhere bool // in a container or on another host, where paths are not ours
 	ForkBomb  bool // a function that does nothing but pipe itself into itself
 
-	Input string // what it is given on standard input
+	Input string   // what it is given on standard input
+	Dials []string // the addresses to which its program connects, if that is spelled out in another language
 }
 
 // Access is what a program does to a file's contents.
@@ -142,4 +143,13 @@ func build(ctx Context, text string, fill func(*interpreter) error) (m *Model, e
 		return nil, err
 	}
 	return &in.model, nil
+}
+
+// CheckSyntax returns the *SyntaxError or *LimitError of text that cannot be parsed.
+func CheckSyntax(text string) error {
+	_, err := build(Context{}, text, func(in *interpreter) error {
+		_, _, err := in.parse(text)
+		return err
+	})
+	return err
 }

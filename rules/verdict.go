@@ -1,5 +1,12 @@
 package rules
 
+import (
+	"strings"
+	"unicode"
+
+	"lena-exec/parse"
+)
+
 // Decision is what happens to a command.
 type Decision string
 
@@ -53,4 +60,28 @@ type Verdict struct {
 	// Argv is non-nil only if bash -c would do nothing but exec this one
 	// external program with these words.
 	Argv []string
+}
+
+func (f *Finding) locate(at parse.Span) {
+	f.Line, f.Column = at.Position()
+	f.Span = shorten(at.Text())
+}
+
+// shorten makes a command's text fit in a message: one line, and no control characters.
+func shorten(text string) string {
+	const most = 160
+	text, _, cut := strings.Cut(text, "\n")
+	if len(text) > most {
+		text, cut = text[:most], true
+	}
+	text = strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, strings.ToValidUTF8(parse.Fill(text, "…"), ""))
+	if cut {
+		text += "…"
+	}
+	return text
 }

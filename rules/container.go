@@ -1,0 +1,187 @@
+package rules
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lena-exec/parse"
+)
+
+// dangerousCapabilities each let a container's root reach past its container:
+// by mounts, modules, raw memory, other processes, any file, or the kernel's settings.
+const dangerousCapabilities = "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO SYS_PTRACE SYS_BOOT SYS_TIME DAC_READ_SEARCH DAC_OVERRIDE " +
+	"NET_ADMIN BPF PERFMON MAC_ADMIN MAC_OVERRIDE SYSLOG LINUX_IMMUTABLE AUDIT_CONTROL CHECKPOINT_RESTORE"
+
+// systemDirectories are the host's own: mounted whole, they hand it over.
+const systemDirectories = "/ /etc /usr /bin /sbin /lib /lib32 /lib64 /boot /root /home /var /var/lib /opt /srv /dev /proc /sys /run"
+
+// sensitiveTrees hand the host over with any part of them.
+var sensitiveTrees = [...]string{
+	"/proc", "/sys", "/boot", "/lib/modules", "/var/lib/docker", "/var/lib/containerd", "/var/lib/containers", "/var/lib/kubelet",
+	"/var/spool/cron", "/etc/shadow", "/etc/sudoers", "/etc/sudoers.d", "/etc/ssh", "/etc/kubernetes", "/etc/docker", "/root/.ssh",
+}
+
+func (h *hearing) container(c *parse.Command) {
+	k, _ := parse.ContainerOf(c)
+	for _, address := range slices.Concat(k.Global.Values("-H --host --url --address -a"), k.Project.Values("-H --host")) {
+		if isEngineAddress(address) {
+			h.engineSocket(c.Span, c.Name+" would dial", address)
+		}
+	}
+	if k.Has("--help --dry-run") {
+		return
+	}
+	switch k.Verb {
+	case "run", "create", "exec", "build", "bud", "from", "service create", "service update", "pod create":
+		for _, option := range k.Options {
+			h.containerOption(c, option)
+		}
+	case "volume create":
+		for _, option := range k.Values("-o --opt") {
+			if source, ok := strings.CutPrefix(option, "device="); ok {
+				h.mounted(c, c.Dir, source, false)
+			}
+		}
+	case "context create", "context update", "system connection":
+		for _, word := range c.Args {
+			if _, found := socketIn(word); found {
+				h.engineSocket(c.Span, c.Name+" would dial", word)
+			}
+		}
+	case "push", "manifest push", "publish":
+		h.published(c)
+	case "kube play", "play kube":
+		h.workloads(c, k.Operands)
+	case "stack deploy":
+		h.compose(c, k.Values("-c --compose-file"), nil)
+	}
+	if k.Has("--push") {
+		h.published(c)
+	}
+	if k.Compose && parse.OneOf(k.Verb, "up run create start restart watch") {
+		h.composeProject(c, k)
+	}
+}
+
+func (h *hearing) privilegedContainer(c *parse.Command, setting string) {
+	h.report(Privileged, c.Span, shorten(setting)+" would give a container power over the host",
+		"start the container without it, or leave this step to the operator")
+}
+
+func (h *hearing) containerOption(c *parse.Command, option parse.Option) {
+	switch name, value := option.Name, option.Value; name {
+	case "-v", "--volume":
+		h.volume(c, c.Dir, value)
+	case "--mount", "--mount-add":
+		h.mount(c, value)
+	case "--use-api-socket":
+		h.engineSocket(c.Span, c.Name+" would mount", name)
+	case "--rootfs":
+		if slices.Contains(c.Args, "/") {
+			h.privilegedContainer(c, "--rootfs /")
+		}
+	default:
+		if isPrivilegedSetting(strings.TrimLeft(name, "-"), value) {
+			h.privilegedContainer(c, strings.TrimSuffix(name+"="+value, "="))
+		}
+	}
+}
+
+func isTrue(value string) bool {
+	on, err := strconv.ParseBool(value)
+	return value == "" || on || err != nil && parse.OneOf(strings.ToLower(value), "yes on")
+}
+
+// isPrivilegedSetting knows each setting by its names on the command line, in a compose file and in Kubernetes.
+func isPrivilegedSetting(name, value string) bool {
+	lower := strings.ToLower(value)
+	switch name {
+	case "privileged", "net-host", "hostPID", "hostNetwork", "hostIPC":
+		return isTrue(value)
+	case "cap-add", "cap_add", "add":
+		return slices.ContainsFunc(strings.Split(strings.ToUpper(value), ","), func(capability string) bool {
+			return parse.OneOf(strings.TrimPrefix(capability, "CAP_"), dangerousCapabilities)
+		})
+	case "pid", "ipc", "uts", "net", "network", "userns", "cgroupns", "network_mode", "userns_mode", "cgroup":
+		return lower == "host" || lower == "name=host" || strings.HasPrefix(lower, "ns:/proc/")
+	case "security-opt", "security_opt":
+		return strings.HasSuffix(lower, "unconfined") || strings.HasPrefix(lower, "unmask=") ||
+			strings.HasPrefix(lower, "label") && (strings.HasSuffix(lower, "disable") || strings.HasSuffix(lower, "spc_t"))
+	case "device", "devices":
+		return strings.HasPrefix(value, "/") || !strings.Contains(value, "=") // NAME=all is a vendor's GPU, like --gpus
+	case "device-cgroup-rule", "device_cgroup_rules":
+		return true
+	case "allow":
+		return lower == "security.insecure" || lower == "network.host"
+	case "type", "procMount":
+		return value == "Unconfined" || value == "Unmasked"
+	}
+	return false
+}
+
+// volume judges SOURCE:TARGET[:OPTIONS]; a target alone is an anonymous volume.
+func (h *hearing) volume(c *parse.Command, dir, spec string) {
+	if source, rest, ok := strings.Cut(spec, ":"); ok {
+		_, options, _ := strings.Cut(rest, ":")
+		h.mounted(c, dir, source, slices.Contains(strings.Split(options, ","), "ro"))
+	} else if strings.HasPrefix(spec, "/") && namesEngineSocket(spec) {
+		h.mounted(c, dir, spec, false)
+	}
+}
+
+// mount judges the value of --mount.
+func (h *hearing) mount(c *parse.Command, spec string) {
+	var sources []string
+	readOnly := false
+	for field := range strings.SplitSeq(spec, ",") {
+		switch key, value, _ := strings.Cut(strings.Trim(field, `"`), "="); strings.ToLower(key) {
+		case "source", "src", "volume-opt":
+			sources = append(sources, strings.TrimPrefix(value, "device="))
+		case "ro", "readonly":
+			readOnly = isTrue(value)
+		}
+	}
+	for _, source := range sources {
+		h.mounted(c, c.Dir, source, readOnly)
+	}
+}
+
+// mounted judges a host path that a container is given.
+func (h *hearing) mounted(c *parse.Command, dir, source string, readOnly bool) {
+	if rest, ok := strings.CutPrefix(source, "~"); ok {
+		source = h.home + rest
+	}
+	if !strings.Contains(source, "/") && !strings.HasPrefix(source, ".") {
+		return // a named volume, or unknown
+	}
+	file := parse.Resolve(dir, source)
+	if rest, ok := strings.CutPrefix(file, "/proc/1/root"); ok {
+		file = path.Clean("/" + rest)
+	}
+	switch {
+	case namesEngineSocket(file):
+		h.engineSocket(c.Span, c.Name+" would mount", source)
+	case within(file, h.root) && h.root != "/":
+	case h.holdsEngineSocket(file):
+		h.engineSocket(c.Span, c.Name+" would mount", "in "+source)
+	case h.handsOverHost(file, readOnly):
+		h.privilegedContainer(c, "mounting "+source)
+	}
+}
+
+func (h *hearing) handsOverHost(file string, readOnly bool) bool {
+	under := func(dir string) bool { return within(file, dir) }
+	switch {
+	case parse.OneOf(file, systemDirectories) || file == h.home || slices.ContainsFunc(sensitiveTrees[:], under):
+		return true
+	case h.home != "" && slices.ContainsFunc([]string{h.home + "/.ssh", h.home + "/.aws", h.home + "/.kube", h.home + "/.docker"}, under):
+		return true
+	case under("/dev"):
+		return !parse.OneOf(file, "/dev/null /dev/zero /dev/random /dev/urandom /dev/log") && !under("/dev/shm")
+	case readOnly || parse.OneOf(file, "/etc/localtime /etc/timezone") || under("/usr/share") || under("/usr/src"):
+		return false
+	}
+	return slices.ContainsFunc([]string{"/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64"}, under)
+}

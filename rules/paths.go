@@ -1,0 +1,155 @@
+package rules
+
+import (
+	"cmp"
+	"os"
+	"path"
+	"strings"
+
+	"lena-exec/parse"
+	"lena-exec/workspace"
+)
+
+// Beyond these the path rules leave a command's files to the sandbox, which judges them all anyway.
+const (
+	maxPathChecks  = 2000
+	maxGlobEntries = 1000
+)
+
+// paths puts each file that the command certainly uses to the path policy.
+func (h *hearing) paths(wrapped parse.Wrapped) {
+	if h.Paths == nil {
+		return
+	}
+	type question struct {
+		file   string
+		access parse.Access
+	}
+	asked := map[question]bool{}
+	for _, use := range h.model.Files {
+		file := use.Path()
+		if use.Embedded || use.Access == parse.MakeDirectory || asked[question{file, use.Access}] || isWrapperFile(use, wrapped) {
+			continue
+		}
+		if asked[question{file, use.Access}] = true; len(asked) > maxPathChecks {
+			return
+		}
+		if denial := h.denial(use); denial != nil {
+			name := shorten(use.Name)
+			if use.Entry != "" && path.Base(denial.Path) == use.Entry && path.Base(use.Name) != use.Entry {
+				name = shorten(path.Join(use.Name, use.Entry))
+			}
+			h.add(Finding{Decision: Deny, Rule: denial.Rule, What: name + " " + denial.Why, Hint: denial.Hint}, use.Span)
+		}
+	}
+}
+
+// isWrapperFile spares a client's own files the early refusal. The sandbox
+// still decides on them, so forged wrapper text gains nothing.
+func isWrapperFile(use parse.FileUse, w parse.Wrapped) bool {
+	base := path.Base(use.Name)
+	switch {
+	case w.Client == "":
+		return false
+	case use.Access == parse.Read:
+		return use.Name == w.Snapshot && strings.HasPrefix(base, "snapshot-")
+	}
+	return use.Name == w.CwdFile && strings.HasSuffix(base, "-cwd") || use.Name == w.PidFile && base == "bgpids.tmp"
+}
+
+func (h *hearing) denial(use parse.FileUse) *workspace.Denial {
+	file := use.Path()
+	switch {
+	case !parse.Known(file):
+		return h.secretByName(use)
+	case use.Pattern && strings.ContainsAny(path.Dir(file), "*?["):
+		return nil
+	case use.Pattern:
+		return h.globDenial(use, file)
+	}
+	// The path is not cleaned, since ".." after a symlink leads elsewhere.
+	spelled := use.Name
+	if !path.IsAbs(spelled) {
+		spelled = use.Dir + "/" + spelled
+	}
+	if use.Entry != "" && (strings.HasSuffix(use.Name, "/") || h.isDirectory(file)) {
+		spelled += "/" + parse.Fill(strings.Map(withoutWildcards, use.Entry), "x")
+	}
+	denial := h.check(use, spelled)
+	if denial != nil && denial.Rule == MustBeWithin && !path.IsAbs(use.Name) && use.Dir != h.Cwd && !h.isDirectory(use.Dir) {
+		return nil // the cd before it will fail
+	}
+	return denial
+}
+
+func withoutWildcards(r rune) rune {
+	if strings.ContainsRune("*?[", r) {
+		return 'x'
+	}
+	return r
+}
+
+func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
+	access := workspace.Read
+	switch use.Access {
+	case parse.Write:
+		access = workspace.Write
+	case parse.Remove:
+		access = workspace.Remove
+	default:
+	}
+	denial := h.Paths.Check(workspace.Process, access, file)
+	if denial == nil {
+		return nil
+	}
+	info, err := os.Lstat(denial.Path)
+	switch {
+	case err != nil && access == workspace.Remove && within(denial.Path, h.root):
+		return nil // there is nothing to remove
+	case err == nil && info.IsDir() && access == workspace.Read:
+		// A directory has no contents but its files, and some of those may be readable.
+		if !use.Recursive || within(h.root, denial.Path) || parse.OneOf(denial.Path, "/tmp /var/tmp /var /dev") {
+			return nil
+		}
+	}
+	return denial
+}
+
+// secretByName refuses reading a file such as "$dir/.env", which is secret in whatever directory.
+func (h *hearing) secretByName(use parse.FileUse) *workspace.Denial {
+	file := use.Path()
+	if _, own := h.model.Written(file); own || use.Access != parse.Read || use.Pattern || !parse.Known(path.Base(file)) ||
+		path.IsAbs(file) && !within(file, h.root) {
+		return nil
+	}
+	denial := h.check(use, parse.Resolve(h.root, parse.Fill(file, "x")))
+	if denial == nil || !strings.HasPrefix(denial.Rule, DenyGlobs) {
+		return nil
+	}
+	return denial
+}
+
+// globDenial refuses a glob only if all that it matches is refused: with
+// `grep x *` the rest is still worth running.
+func (h *hearing) globDenial(use parse.FileUse, pattern string) (denial *workspace.Denial) {
+	dir, base := path.Split(pattern)
+	if f, err := os.OpenFile(dir, os.O_RDONLY, 0); err == nil { // the trailing slash keeps a FIFO from blocking this
+		defer f.Close()
+		names, _ := f.Readdirnames(maxGlobEntries)
+		if len(names) == maxGlobEntries {
+			return nil
+		}
+		for _, name := range names {
+			if parse.Match(base, name) && (name[0] != '.' || base[0] == '.') {
+				if denial = h.check(use, dir+name); denial == nil {
+					return nil
+				}
+			}
+		}
+	}
+	if denial == nil && use.Access == parse.Read && (path.IsAbs(use.Name) || use.Dir == h.Cwd) {
+		// Nothing matches, so the plainest name that would is judged: .env for .env*.
+		return h.check(use, dir+cmp.Or(strings.Map(withoutWildcards, strings.TrimRight(base, "*")), "x"))
+	}
+	return denial
+}

@@ -1,0 +1,104 @@
+package rules
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"lena-exec/parse"
+)
+
+func (h *hearing) escalation(c *parse.Command) {
+	if len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help") {
+		return
+	}
+	what := c.Name + " would run a command as another user"
+	if c.Name == "nsenter" {
+		what = "nsenter would enter another process's namespaces"
+	}
+	h.report(Privileged, c.Span, what, "run the command without "+c.Name+", or ask the operator to do this step")
+}
+
+// permissions judges the programs that change modes and owners.
+func (h *hearing) permissions(c *parse.Command) {
+	a := parse.Grammar{Long: "reference from"}.Parse(c.Args)
+	mode, files := a.Operand(0), a.From(1)
+	switch c.Name {
+	case "install":
+		a = parse.Grammar{Short: "mogtS", Long: "mode owner group"}.Parse(c.Args)
+		mode, files = a.Value("-m --mode"), a.Operands
+	case "setcap":
+		if len(files) > 0 && !a.Has("-r -v") {
+			h.report(Privileged, c.Span, "setcap would give a program capabilities", "run it without them, or ask the operator")
+		}
+		return
+	}
+	recursive := a.Has("-R --recursive")
+	if parse.OneOf(c.Name, "chmod install") {
+		if user, group := setsID(mode); user || group && !recursive && !a.Has("-d") && !h.areDirectories(c, mode, files) {
+			h.report(Privileged, c.Span, c.Name+" "+shorten(mode)+" would set a setuid or setgid bit", "use a mode without it, such as 755")
+		}
+	}
+	for _, name := range files {
+		file := parse.Resolve(c.Dir, name)
+		if IsEngineSocket(file) {
+			h.engineSocket(c.Span, c.Name+" would open up", name)
+		}
+		if dir := strings.TrimSuffix(file, "*"); recursive && !within(file, h.root) {
+			if what := h.precious(parse.Resolve("/", dir)); what != "" {
+				h.report(Destructive, c.Span, c.Name+" would change every file in "+what, "name the files that you mean")
+			}
+		}
+	}
+}
+
+// setsID reads a mode, octal or symbolic, for the setuid and setgid bits.
+func setsID(mode string) (user, group bool) {
+	if bits, err := strconv.ParseUint(strings.TrimLeft(mode, "+="), 8, 32); err == nil {
+		return bits&0o4000 != 0, bits&0o2000 != 0
+	}
+	for clause := range strings.SplitSeq(mode, ",") {
+		actions := strings.TrimLeft(clause, "ugoa")
+		who, adds := clause[:len(clause)-len(actions)], false
+		for _, c := range actions {
+			switch c {
+			case '+', '=', '-':
+				adds = c != '-'
+			case 's':
+				user = user || adds && (who == "" || strings.ContainsAny(who, "ua"))
+				group = group || adds && strings.Contains(who, "g")
+			}
+		}
+	}
+	return user, group
+}
+
+// areDirectories tells the harmless use of setgid, which makes a directory's files share its group.
+func (h *hearing) areDirectories(c *parse.Command, mode string, names []string) bool {
+	if strings.Contains(mode, "277") || strings.Contains(mode, "w") { // nobody makes a program writable for its group
+		return true
+	}
+	for _, name := range names {
+		if file := parse.Resolve(c.Dir, name); !strings.HasSuffix(name, "/") && parse.Known(file) && !h.isDirectory(file) {
+			return false
+		}
+	}
+	return true
+}
+
+// isDirectory reports whether a clean path is a directory, or the script makes it one.
+func (h *hearing) isDirectory(file string) bool {
+	if h.made == nil {
+		h.made = map[string]bool{}
+		for _, use := range h.model.Files {
+			if use.Access == parse.MakeDirectory {
+				h.made[use.Path()] = true
+			}
+		}
+	}
+	if h.made[file] {
+		return true
+	}
+	info, err := os.Stat(file)
+	return err == nil && info.IsDir()
+}
