@@ -46,7 +46,7 @@ func openFile(config Config) (*fileSink, error) {
 	// Looked at now, so that no head is made beside /dev/null or a directory.
 	var stat unix.Stat_t
 	if unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		_ = unix.Close(dir)
+		unix.Close(dir)
 		return nil, errNotAFile
 	}
 	return &fileSink{config, dir, name}, nil
@@ -63,7 +63,7 @@ func (f *fileSink) open(name string, flags int) (fd int, size int64, err error) 
 		err = errNotAFile
 	}
 	if err != nil {
-		_ = unix.Close(fd)
+		unix.Close(fd)
 		return -1, 0, err
 	}
 	if flags&unix.O_CREAT != 0 && stat.Size == 0 && stat.Mode&0o777 != 0o600 {
@@ -81,7 +81,7 @@ func (f *fileSink) append(render renderer, reserve bool) error {
 	if err != nil {
 		return err
 	}
-	defer closeFD(headFD) // also unlocks
+	defer unix.Close(headFD) // also unlocks
 	if err := lock(headFD); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (f *fileSink) append(render renderer, reserve bool) error {
 	if err != nil {
 		return err
 	}
-	defer func() { closeFD(fd) }()
+	defer func() { unix.Close(fd) }()
 
 	mark, known := readBookmark(headFD)
 	end := ending{head: mark.Head}
@@ -109,7 +109,7 @@ func (f *fileSink) append(render renderer, reserve bool) error {
 	link.Torn = end.torn
 	var expired []uint64
 	if f.RotateBytes > 0 && size >= f.RotateBytes && end.clean() && f.rotate(fd, end.head.Seq) {
-		closeFD(fd)
+		unix.Close(fd)
 		if fd, size, err = f.openLog(); err != nil {
 			return err
 		}
@@ -164,7 +164,7 @@ func (f *fileSink) sync() error {
 		}
 		err = unix.Fdatasync(fd)
 		processLock.Lock()
-		closeFD(fd)
+		unix.Close(fd)
 		processLock.Unlock()
 		if err != nil && !errors.Is(err, unix.EINVAL) {
 			return err
@@ -180,5 +180,3 @@ func (f *fileSink) close() error {
 	f.dir = -1
 	return unix.Close(dir)
 }
-
-func closeFD(fd int) { _ = unix.Close(fd) }

@@ -40,7 +40,7 @@ func (f *fileSink) recoverEnding(fd int, size int64, kept Head) (ending, error) 
 			if err != nil {
 				return end, err
 			}
-			defer closeFD(fd)
+			defer unix.Close(fd)
 			rotated, err := readEnding(fd, size)
 			if err != nil {
 				return end, err

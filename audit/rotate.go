@@ -39,7 +39,7 @@ func (f *fileSink) segments() []uint64 {
 		return nil
 	}
 	dir := os.NewFile(uintptr(fd), f.Path)
-	defer func() { _ = dir.Close() }()
+	defer dir.Close()
 	segments, _ := listSegments(dir, f.name)
 	return segments
 }

@@ -53,8 +53,8 @@ func openStream(number string) (*streamSink, error) {
 		_, err = unix.Pwrite(head, []byte(NewID()), bookmarkLen)
 	}
 	if err != nil {
-		closeFD(stream)
-		closeFD(head)
+		unix.Close(stream)
+		unix.Close(head)
 		return nil, err
 	}
 	return adoptStream([]*os.File{os.NewFile(uintptr(stream), "audit-log"), os.NewFile(uintptr(head), "audit-head")})
