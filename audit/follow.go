@@ -51,12 +51,13 @@ func (f *follower) catchUp(path string) error {
 		return f.begin(s)
 	}
 	at := slices.IndexFunc(s.parts, func(p part) bool { return os.SameFile(p.info, f.file) })
-	for _, p := range s.parts[max(at, 0):] {
+	for i := max(at, 0); i < len(s.parts); i++ {
+		p := s.parts[i]
 		if !os.SameFile(p.info, f.file) || p.info.Size() < f.offset {
 			f.offset = 0
 		}
 		f.file = p.info
-		err := p.forward(f.offset, func(line []byte, length int) error {
+		err := s.forward(i, f.offset, func(line []byte, length int) error {
 			if line[len(line)-1] != '\n' {
 				return nil // still being written
 			}
@@ -79,7 +80,7 @@ func (f *follower) begin(s *Snapshot) error {
 	newest := s.parts[len(s.parts)-1]
 	f.file, f.offset = newest.info, newest.info.Size()
 	var recent []*Stored
-	err := s.backward(func(line []byte) error {
+	err := s.backward(func(line []byte, _ extent) error {
 		if len(recent) >= f.backlog {
 			return errEnough
 		}

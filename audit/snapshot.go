@@ -1,15 +1,11 @@
 package audit
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,17 +18,15 @@ type Snapshot struct {
 	parts   []part // oldest first
 	head    Head
 	hasHead bool
-
-	// Unreadable counts the lines that have been passed over because they are no records.
-	Unreadable int
+	opened  []int // the rotated parts whose files are open
 }
 
 // part is one file of a log.
 type part struct {
 	path string
 	info fs.FileInfo
-	// live is kept open for the newest file, which rotation may rename.
-	live *os.File
+	// file is open from the start for the newest, which rotation may rename.
+	file *os.File
 }
 
 // OpenSnapshot opens a log for reading. The error wraps fs.ErrNotExist if
@@ -68,7 +62,7 @@ func (s *Snapshot) settle() (part, error) {
 			return live, err
 		}
 		if err == nil {
-			_ = live.live.Close()
+			_ = live.file.Close()
 		}
 		time.Sleep(time.Millisecond)
 	}
@@ -126,11 +120,13 @@ func rotatedParts(path string, live fs.FileInfo) (parts []part) {
 }
 
 // Close releases the snapshot.
-func (s *Snapshot) Close() error {
-	if n := len(s.parts); n > 0 && s.parts[n-1].live != nil {
-		return s.parts[n-1].live.Close()
+func (s *Snapshot) Close() (err error) {
+	for _, p := range s.parts {
+		if p.file != nil {
+			err = errors.Join(err, p.file.Close())
+		}
 	}
-	return nil
+	return err
 }
 
 // Size is the number of bytes in all the log's files.
@@ -141,97 +137,19 @@ func (s *Snapshot) Size() (size int64) {
 	return size
 }
 
-func (p part) read(use func(io.ReaderAt) error) error {
-	if p.live != nil {
-		return use(p.live)
+// open keeps only a few rotated files open, as there may be thousands.
+func (s *Snapshot) open(index int) (file *os.File, err error) {
+	p := &s.parts[index]
+	if p.file != nil {
+		return p.file, nil
 	}
-	file, err := os.Open(p.path)
-	if err != nil {
-		return err
+	if len(s.opened) == 4 {
+		oldest := &s.parts[s.opened[0]]
+		_ = oldest.file.Close()
+		oldest.file, s.opened = nil, s.opened[1:]
 	}
-	defer file.Close()
-	return use(file)
-}
-
-const readChunk = 256 << 10
-
-// forward visits each line from an offset on, with its newline if it has one,
-// and its length in the file. Of a line past MaxLine it gives only the start.
-// The line is valid until visit returns.
-func (p part) forward(from int64, visit func(line []byte, length int) error) error {
-	return p.read(func(file io.ReaderAt) error {
-		reader := bufio.NewReaderSize(io.NewSectionReader(file, from, p.info.Size()-from), readChunk)
-		var long []byte
-		for {
-			line, err := reader.ReadSlice('\n')
-			length := len(line)
-			if errors.Is(err, bufio.ErrBufferFull) {
-				long = append(slices.Grow(long[:0], MaxLine+2*readChunk), line...)
-				for errors.Is(err, bufio.ErrBufferFull) {
-					line, err = reader.ReadSlice('\n')
-					if length += len(line); length <= MaxLine {
-						long = append(long, line...)
-					} else if err == nil {
-						long = append(long, '\n')
-					}
-				}
-				line = long
-			}
-			if err != nil && !errors.Is(err, io.EOF) || length == 0 {
-				return ignoring(err, io.EOF)
-			}
-			if err := visit(line, length); err != nil {
-				return err
-			}
-		}
-	})
-}
-
-// errEnough ends a walk over lines early.
-var errEnough = errors.New("enough lines")
-
-func ignoring(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
+	if p.file, err = os.Open(p.path); err == nil {
+		s.opened = append(s.opened, index)
 	}
-	return err
-}
-
-// backward visits each line that is not blank, trimmed, from the last to the first.
-func (s *Snapshot) backward(visit func(line []byte) error) error {
-	for _, p := range slices.Backward(s.parts) {
-		err := p.read(func(file io.ReaderAt) error { return linesBackward(file, p.info.Size(), visit) })
-		if err != nil {
-			return ignoring(err, errEnough)
-		}
-	}
-	return nil
-}
-
-func linesBackward(file io.ReaderAt, end int64, visit func(line []byte) error) error {
-	for buffer := make([]byte, readChunk); end > 0; {
-		start := max(0, end-int64(len(buffer)))
-		data := buffer[:end-start]
-		if _, err := file.ReadAt(data, start); err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		if start > 0 {
-			// The first line may have begun earlier: it is read in the next round.
-			if first := bytes.IndexByte(data, '\n'); first >= 0 && first < len(data)-1 {
-				data, start = data[first+1:], start+int64(first)+1
-			} else if len(buffer) <= MaxLine {
-				buffer = make([]byte, min(4*len(buffer), MaxLine+1))
-				continue
-			}
-		}
-		for _, line := range slices.Backward(bytes.Split(data, []byte{'\n'})) {
-			if line = trimLine(line); len(line) > 0 {
-				if err := visit(line); err != nil {
-					return err
-				}
-			}
-		}
-		end = start
-	}
-	return nil
+	return p.file, err
 }

@@ -105,9 +105,9 @@ func (s *Snapshot) Verify(options VerifyOptions) (*Verification, error) {
 	v.sawHead, v.sawKept = s.head == Head{}, options.Kept == Head{}
 	var read int64
 	var end place
-	for i, p := range s.parts {
+	for i := range s.parts {
 		end = place{part: int32(i)}
-		err := p.forward(0, func(line []byte, length int) error {
+		err := s.forward(i, 0, func(line []byte, length int) error {
 			end.line++
 			v.take(trimLine(line), end)
 			if read += int64(length); options.Progress != nil && end.line%4096 == 0 {

@@ -1,0 +1,115 @@
+package auditview
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"lena-exec/audit"
+)
+
+// Table writes one row for each invocation, and under it what was denied.
+// Commands are cut to fit a terminal of that width, unless it is 0.
+func Table(w io.Writer, selection *audit.Selection, width int) error {
+	const columns = "%-19s  %-8.8s  %-8s  %-9s  %6s  "
+	out := bufio.NewWriter(w)
+	heading := fmt.Sprintf(columns, "TIME", "ID", "DECISION", "RESULT", "TOOK")
+	if width > 0 {
+		width = max(width-len(heading), 20)
+	}
+	fmt.Fprintln(out, heading+"COMMAND")
+	var context string
+	err := selection.Each(func(v *audit.Invocation) error {
+		start, took := v.Start, ""
+		if now := "run " + safe(start.RunID) + " in " + safe(start.Workspace); now != context {
+			context = now
+			fmt.Fprintln(out, strings.TrimSuffix(context, " in "))
+		}
+		if result := v.Result(); result != nil {
+			took = duration(result.Duration)
+		}
+		fmt.Fprintf(out, columns, start.Time.Local().Format(time.DateTime), safe(start.ID), safe(start.Decision), outcome(v), took)
+		_, err := fmt.Fprintln(out, clip(request(&start.Record), width))
+		if rules := deniedRules(v); len(rules) > 0 {
+			fmt.Fprintf(out, "%*s└ denied: %s\n", utf8.RuneCountInString(heading), "", strings.Join(rules, ", "))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// deniedRules names the rules that refused or stopped an invocation, but for harmless probes.
+func deniedRules(v *audit.Invocation) (rules []string) {
+	if v.Refused() && outcome(v) == "refused" {
+		rules = append(rules, safe(v.Start.Rule))
+	}
+	for _, d := range v.Denials() {
+		if rule := safe(d.Rule); !d.Quiet && !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+// JSON writes one line for each invocation: its start record, with its
+// outcome, its denial records and the result of its end.
+func JSON(w io.Writer, selection *audit.Selection) error {
+	out := bufio.NewWriter(w)
+	err := selection.Each(func(v *audit.Invocation) error {
+		word, _ := json.Marshal(outcome(v))
+		line := fmt.Appendf(slices.Clip(v.Start.JSON[:len(v.Start.JSON)-1]), `,"outcome":%s,"denials":[`, word)
+		var end struct{ Result json.RawMessage }
+		separator := ""
+		for _, record := range v.Records {
+			if record.Event == audit.EventDenial {
+				line, separator = append(append(line, separator...), record.JSON...), ","
+			} else if record.Result != nil && record != v.Start {
+				_ = json.Unmarshal(record.JSON, &end) // it has been decoded once already
+			}
+		}
+		line = append(line, ']')
+		if end.Result != nil {
+			line = append(append(line, `,"result":`...), end.Result...)
+		}
+		_, err := out.Write(append(safeJSON(append(line, '}')), '\n'))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// Line writes one record on one line, for `audit tail`.
+func Line(w io.Writer, r *audit.Stored, asJSON bool) error {
+	if asJSON {
+		_, err := w.Write(append(safeJSON(r.JSON), '\n'))
+		return err
+	}
+	var text string
+	switch {
+	case r.Result != nil:
+		text = ending(r.Result) + " after " + duration(r.Result.Duration)
+		if r.Result.Denials > 0 {
+			text += ", " + count(r.Result.Denials, "denial")
+		}
+	case r.Event == audit.EventDenial:
+		text = denial(&r.Record)
+	case r.Event == audit.EventApproval && r.Approval != nil:
+		text = safe(r.Approval.Answer) + ": " + request(&r.Record)
+	case r.Rule != "":
+		text = fmt.Sprintf("%s (%s): %s", safe(r.Decision), safe(r.Rule), request(&r.Record))
+	default:
+		text = safe(r.Decision) + ": " + request(&r.Record)
+	}
+	_, err := fmt.Fprintf(w, "%s  %-8.8s  %-8s  %s\n", r.Time.Local().Format(time.DateTime), safe(r.ID), safe(string(r.Event)), text)
+	return err
+}

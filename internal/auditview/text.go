@@ -1,0 +1,137 @@
+// Package auditview shows the audit log to people: as a table, as one
+// invocation's story, and as an HTML page.
+//
+// Whatever the log holds may have been chosen by an attacker. Every string of
+// a record passes through safe or safeLines before it is shown.
+package auditview
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"lena-exec/audit"
+)
+
+// safe makes a logged string one line that cannot act on a terminal.
+func safe(logged string) string { return audit.Printable(audit.Original(logged)) }
+
+// safeLines is safe for each line of a text.
+func safeLines(logged string) []string {
+	lines := strings.Split(strings.TrimSuffix(logged, "\n"), "\n")
+	for i, line := range lines {
+		lines[i] = safe(strings.ReplaceAll(line, "\t", "    "))
+	}
+	return lines
+}
+
+// safeJSON escapes what JSON allows in a string, but a terminal acts on. Append
+// has done so already, unless somebody else wrote the line.
+func safeJSON(text []byte) []byte {
+	var compact bytes.Buffer
+	if json.Compact(&compact, text) != nil {
+		return []byte("null")
+	}
+	out := make([]byte, 0, compact.Len())
+	for _, r := range compact.String() {
+		if strconv.IsPrint(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
+}
+
+// clip shortens safe text to a number of characters; 0 leaves it whole.
+func clip(text string, width int) string {
+	if width <= 0 || utf8.RuneCountInString(text) <= width {
+		return text
+	}
+	return fmt.Sprintf("%.*s…", width-1, text)
+}
+
+// request is what was asked for, on one line.
+func request(r *audit.Record) string {
+	if command, found := r.Args[audit.CommandArg]; found && r.Tool == audit.ShellTool {
+		return safe(command)
+	}
+	words := []string{safe(r.Tool)}
+	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
+		words = append(words, safe(name)+"="+clip(safe(r.Args[name]), 200))
+	}
+	if r.Approval != nil && len(r.Args) == 0 {
+		words = append(words, safe(r.Approval.Question))
+	}
+	return strings.TrimSpace(strings.Join(words, " "))
+}
+
+// outcome says in a word or two what came of an invocation.
+func outcome(v *audit.Invocation) string {
+	start := v.Start
+	switch result := v.Result(); {
+	case result != nil:
+		return ending(result)
+	case start.Event == audit.EventApproval && start.Approval != nil:
+		return safe(start.Approval.Answer)
+	case v.Refused() && start.Decision == "ask" && start.Entry == audit.EntryHook:
+		return "asked"
+	case v.Refused():
+		return "refused"
+	case v.Unfinished() || start.Event != audit.EventStart:
+		return "no end"
+	}
+	return "allowed"
+}
+
+func ending(r *audit.Result) string {
+	switch {
+	case r.Stopped == audit.StoppedTimeout:
+		return "timed out"
+	case r.Stopped != "":
+		return safe(r.Stopped)
+	case r.Signal != "":
+		return safe(r.Signal)
+	}
+	return "exit " + strconv.Itoa(r.ExitCode)
+}
+
+// denial is what the sandbox stopped, on one line.
+func denial(r *audit.Record) string {
+	if r.Target == "" && r.Program == "" {
+		return fmt.Sprintf("%s, not recorded one by one (%s)", safe(r.Op), safe(r.Rule))
+	}
+	text := fmt.Sprintf("%s %s (%s)", safe(r.Op), safe(r.Target), safe(r.Rule))
+	if r.Program != "" {
+		text += " by " + safe(r.Program)
+	}
+	return text
+}
+
+func duration(d audit.Duration) string {
+	switch t := time.Duration(d); {
+	case t < time.Second:
+		return strconv.FormatInt(t.Round(time.Millisecond).Milliseconds(), 10) + "ms"
+	case t < time.Minute:
+		return t.Round(100 * time.Millisecond).String()
+	default:
+		return t.Round(time.Second).String()
+	}
+}
+
+// count writes a number with its noun, which takes a plain "s" in the plural.
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
