@@ -139,7 +139,7 @@ func (p *Policy) judgeNewRepository(dir, futurePath string) *Denial {
 		slices.ContainsFunc(hooks, func(hook os.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) {
 		return protected(futurePath, "would be a git repository with hooks")
 	}
-	config, err := Locate(oneself{}, unix.AT_FDCWD, join(dir, "config"), Vacancy)
+	config, err := LocateOwn(join(dir, "config"), Vacancy)
 	if err != nil {
 		return protected(futurePath, "would be a git repository that cannot be checked")
 	}

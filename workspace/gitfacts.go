@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"lena-exec/workspace/gitfile"
 )
 
@@ -34,7 +32,7 @@ func (p *Policy) UserGitConfig(realPath string) (text string, ok bool) {
 }
 
 func smallFile(name string) []byte {
-	e, err := Locate(oneself{}, unix.AT_FDCWD, name, Follow)
+	e, err := LocateOwn(name, Follow)
 	if err != nil {
 		return nil
 	}

@@ -133,8 +133,7 @@ func (p *Policy) Floors(needs BrokerNeeds) (broker, command *Floor, err error) {
 	}
 	for _, stream := range needs.Streams {
 		if info, err := stream.Stat(); err == nil && !info.IsDir() {
-			conn, _ := stream.SyscallConn() // Fd would clear O_NONBLOCK
-			_ = conn.Control(func(fd uintptr) { broker.allow(int(fd), fileRights) })
+			broker.allow(int(stream.Fd()), fileRights)
 		}
 	}
 	return broker, command, nil

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -47,10 +48,26 @@ func (p *Policy) JudgeArrival(e *Entry, fileType uint32, alias bool) *Denial {
 	return nil
 }
 
-// JudgeContents decides whether all that is in the directory from may appear
+// JudgeMove decides whether the object from may be renamed to the place to.
+// Call it with the names locked.
+func (p *Policy) JudgeMove(from, to *Entry) *Denial {
+	denial := cmp.Or(p.Decide(Process, Remove, from), p.Decide(Process, Read, from))
+	if denial == nil && to.IsDir() {
+		denial = p.Decide(Process, Remove, to)
+	}
+	if denial == nil {
+		denial = p.JudgeArrival(to, from.Type(), from.Type() == unix.S_IFLNK || from.Stat.Nlink > 1 && !from.IsDir())
+	}
+	if denial == nil && from.IsDir() {
+		denial = p.judgeContents(from, to)
+	}
+	return denial
+}
+
+// judgeContents decides whether all that is in the directory from may appear
 // under to: no secret may come to light, and no file may start or stop being
-// protected. Call it with the names locked.
-func (p *Policy) JudgeContents(from, to *Entry) *Denial {
+// protected.
+func (p *Policy) judgeContents(from, to *Entry) *Denial {
 	fromArea, fromRoot := p.areaOf(from.Path)
 	toArea, toRoot := p.areaOf(to.Path)
 	guarded := slices.Concat(p.spec.Pinned, p.spec.Sealed, p.pointedAt(to.Path))
@@ -114,7 +131,7 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 	before, after := nameOf(old, m.fromRoot), nameOf(future, m.toRoot)
 	t := m.tables()
 	if mode&fs.ModeSymlink != 0 || t.secrets.find(before) != nil || t.secrets.find(after) != nil {
-		found, err := Locate(oneself{}, unix.AT_FDCWD, old, 0)
+		found, err := LocateOwn(old, 0)
 		if err != nil {
 			return protected(old, "cannot be checked before a rename")
 		}

@@ -87,7 +87,7 @@ func meansTheCaller(name string) bool {
 
 // ReadFile returns a regular file of at most limit bytes, if actor may read it.
 func (p *Policy) ReadFile(actor Actor, untrustedPath string, limit int) ([]byte, error) {
-	e, err := Locate(oneself{}, unix.AT_FDCWD, untrustedPath, Follow)
+	e, err := LocateOwn(untrustedPath, Follow)
 	var content []byte
 	if err == nil {
 		defer e.Close()

@@ -68,6 +68,11 @@ func Locate(caller Caller, dirFD int, untrustedPath string, how Lookup) (*Entry,
 	return r.locate(base, untrustedPath, how)
 }
 
+// LocateOwn resolves an absolute path for lena-exec itself.
+func LocateOwn(name string, how Lookup) (*Entry, error) {
+	return Locate(oneself{}, unix.AT_FDCWD, name, how)
+}
+
 // Descriptor returns what the caller's descriptor, or AT_FDCWD, refers to.
 func Descriptor(caller Caller, fd int) (*Entry, error) {
 	object, err := borrow(caller, fd)
@@ -226,7 +231,7 @@ func (r *resolver) jump(link *Entry, pid int) (*Entry, error) {
 // foresee resolves as much of an absolute path as exists, and takes the rest as written.
 func foresee(untrustedPath string, how Lookup) (*Entry, error) {
 	for range maxLinks {
-		e, err := Locate(oneself{}, unix.AT_FDCWD, untrustedPath, how|Vacancy)
+		e, err := LocateOwn(untrustedPath, how|Vacancy)
 		if _, denied := err.(*Denial); err == nil || denied {
 			return e, err
 		}

@@ -100,3 +100,8 @@ func (p *Policy) findLinkedEnv() (targets []string) {
 
 // IsSecret reports whether a denial is about a secret file.
 func (d *Denial) IsSecret() bool { return strings.HasPrefix(d.Rule, RuleDenyGlobs) }
+
+// IsInstalled reports whether e lies among the workspace's installed dependencies.
+func (p *Policy) IsInstalled(e *Entry) bool {
+	return within(e.Path, p.spec.Root) && !insideDotGit(e.Path) && p.tables().dependencies.find(nameOf(e.Path, p.spec.Root)) != nil
+}

@@ -91,14 +91,18 @@ func (p *Policy) atTopOfTemp(realPath string) bool {
 	return slices.Contains(p.spec.Temp, path.Dir(realPath))
 }
 
-// Claim notes that a command has just put something at the place e.
-func (p *Policy) Claim(e *Entry) error {
+// InTemp reports whether a path lies in a shared temp directory.
+func (p *Policy) InTemp(realPath string) bool { return holder(realPath, p.spec.Temp) != "" }
+
+// Claim notes that a command has just put something at the place e, and
+// reports whether that needed noting.
+func (p *Policy) Claim(e *Entry) (bool, error) {
 	if !p.atTopOfTemp(e.Path) {
-		return nil
+		return false, nil
 	}
 	id, err := identify(e.Dir, e.Name)
 	if err != nil {
-		return err
+		return false, err
 	}
 	p.temp.add(id)
 	claim := p.claimPath(id)
@@ -108,7 +112,7 @@ func (p *Policy) Claim(e *Entry) error {
 		_ = unix.Unlink(claim)
 		err = unix.Symlink(e.Path, claim)
 	}
-	return err
+	return true, err
 }
 
 // ClaimNameless notes a file that a command made with O_TMPFILE.
@@ -129,6 +133,11 @@ func (p *Policy) Release(e *Entry) {
 
 // ForgetLostClaims drops claims on files that something else has deleted.
 func (p *Policy) ForgetLostClaims() {
+	unlock, err := p.LockNames()
+	if err != nil {
+		return
+	}
+	defer unlock()
 	claims, _ := os.ReadDir(p.claimsDir())
 	for _, claim := range claims {
 		link := join(p.claimsDir(), claim.Name())

@@ -1,0 +1,169 @@
+package broker
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace"
+)
+
+// alter judges a change to an object's attributes, and then has it made.
+func (r *request) alter(op string, find finder, change func(*workspace.Entry) error) error {
+	e, err := find()
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	switch b := r.broker; {
+	case !e.Named() && b.streamOf(e) != nil:
+		return unix.EPERM // the caller's pipe or socket is not the command's to change
+	case b.created.has(e):
+		err = r.stillWaiting()
+	default:
+		err = r.permit(op, workspace.Alter, e)
+	}
+	if err == nil {
+		err = change(e)
+	}
+	if err == nil && e.Named() && !e.Deleted() {
+		r.broker.Tally.Changed(e.Path)
+	}
+	return err
+}
+
+func (r *request) chmod(find finder, mode uint32) error {
+	return r.alter("chmod", find, func(e *workspace.Entry) error {
+		if e.Type() == unix.S_IFLNK {
+			return unix.EOPNOTSUPP
+		}
+		if err := r.checkMode(e, mode); err != nil {
+			return err
+		}
+		return unix.Chmod(e.Handle(), mode)
+	})
+}
+
+func (r *request) chown(find finder, user, group int) error {
+	return r.alter("chown", find, func(e *workspace.Entry) error { return unix.Fchownat(e.FD, "", user, group, unix.AT_EMPTY_PATH) })
+}
+
+// precision is the unit of a timestamp's second half, in nanoseconds.
+type precision int64
+
+const (
+	seconds      precision = 0 // there is no second half
+	microseconds precision = 1000
+	nanoseconds  precision = 1
+)
+
+func (r *request) setTimes(find finder, address uint64, unit precision) error {
+	times, err := r.readTimes(address, unit)
+	if err != nil || times != nil && times[0].Nsec == unix.UTIME_OMIT && times[1].Nsec == unix.UTIME_OMIT {
+		return err
+	}
+	return r.alter("times", find, func(e *workspace.Entry) error { return unix.UtimesNanoAt(e.FD, "", times, unix.AT_EMPTY_PATH) })
+}
+
+func (r *request) readTimes(address uint64, unit precision) ([]unix.Timespec, error) {
+	if address == 0 {
+		return nil, nil
+	}
+	size := 16
+	if unit == seconds {
+		size = 8
+	}
+	raw := make([]byte, 2*size)
+	if err := r.Read(address, raw); err != nil {
+		return nil, err
+	}
+	times := make([]unix.Timespec, 2)
+	for i := range times {
+		times[i].Sec = int64(binary.NativeEndian.Uint64(raw[i*size:]))
+		if unit == seconds {
+			continue
+		}
+		fraction := int64(binary.NativeEndian.Uint64(raw[i*size+8:]))
+		if unit == microseconds && (fraction < 0 || fraction >= 1e6) {
+			return nil, unix.EINVAL
+		}
+		times[i].Nsec = fraction * int64(unit)
+	}
+	return times, nil
+}
+
+func (r *request) truncate(find finder, size int64) error {
+	if size < 0 {
+		return unix.EINVAL
+	}
+	e, err := find()
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	if e.IsDir() {
+		return unix.EISDIR
+	}
+	if err := r.permit("truncate", workspace.Write, e); err != nil {
+		return err
+	}
+	if limit := r.broker.FileSize; limit > 0 && size > limit && size > e.Stat.Size {
+		return unix.EFBIG
+	}
+	if err := r.unshare(e); err != nil {
+		return err
+	}
+	r.broker.Tally.Changed(e.Path)
+	return unix.Truncate(e.Handle(), size)
+}
+
+const maxAttributeName, maxAttributeValue = 255, 64 << 10
+
+func (r *request) attributeName() (string, error) {
+	name, err := r.String(r.Args[1], maxAttributeName+1)
+	if err == unix.ENAMETOOLONG || err == nil && name == "" {
+		return "", unix.ERANGE
+	}
+	return name, err
+}
+
+// setAttribute cannot set file capabilities: the supervisor has no CAP_SETFCAP.
+func (r *request) setAttribute(find finder) error {
+	name, err := r.attributeName()
+	if err != nil {
+		return err
+	} else if r.Args[3] > maxAttributeValue {
+		return unix.E2BIG
+	}
+	value := make([]byte, r.Args[3])
+	if err := r.Read(r.Args[2], value); err != nil {
+		return err
+	}
+	return r.alter("xattr", find, func(e *workspace.Entry) error { return unix.Setxattr(e.Handle(), name, value, r.Int(4)) })
+}
+
+func (r *request) removeAttribute(find finder) error {
+	name, err := r.attributeName()
+	if err != nil {
+		return err
+	}
+	return r.alter("xattr", find, func(e *workspace.Entry) error { return unix.Removexattr(e.Handle(), name) })
+}
+
+// access answers whether a write would work. It only asks, so a no is not logged.
+func (r *request) access(t target, mode, flags int) error {
+	if mode&^0o7 != 0 {
+		return unix.EINVAL
+	}
+	e, err := r.at(t, flags&^unix.AT_EACCESS)()
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	// For a secret or protected file, let the program try, and be told why not.
+	denial := r.broker.Paths.Decide(workspace.Process, workspace.Write, e)
+	if denial != nil && (denial.Rule == workspace.RuleWithin || denial.Rule == workspace.RuleReadOnly) && r.broker.streamOf(e) == nil {
+		return unix.EACCES
+	}
+	return unix.Faccessat2(e.FD, "", uint32(mode), unix.AT_EMPTY_PATH|unix.AT_EACCESS)
+}

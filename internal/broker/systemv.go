@@ -1,0 +1,86 @@
+package broker
+
+import (
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/rules"
+)
+
+// ipcObjects are the System V objects that this sandbox's commands made.
+type ipcObjects struct {
+	sync.Mutex
+	made map[ipcObject]bool
+}
+
+type ipcObject struct {
+	family string // shm, sem or msg
+	id     int
+}
+
+// Commands of the *ctl calls that take an index into the kernel's table, not an id.
+func byIndex(family string, command int) bool {
+	const ipcInfo, ipc64 = 3, 0x100
+	command &^= ipc64
+	switch family {
+	case "shm":
+		return command == ipcInfo || command >= 13
+	case "sem":
+		return command == ipcInfo || command >= 18
+	}
+	return command == ipcInfo || command >= 11
+}
+
+func (r *request) systemV(name string) error {
+	objects, family, verb := &r.broker.ipc, name[:3], name[3:]
+	objects.Lock()
+	defer objects.Unlock()
+	command := r.Int(1)
+	if family == "sem" {
+		command = r.Int(2)
+	}
+	switch {
+	case verb == "get":
+		return r.getSystemV(family)
+	case verb == "ctl" && byIndex(family, command):
+		return unix.EINVAL
+	case objects.made[ipcObject{family, r.Int(0)}]:
+		return errContinue
+	}
+	return r.refuseSystemV(name, r.Int(0))
+}
+
+// getSystemV creates exclusively first, to learn whether the object is new.
+func (r *request) getSystemV(family string) error {
+	objects, args, flagsAt := &r.broker.ipc, r.Args, 2
+	if family == "msg" {
+		flagsAt = 1
+	}
+	get := func(extra uint64) (int, unix.Errno) {
+		args[flagsAt] = r.Args[flagsAt] | extra
+		id, _, errno := unix.Syscall(uintptr(r.Nr), uintptr(args[0]), uintptr(args[1]), uintptr(args[2]))
+		return int(id), errno
+	}
+	id, errno := get(unix.IPC_EXCL)
+	isNew := errno == 0 && (r.Int(0) == unix.IPC_PRIVATE || r.Int(flagsAt)&unix.IPC_CREAT != 0)
+	if errno == unix.EEXIST {
+		id, errno = get(0)
+	}
+	switch {
+	case errno != 0:
+		return errno
+	case isNew && objects.made == nil:
+		objects.made = map[ipcObject]bool{}
+	case !isNew && !objects.made[ipcObject{family, id}]:
+		return r.refuseSystemV(family+"get", id)
+	}
+	objects.made[ipcObject{family, id}], r.result = true, id
+	return nil
+}
+
+func (r *request) refuseSystemV(name string, id int) error {
+	r.refuse("syscall", name, rules.Syscall, name+": System V object "+strconv.Itoa(id)+" was not made by this command", "make an object of your own", false)
+	return unix.EACCES
+}

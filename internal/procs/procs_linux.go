@@ -1,0 +1,109 @@
+// Package procs reads /proc, and knows which processes belong to a workspace.
+package procs
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Read returns a small file of /proc/PID, or "" if the process has gone.
+func Read(pid int, file string) string {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+file, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	var buf [8192]byte
+	n, _ := unix.Read(fd, buf[:])
+	return string(buf[:max(n, 0)])
+}
+
+// Link returns where a link of /proc/PID leads, or "".
+func Link(pid int, file string) string {
+	target, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/" + file)
+	return target
+}
+
+// Field returns a number from a file of "Key:\tvalue" lines, such as status.
+// The kernel escapes line breaks in a process's name, so that cannot forge one.
+func Field(text, key string, base int) (uint64, bool) {
+	_, rest, found := strings.Cut(text, "\n"+key+":\t")
+	value, _, _ := strings.Cut(rest, "\n")
+	n, err := strconv.ParseUint(value, base, 64)
+	return n, found && err == nil
+}
+
+// Process is part of /proc/PID/stat.
+type Process struct {
+	PID, Parent, Group, Session int
+	Terminal                    uint64 // device number of the controlling terminal
+	Dead                        bool
+	CPU                         time.Duration // with that of the children it has waited for
+	Resident                    int64         // bytes
+}
+
+// Stat describes a process or thread.
+func Stat(pid int) (Process, bool) {
+	text := Read(pid, "stat")
+	// The name may hold spaces and parentheses.
+	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
+	if len(fields) < 22 {
+		return Process{}, false
+	}
+	number := func(field int) int { // numbered as in proc_pid_stat(5)
+		n, _ := strconv.Atoi(fields[field-3])
+		return n
+	}
+	const tick = 10 * time.Millisecond
+	return Process{
+		PID: pid, Parent: number(4), Group: number(5), Session: number(6), Terminal: uint64(uint32(number(7))),
+		Dead:     fields[0] == "Z" && number(20) <= 1,
+		CPU:      time.Duration(number(14)+number(15)+number(16)+number(17)) * tick,
+		Resident: int64(number(24)) * int64(os.Getpagesize()),
+	}, true
+}
+
+// All visits every process, the newest first.
+func All(visit func(Process)) {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return
+	}
+	names, _ := dir.Readdirnames(0)
+	dir.Close()
+	for _, name := range slices.Backward(names) {
+		if pid, err := strconv.Atoi(name); err == nil {
+			if process, alive := Stat(pid); alive {
+				visit(process)
+			}
+		}
+	}
+}
+
+// Descendants visits the living descendants of this process. Each is visited as
+// soon as it is known, so that one which keeps forking and exiting can be caught.
+func Descendants(visit func(Process)) {
+	children, known := map[int][]Process{}, map[int]bool{os.Getpid(): true}
+	var adopt func(Process)
+	adopt = func(process Process) {
+		known[process.PID] = true
+		if !process.Dead {
+			visit(process)
+		}
+		for _, child := range children[process.PID] {
+			adopt(child)
+		}
+	}
+	All(func(process Process) {
+		if known[process.Parent] {
+			adopt(process)
+		} else {
+			children[process.Parent] = append(children[process.Parent], process)
+		}
+	})
+}

@@ -1,0 +1,83 @@
+package procs
+
+import (
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace"
+)
+
+// Registry tells lena-exec's processes on one workspace from its commands. Each
+// locks bytes of a shared file at an offset made of its pid, so the kernel
+// keeps the list current however a process ends, and the file stays empty.
+type Registry struct{ fd int }
+
+// What a byte's lock says of a pid.
+const (
+	isGuard = iota
+	sharesCommands
+	marks
+)
+
+// Join lists this process as part of lena-exec. With share, its descendants are
+// in reach of other calls' commands; an entrypoint's agent is not.
+func Join(stateDir string, share bool) (*Registry, error) {
+	fd, err := unix.Open(stateDir+"/processes.lock", unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: stateDir + "/processes.lock", Err: err}
+	}
+	lock := unix.Flock_t{Type: unix.F_RDLCK, Start: int64(os.Getpid()) * marks, Len: 1}
+	if share {
+		lock.Len = marks
+	}
+	return &Registry{fd}, unix.FcntlFlock(uintptr(fd), unix.F_SETLK, &lock)
+}
+
+func (r *Registry) marked(pid, mark int) bool {
+	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: int64(pid*marks + mark), Len: 1}
+	// The holder's pid differs if it is in another PID namespace.
+	return unix.FcntlFlock(uintptr(r.fd), unix.F_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK && int(lock.Pid) == pid
+}
+
+// IsGuard reports whether pid is a supervisor, or serves a nested call.
+func (r *Registry) IsGuard(pid int) bool { return pid == os.Getpid() || r.marked(pid, isGuard) }
+
+// Place says what a process or thread is to this supervisor's commands, and
+// whether it runs in this supervisor's own sandbox.
+func (r *Registry) Place(tid int) (kinship workspace.Kinship, local bool) {
+	status := Read(tid, "status")
+	pid, alive := Field(status, "Tgid", 10)
+	if !alive {
+		return workspace.Stranger, false
+	}
+	if r.IsGuard(int(pid)) {
+		return workspace.Guard, false
+	}
+	// A supervisor's helper that has not joined yet is not under the filter.
+	if filters, _ := Field(status, "Seccomp_filters", 10); filters <= ownFilters() {
+		return workspace.Stranger, false
+	}
+	const maxDepth = 4096
+	parent, _ := Field(status, "PPid", 10)
+	for ancestor, depth := int(parent), 0; ancestor > 1 && depth < maxDepth; depth++ {
+		if ancestor == os.Getpid() {
+			return workspace.Sibling, true
+		} else if r.marked(ancestor, isGuard) {
+			if r.marked(ancestor, sharesCommands) {
+				return workspace.Sibling, false
+			}
+			break
+		}
+		process, _ := Stat(ancestor)
+		ancestor = process.Parent
+	}
+	return workspace.Stranger, false
+}
+
+// ownFilters counts the filters that a container runtime has put on everything.
+var ownFilters = sync.OnceValue(func() uint64 {
+	filters, _ := Field(Read(os.Getpid(), "status"), "Seccomp_filters", 10)
+	return filters
+})

@@ -1,0 +1,101 @@
+// Package signals does the two things with signals that os/signal cannot: it
+// tells who sent one, and it lets one interrupt a system call.
+package signals
+
+import (
+	"encoding/binary"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// action is the kernel's struct sigaction, on amd64 and arm64 alike.
+type action struct {
+	handler, flags, restorer uintptr
+	mask                     uint64
+}
+
+const (
+	ignored     = 1          // SIG_IGN
+	restartFlag = 0x10000000 // SA_RESTART
+	sentByTTY   = 0x80       // SI_KERNEL
+	infoSize    = 12         // si_signo, si_errno and si_code, as the handler writes them
+)
+
+func amend(signal unix.Signal, change func(*action)) {
+	var current action
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), 0, uintptr(unsafe.Pointer(&current)), 8, 0, 0)
+	change(&current)
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&current)), 0, 8, 0, 0)
+}
+
+// Ignore has the kernel drop a signal. Children inherit that.
+func Ignore(signal unix.Signal) { amend(signal, func(a *action) { a.handler = ignored }) }
+
+// Interrupting returns a signal that does nothing but fail a blocked call with EINTR.
+func Interrupting() unix.Signal {
+	const spare = 50 // a real-time signal, which Go's handler ignores
+	amend(spare, func(a *action) { a.flags &^= restartFlag })
+	return spare
+}
+
+// Caught is a signal that this process received.
+type Caught struct {
+	Signal unix.Signal
+	// FromTerminal means that the whole foreground process group has it already.
+	FromTerminal bool
+}
+
+// noticeFD is where the handler writes.
+var noticeFD uintptr
+
+// handlerAddress returns the handler, which is assembly: it runs outside Go's runtime.
+func handlerAddress() uintptr
+
+func notice()
+
+// Catch takes over the signals that a caller would send to a command, but for
+// those that this process was started ignoring. It returns a descriptor that is
+// readable whenever one waits.
+var Catch = sync.OnceValues(func() (int, error) {
+	var pipe [2]int
+	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+		return -1, err
+	}
+	noticeFD = uintptr(pipe[1])
+	for _, signal := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGTERM, unix.SIGWINCH, unix.SIGPWR} {
+		amend(signal, func(a *action) {
+			if a.handler != ignored {
+				a.handler = handlerAddress()
+			}
+		})
+	}
+	return pipe[0], nil
+})
+
+// next returns a caught signal, if one waits on the descriptor from Catch.
+func next(fd int) (Caught, bool) {
+	var info [infoSize]byte
+	if n, _ := unix.Read(fd, info[:]); n != infoSize {
+		return Caught{}, false
+	}
+	signal := unix.Signal(binary.NativeEndian.Uint32(info[:]))
+	keyboard := signal == unix.SIGINT || signal == unix.SIGQUIT || signal == unix.SIGWINCH
+	return Caught{signal, keyboard && binary.NativeEndian.Uint32(info[8:]) == sentByTTY}, true
+}
+
+// AwaitReadable waits until fd can be read, and meanwhile hands on each signal.
+func AwaitReadable(fd int, forward func(Caught)) error {
+	notices, err := Catch()
+	for err == nil || err == unix.EINTR {
+		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(notices), Events: unix.POLLIN}}
+		if _, err = unix.Poll(fds, -1); fds[0].Revents != 0 {
+			return nil
+		}
+		if caught, found := next(notices); found {
+			forward(caught)
+		}
+	}
+	return err
+}
