@@ -61,6 +61,7 @@ func encodeBody(r *Record, redactor *Redactor) []byte {
 	text("pr_id", r.PRID)
 	e.optional("policy", r.Policy)
 	e.optional("policy_digest", r.PolicyDigest)
+	e.optional("manifest", r.Manifest)
 	if len(r.Relaxed) > 0 {
 		e.items("relaxed", r.Relaxed)
 	}

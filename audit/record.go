@@ -67,6 +67,7 @@ type Record struct {
 
 	Policy       string `json:"policy"` // the manifest's or profile's name
 	PolicyDigest string `json:"policy_digest"`
+	Manifest     string `json:"manifest"` // its file; empty for a profile
 	// Relaxed lists what the operator's flags added to the policy.
 	Relaxed []string `json:"relaxed"`
 	// JudgedOnly marks a start that no end will follow, because lena-exec
