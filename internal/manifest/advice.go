@@ -37,6 +37,10 @@ func slip(line string) string {
 		return "save the file as UTF-8"
 	case strings.HasPrefix(content, "#"):
 		return ""
+	case strings.HasPrefix(content, "```"):
+		return "remove the Markdown fence"
+	case strings.Contains(line, "\u00a0"):
+		return "replace the no-break space with an ordinary one"
 	case strings.Contains(line[:len(line)-len(content)], "\t"):
 		return "indent with spaces, not tabs"
 	}

@@ -45,6 +45,8 @@ var mistakes = []struct {
 	{"Windows glob", `tools: {read_file: {args: {path: {deny_globs: ['keys\prod']}}}}`, 2, "write /"},
 	{"unquoted glob", "tools:\n  read_file:\n    args:\n      path:\n        deny_globs: [**/.env]", 6, "in quotes"},
 	{"unquoted wildcard", "network:\n  allow:\n    - *.example.com", 4, "in quotes"},
+	{"curly quotes", "tools:\n  read_file:\n    args:\n      path:\n        deny_globs: [“data/**”]", 6, "curly quotes"},
+	{"no-break space", "limits:\u00a0{}\nenv: {}", 2, "no-break space"},
 	{"tab", "network:\n\tallow: []", 3, "spaces"},
 	{"Latin-1", "limits: {}\n# caf\xe9", 3, "UTF-8"},
 	{"bad pattern", "tools: {t: {allow: true, args: {a: {pattern: '(?=x)'}}}}", 2, "RE2"},

@@ -88,7 +88,10 @@ func (l *loader) settings() (all settings, err error) {
 	case file == "":
 		all, err = l.profile(cmp.Or(l.Profile, defaultProfile))
 	default:
-		l.file = l.resolve(file).path
+		// A pipe has no real path, and /dev/fd/63 at least stays the same from call to call.
+		if l.file = file; l.resolve(file).exists {
+			l.file = l.resolve(file).path
+		}
 		all, err = l.manifest(file)
 	}
 	if err == nil && file != "" && l.Profile != "" && l.Profile != l.basis {

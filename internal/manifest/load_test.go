@@ -181,7 +181,7 @@ extends: team/base.yaml
 network: {allow: [b.example.com], deny: []}
 tools:
   lint: {hosts: []}
-  read_file: {args: {path: {must_be_within: src, deny_globs: [./data/]}}}
+  read_file: {args: {path: {must_be_within: src, deny_globs: [./data/, "*.csv"]}}}
 rules:
   - {name: no-push, program: git, args: [push], decision: deny}
   - {name: gone, decision: off}
@@ -189,7 +189,7 @@ rules:
 	equal(t, "allow adds", p.Network.Allow, []string{"a.example.com", "b.example.com"})
 	equal(t, "deny is never cleared", p.Network.Deny, []string{"x.example.com"})
 	equal(t, "an empty allow-list", p.Tools["lint"].Hosts, nil)
-	equal(t, "read", p.Paths.Read, workspace.Scope{Within: []string{m.repo + "/src"}, Deny: []string{"**/.git/**", "**/*_secret*", "data/**"}})
+	equal(t, "read", p.Paths.Read, workspace.Scope{Within: []string{m.repo + "/src"}, Deny: []string{"**/.git/**", "**/*_secret*", "data/**", "*.csv", "**/*.csv"}})
 	equal(t, "rules", len(p.Rules.User) == 2 && p.Rules.User[0].Name == "no-push", true)
 	equal(t, "both files pinned", slices.Contains(p.Paths.Pinned, m.dir+"/team/base.yaml") && slices.Contains(p.Paths.Pinned, m.Manifest), true)
 

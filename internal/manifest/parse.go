@@ -178,6 +178,9 @@ func (p *parser) leaf(n *yaml.Node, f *field, key []string, origin Origin) error
 		if !ok {
 			return p.at(item).fault(s.Name(), " cannot hold ", describe(item), "; ", valueAdvice(item, f))
 		}
+		if isPasted(text, f) {
+			return p.at(item).fault(s.Name(), ": ", strconv.QuoteToASCII(text), " would match nothing; remove the curly quotes or the space around it")
+		}
 		s.Values = append(s.Values, Value{text, p.at(item)})
 	}
 	p.settings = append(p.settings, s)
@@ -204,6 +207,13 @@ func scalar(n *yaml.Node, f *field) (string, bool) {
 	default:
 		return n.Value, !isNull(n)
 	}
+}
+
+// isPasted finds what a word processor does to a deny list: YAML takes curly
+// quotes and no-break spaces for part of the value.
+func isPasted(value string, f *field) bool {
+	return (f.kind == glob || f.kind == variable || f == ruleField.child("program") || f == ruleField.child("args")) &&
+		strings.Trim(value, " \u00a0\u200b“”‘’") != value
 }
 
 func isName(name string) bool {

@@ -78,6 +78,12 @@ func (b *builder) constraint(c Constraint, s Setting) Constraint {
 		c.Within = b.realPaths(s)
 	case "deny_globs":
 		c.DenyGlobs = b.globs(s)
+		// Whoever denies *.pem means it at any depth, as in .gitignore.
+		for _, v := range s.Values {
+			if !strings.Contains(strings.TrimSuffix(v.Text, "/"), "/") && !strings.HasPrefix(v.Text, "**") {
+				c.DenyGlobs = append(c.DenyGlobs, "**/"+strings.TrimSuffix(v.Text, "/"))
+			}
+		}
 	case "except_globs":
 		c.ExceptGlobs = b.globs(s)
 	case "equals":
