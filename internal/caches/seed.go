@@ -160,7 +160,7 @@ func (s store) collect(dir string, before, now stamp, entries []entry) []entry {
 		switch {
 		case e.treatment == descend:
 			entries = s.collect(e.name, before, now, entries)
-		case e.treatment == duplicate && item.Type().IsRegular(), e.treatment == link && now[dir] != before[dir]:
+		case e.treatment == duplicate && item.Type().IsRegular(), e.treatment == borrow, e.treatment == link && now[dir] != before[dir]:
 			if s.newest > 0 {
 				if info, err := item.Info(); err == nil {
 					e.changed = info.ModTime().UnixNano()
@@ -172,10 +172,13 @@ func (s store) collect(dir string, before, now stamp, entries []entry) []entry {
 	return entries
 }
 
-// place makes name a link to source, or a copy of it unless name is newer.
+// place makes name stand for source. A copy does not replace a newer file.
 func place(private *os.Root, source, name string, how treatment) error {
-	if how == link {
+	switch how {
+	case link:
 		return withParents(private, name, func() error { return private.Symlink(source, name) })
+	case borrow:
+		return errors.Join(private.MkdirAll(name+"/pack", 0o755), replace(private, name+"/info/alternates", strings.NewReader(source+"\n")))
 	}
 	theirs, err := os.Lstat(source)
 	if err != nil {

@@ -26,6 +26,7 @@ const (
 	descend             // into a directory
 	link                // what the tool only reads, or replaces by renaming
 	duplicate           // what it changes in place
+	borrow              // a git repository's objects; libgit2 passes over symlinks there
 )
 
 type family uint8
@@ -167,12 +168,12 @@ func goDownload(name string, isDir bool) treatment {
 
 func gitOrCopy(name string, isDir bool) treatment {
 	switch {
+	case isDir && path.Base(name) == "objects":
+		return borrow
 	case isDir && path.Base(name) != "hooks":
 		return descend
 	case isDir || isScratch(name):
 		return skip
-	case strings.Contains(name, "/objects/"):
-		return link
 	}
 	return duplicate
 }
