@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// guest is one kernel on one architecture.
+type guest struct {
+	series, arch string
+	dir          string // holds what build-guest.sh makes
+}
+
+// bootLimit ends a guest that hangs.
+const bootLimit = time.Hour
+
+func (g guest) test(suites []suite) error {
+	if err := g.build(); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "lena-kernels-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if err := g.stage(filepath.Join(scratch, "payload"), suites); err != nil {
+		return err
+	}
+	log, err := os.Create(filepath.Join(g.dir, g.series+".log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
+	plan := "yama 1\n"
+	for _, s := range suites {
+		plan += fmt.Sprintf("suite %s '%s'\n", s.name, s.run)
+	}
+	err = errors.Join(
+		g.boot(scratch, plan+"yama 2\nrefuses yama\n", "", log),
+		g.boot(scratch, "refuses landlock\n", "lsm=yama", log))
+	if err != nil {
+		return fmt.Errorf("%w\nthe console is in %s", err, log.Name())
+	}
+	return nil
+}
+
+// build makes the guest's disk and kernels, unless they are newer than the recipe.
+func (g guest) build() error {
+	const script = "test/kernels/build-guest.sh"
+	recipe, err := os.Stat(script)
+	if err != nil {
+		return fmt.Errorf("run this from the top of the repository: %w", err)
+	}
+	if image, err := os.Stat(filepath.Join(g.dir, "root.img")); err == nil && image.ModTime().After(recipe.ModTime()) {
+		return nil
+	}
+	return g.command(script, g.arch, g.dir)
+}
+
+// stage gathers this run's programs and transcripts.
+func (g guest) stage(dir string, suites []suite) error {
+	err := errors.Join(
+		os.CopyFS(filepath.Join(dir, "script"), os.DirFS("testdata/script")),
+		g.command("install", "test/kernels/init.sh", filepath.Join(dir, "init")),
+		g.command("go", "build", "-trimpath", "-o", filepath.Join(dir, "lena-exec"), "./cmd/lena-exec"))
+	for _, s := range suites {
+		err = errors.Join(err, g.command("go", "test", "-c", "-trimpath", "-ldflags=-s", "-o", filepath.Join(dir, s.name+".test"), "./test/"+s.name))
+	}
+	return err
+}
+
+func (g guest) command(program string, args ...string) error {
+	cmd := exec.Command(program, args...)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+g.arch)
+	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%q: %w", cmd.Args, err)
+	}
+	return nil
+}
+
+// boot runs a plan in the guest, which has no network and whose writes are thrown away.
+func (g guest) boot(scratch, plan, kernelOptions string, log io.Writer) error {
+	payload := filepath.Join(scratch, "payload.tar")
+	if err := os.WriteFile(filepath.Join(scratch, "payload/plan"), []byte(plan), 0o644); err != nil {
+		return err
+	}
+	if err := g.command("tar", "-cf", payload, "--mode=a+rX", "--owner=0", "--group=0", "-C", scratch, "payload"); err != nil {
+		return err
+	}
+	program, machine, cpu, console := "qemu-system-x86_64", "q35", "qemu64", "ttyS0"
+	if g.arch == "arm64" {
+		// This processor also runs 32-bit programs.
+		program, machine, cpu, console = "qemu-system-aarch64", "virt", "cortex-a72", "ttyAMA0"
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), bootLimit)
+	defer cancel()
+	qemu := exec.CommandContext(ctx, program, "-accel", "tcg,thread=multi", "-machine", machine, "-cpu", cpu, "-smp", "2", "-m", "3G",
+		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+		"-kernel", filepath.Join(g.dir, "vmlinuz-"+g.series),
+		"-append", "root=/dev/nvme0n1 rootwait rw init=/init panic=-1 loglevel=2 mitigations=off console="+console+" "+kernelOptions,
+		"-device", "nvme,serial=0",
+		"-drive", "id=root,if=none,format=raw,snapshot=on,file="+filepath.Join(g.dir, "root.img"), "-device", "nvme-ns,drive=root,nsid=1",
+		"-drive", "id=payload,if=none,format=raw,file="+payload, "-device", "nvme-ns,drive=payload,nsid=2")
+	qemu.Stderr = os.Stderr
+	output, err := qemu.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := qemu.Start(); err != nil {
+		return err
+	}
+	return errors.Join(report(io.TeeReader(output, log), os.Stdout), qemu.Wait())
+}
