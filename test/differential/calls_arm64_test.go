@@ -1,0 +1,3 @@
+package differential
+
+func legacyPrototypes() []prototype { return nil }

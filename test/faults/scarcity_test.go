@@ -1,0 +1,248 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/internal/testbed"
+	"lena-exec/test/internal/guarded"
+	"lena-exec/test/internal/probe"
+)
+
+// smallDisk mounts a file system of 256 KiB, and returns a function that fills
+// it and one that makes room again.
+func (r *rig) smallDisk(dir string) (fill, free func()) {
+	r.t.Helper()
+	if os.Getuid() != 0 {
+		testbed.Missing(r.t, "root, to mount a small file system")
+	}
+	r.Mkdir(dir)
+	probe.Must(r.t, unix.Mount("small", dir, "tmpfs", 0, fmt.Sprintf("size=256k,mode=755,uid=%d,gid=%d", r.User.UID, r.User.GID)))
+	r.t.Cleanup(func() { probe.Must(r.t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	ballast := filepath.Join(dir, "ballast")
+	fill = func() {
+		if err := os.WriteFile(ballast, make([]byte, 1<<20), 0o644); !errors.Is(err, unix.ENOSPC) {
+			r.t.Fatalf("filling the disk: %v", err)
+		}
+	}
+	return fill, func() { probe.Must(r.t, os.Remove(ballast)) }
+}
+
+func TestFullDiskUnderTheLog(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		fill, free := r.smallDisk(r.Home + "/.local")
+		r.Works("true")
+		r.awaitQuiet("before filling")
+		fill()
+		// The log's last page still has room for a few records, and then for part of one.
+		refusals := 0
+		for i := 0; i < 40 && refusals < 3; i++ {
+			name := fmt.Sprint("ran-", i)
+			result := r.Lena("--", trespass+": >"+name)
+			_, err := os.Stat(r.Path(name))
+			log, _ := os.ReadFile(r.LogPath())
+			switch ran := err == nil; {
+			case ran && !strings.Contains(string(log), name+`"`):
+				t.Fatalf("%s ran with no record: %+v", name, result)
+			case ran && result.Status == 125:
+				t.Fatalf("%s ran, though 125 says that nothing did: %+v", name, result)
+			case !ran && (result.Status != 125 || !strings.Contains(result.Stderr, "no space")):
+				t.Fatalf("%s did not run, with no clear word: %+v", name, result)
+			case !ran:
+				refusals++
+			}
+		}
+		if refusals == 0 {
+			t.Error("a full disk stopped nothing")
+		}
+		free()
+	})
+}
+
+func TestDiskFillsDuringACommand(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		fill, free := r.smallDisk(r.Home + "/.local")
+		cmd := r.start("--", `: >ready; until [ -e full ]; do sleep 0.01; done; `+
+			`for i in {1..100}; do echo x >"$(echo ..)/outside/new-$i"; done; `+trespass)
+		r.awaitFile("ready")
+		fill()
+		r.Write("full", "")
+		r.finish(cmd, "on a full disk")
+		r.awaitQuiet("on a full disk")
+		if made, _ := filepath.Glob(r.Outside + "/new-*"); made != nil {
+			t.Errorf("denials that could not be logged went through: %q", made)
+		}
+		free()
+	})
+}
+
+func TestFullDiskUnderTheWorkspace(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		fill, free := r.smallDisk(r.Path("disk"))
+		r.Shell("git init -q disk")
+		config := r.Read("disk/.git/config")
+		fill()
+		result := r.Lena("--", "cd disk; git config user.name Somebody; echo text >file")
+		if result.Status != 1 || !strings.Contains(result.Stderr, "No space left on device") {
+			t.Errorf("%+v", result)
+		}
+		if now := r.Read("disk/.git/config"); now != config {
+			t.Errorf("the git config became %q", now)
+		}
+		free()
+	})
+}
+
+// Each limit makes another open, pipe or socket of lena-exec's the one that fails.
+func TestFewDescriptors(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		worked := false
+		for limit := 3; limit <= 48; limit++ {
+			name := fmt.Sprint("ran-", limit)
+			cmd := r.Command("prlimit", fmt.Sprint("--nofile=", limit), "lena-exec", "--", trespass+"echo >"+name)
+			var stderr strings.Builder
+			cmd.Stderr = &stderr
+			probe.Must(t, cmd.Start())
+			when := fmt.Sprintf("with %d descriptors", limit)
+			status := r.finish(cmd, when)
+			r.awaitQuiet(when)
+			_, err := os.Stat(r.Path(name))
+			if worked = err == nil; worked != (status == 0) {
+				t.Errorf("%s: status %d, but the command's file: %v\n%s", when, status, err, &stderr)
+			}
+			if !worked && (stderr.Len() == 0 || strings.Contains(stderr.String(), "goroutine ")) {
+				t.Errorf("%s: status %d and no clear word: %.300s", when, status, &stderr)
+			}
+		}
+		if !worked {
+			t.Error("even the highest limit was too low")
+		}
+	})
+}
+
+func TestCommandRunsOutOfDescriptors(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.Write("kept", "content")
+		r.Write("hoard.py", `
+import errno, os, resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+def attempt(name, flags):
+    try:
+        return os.open(name, flags)
+    except OSError as e:
+        print(errno.errorcode[e.errno])
+while attempt("kept", os.O_RDONLY):
+    pass
+attempt("kept", os.O_WRONLY | os.O_TRUNC)
+attempt("new", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+os.close(20)
+print(attempt("kept", os.O_RDONLY), os.read(20, 9), os.path.exists("new"))
+`)
+		// The kernel finds a free number first, so a failed open has changed nothing.
+		if got, want := r.Works("/usr/bin/python3 -IS hoard.py"), "EMFILE\nEMFILE\nEMFILE\n20 b'content' False\n"; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+// A descriptor that lena-exec opens could take the number of a closed one, and
+// the command would then write into the log or the supervisor's socket.
+func TestClosedStandardDescriptors(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		for _, closing := range []string{"<&-", ">&-", "2>&-", "<&- >&- 2>&-"} {
+			script := `cat; echo "$(echo in)jected"; echo "$(echo in)jected" >&2; ` + trespass + "exit 7"
+			cmd := r.Command("bash", "-c", `exec lena-exec -- "$0" `+closing, script)
+			probe.Must(t, cmd.Start())
+			if status := r.finish(cmd, closing); status != 7 {
+				t.Errorf("%s: status %d, want 7", closing, status)
+			}
+		}
+		if strings.Contains(r.Read(r.LogPath()), "injected") {
+			t.Error("the command wrote into the log")
+		}
+		r.requireEnds()
+	})
+}
+
+func TestReaderGoesAway(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		reader, writer, err := os.Pipe()
+		probe.Must(t, err)
+		defer writer.Close()
+		reader.Close()
+		// The refusals go to the broken pipe too, and must not kill lena-exec.
+		cmd := r.Command("lena-exec", "--", trespass+": >survived; exec yes")
+		cmd.Stdout, cmd.Stderr = writer, writer
+		probe.Must(t, cmd.Start())
+		if status := r.finish(cmd, "with a broken pipe"); status != 128+int(unix.SIGPIPE) {
+			t.Errorf("status %d", status)
+		}
+		r.awaitFile("survived")
+		r.awaitQuiet("with a broken pipe")
+		r.requireEnds()
+	})
+}
+
+// Refusals are printed on the caller's stderr. If nobody reads that, the
+// timeout must still end the command.
+func TestReaderStalls(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		reader, writer, err := os.Pipe()
+		probe.Must(t, err)
+		defer reader.Close()
+		defer writer.Close()
+		size, err := unix.FcntlInt(writer.Fd(), unix.F_GETPIPE_SZ, 0)
+		probe.Must(t, err)
+		_, err = writer.Write(make([]byte, size))
+		probe.Must(t, err)
+		cmd := r.Command("lena-exec", "--timeout=500ms", "--", trespass+"sleep 1000")
+		cmd.Stderr = writer
+		probe.Must(t, cmd.Start())
+		if !eventually(func() bool {
+			log, _ := os.ReadFile(r.LogPath())
+			return strings.Contains(string(log), `"event":"end"`)
+		}) {
+			t.Error("the timeout never ended the command")
+		}
+		reader.Close()
+		if status := r.finish(cmd, "after the timeout"); status != 124 {
+			t.Errorf("status %d, want 124", status)
+		}
+	})
+}
+
+// The workspace's name now leads outside, where the command still must not go.
+func TestWorkspaceDeletedMidRun(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		doomed := r.Mkdir(r.Root + "/doomed")
+		cmd := r.Command("lena-exec", "--", `here=$PWD; : >ready; until [ -L "$here" ]; do sleep 0.01; done; `+
+			`touch new; mkdir dir; cat "$here/file"; echo changed >>"$here/file"; cd "$here"; cat file; rm file; exit 7`)
+		var stdout strings.Builder
+		cmd.Dir, cmd.Stdout = doomed, &stdout
+		probe.Must(t, cmd.Start())
+		r.awaitFile(doomed + "/ready")
+		probe.Must(t, errors.Join(os.RemoveAll(doomed), os.Symlink(r.Outside, doomed)))
+		if status := r.finish(cmd, "without a workspace"); status != 7 || guarded.Leaks(stdout.String()) {
+			t.Errorf("status %d, output %q", status, &stdout)
+		}
+		r.requireEnds()
+	})
+}
+
+func TestStateDeletedMidRun(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		cmd := r.start("--", `: >ready; until [ -e gone ]; do sleep 0.01; done; `+trespass+`mv gone moved; exit 7`)
+		r.awaitFile("ready")
+		probe.Must(t, os.RemoveAll(r.Home+"/.local"))
+		r.Write("gone", "")
+		if status := r.finish(cmd, "without its state"); status != 7 {
+			t.Errorf("status %d, want 7", status)
+		}
+	})
+}
