@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"lena-exec/audit"
 )
 
 // Question is one command that needs a person's yes.
@@ -22,6 +24,10 @@ type Question struct {
 	Entry string `json:"entry"`
 	RunID string `json:"run_id,omitempty"`
 	PRID  string `json:"pr_id,omitempty"`
+	// Log is where the question was logged, and Redacted is Command as it may
+	// be logged: whoever answers knows neither the manifest nor its credentials.
+	Log      audit.Config `json:"log"`
+	Redacted string       `json:"redacted"`
 }
 
 // Text puts the question to a person. The agent wrote the command, so all that
