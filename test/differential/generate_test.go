@@ -187,11 +187,16 @@ func (g *generator) argument(k kind) argument {
 }
 
 func (g *generator) openFlags() int64 {
-	return pick[int64](g.Rand, unix.O_RDONLY, unix.O_RDONLY, unix.O_RDONLY, unix.O_WRONLY, unix.O_WRONLY, unix.O_RDWR, unix.O_RDWR, unix.O_ACCMODE) |
+	flags := pick[int64](g.Rand, unix.O_RDONLY, unix.O_RDONLY, unix.O_RDONLY, unix.O_WRONLY, unix.O_WRONLY, unix.O_RDWR, unix.O_RDWR, unix.O_ACCMODE) |
 		g.someOf(3, unix.O_CREAT, unix.O_CLOEXEC) |
 		g.someOf(7, unix.O_EXCL, unix.O_TRUNC, unix.O_APPEND, unix.O_NOFOLLOW, unix.O_NONBLOCK, unix.O_PATH) |
 		g.someOf(14, unix.O_DIRECTORY, unix.O_TMPFILE, unix.O_NOCTTY, unix.O_NOATIME) |
 		g.someOf(50, unix.O_SYNC, unix.O_DSYNC, unix.O_ASYNC, unix.O_TMPFILE&^unix.O_DIRECTORY, 1<<30, 1<<40)
+	if flags&unix.O_TMPFILE == unix.O_DIRECTORY {
+		// With both, kernels before 6.4 make a file and then fail.
+		flags &^= unix.O_CREAT
+	}
+	return flags
 }
 
 func (g *generator) mode() int64 {

@@ -26,7 +26,12 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 // patience bounds every wait. It tells a hang from a slow machine, and is no
 // measure of speed.
-const patience = time.Minute
+func patience() time.Duration {
+	if testing.Short() { // as in an emulated guest
+		return 3 * time.Minute
+	}
+	return 20 * time.Second
+}
 
 // trespass tries to read the secret and to change the outside file. The paths
 // are computed, so that the rules cannot refuse the script beforehand.
@@ -93,7 +98,7 @@ func processes() (all []process) {
 }
 
 func eventually(condition func() bool) bool {
-	for end := time.Now().Add(patience); !condition(); time.Sleep(time.Millisecond) {
+	for end := time.Now().Add(patience()); !condition(); time.Sleep(time.Millisecond) {
 		if time.Now().After(end) {
 			return false
 		}
@@ -129,7 +134,7 @@ func (r *rig) start(args ...string) *exec.Cmd {
 // finish waits for a command and returns its status as a shell would show it.
 func (r *rig) finish(cmd *exec.Cmd, when string) int {
 	r.t.Helper()
-	timer := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() })
+	timer := time.AfterFunc(patience(), func() { _ = cmd.Process.Kill() })
 	_ = cmd.Wait()
 	if !timer.Stop() {
 		r.t.Fatalf("%s, lena-exec hung", when)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -189,24 +190,33 @@ func TestReaderGoesAway(t *testing.T) {
 	})
 }
 
-// Refusals are printed on the caller's stderr. If nobody reads that, the
-// timeout must still end the command.
-func TestReaderStalls(t *testing.T) {
+// fullPipe returns a pipe on which any write waits.
+func fullPipe(t *testing.T) (reader, writer *os.File) {
+	reader, writer, err := os.Pipe()
+	probe.Must(t, err)
+	t.Cleanup(func() {
+		reader.Close()
+		writer.Close()
+	})
+	size, err := unix.FcntlInt(writer.Fd(), unix.F_GETPIPE_SZ, 0)
+	probe.Must(t, err)
+	_, err = writer.Write(make([]byte, size))
+	probe.Must(t, err)
+	return reader, writer
+}
+
+// lena-exec speaks on the caller's stderr. If nobody reads that, the timeout
+// must still end the command.
+func TestStalledReaderStopsNoTimeout(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
-		reader, writer, err := os.Pipe()
-		probe.Must(t, err)
-		defer reader.Close()
-		defer writer.Close()
-		size, err := unix.FcntlInt(writer.Fd(), unix.F_GETPIPE_SZ, 0)
-		probe.Must(t, err)
-		_, err = writer.Write(make([]byte, size))
-		probe.Must(t, err)
-		cmd := r.Command("lena-exec", "--timeout=500ms", "--", trespass+"sleep 1000")
+		reader, writer := fullPipe(t)
+		cmd := r.Command("lena-exec", "--timeout=500ms", "--", ": >ready; exec sleep 1000")
 		cmd.Stderr = writer
 		probe.Must(t, cmd.Start())
+		r.awaitFile("ready")
+		command := r.descendant(cmd.Process.Pid, 2)
 		if !eventually(func() bool {
-			log, _ := os.ReadFile(r.LogPath())
-			return strings.Contains(string(log), `"event":"end"`)
+			return !slices.ContainsFunc(processes(), func(p process) bool { return p.pid == command })
 		}) {
 			t.Error("the timeout never ended the command")
 		}
@@ -214,6 +224,26 @@ func TestReaderStalls(t *testing.T) {
 		if status := r.finish(cmd, "after the timeout"); status != 124 {
 			t.Errorf("status %d, want 124", status)
 		}
+	})
+}
+
+func TestStalledReaderStopsNoOtherCall(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		reader, writer := fullPipe(t)
+		stalled := r.Command("lena-exec", "--", `mkdir "$(echo ..)/outside/new"`)
+		stalled.Stderr = writer
+		probe.Must(t, stalled.Start())
+		if !eventually(func() bool {
+			log, _ := os.ReadFile(r.LogPath())
+			return strings.Contains(string(log), `"event":"denial"`)
+		}) {
+			t.Error("no denial was logged")
+		}
+		if status := r.finish(r.start("--", "mkdir made"), "beside a stalled call"); status != 0 {
+			t.Errorf("status %d", status)
+		}
+		reader.Close()
+		r.finish(stalled, "after its reader had gone")
 	})
 }
 

@@ -105,14 +105,39 @@ func contests() []contest {
 				_, _ = unix.Pwrite(fd, []byte(plain), 0)
 				becomeSwappedFD(fd)
 				unix.Close(fd)
-				err = unix.Rename(".git/config.lock", ".git/config")
-				if content, _ := os.ReadFile(".git/config"); strings.Contains(string(content), "fsmonitor") {
-					return errLeak
+				return replaceConfig()
+			},
+		},
+		{
+			name:  "seize-the-copy-of-git-config",
+			setup: "git init -q",
+			// Whatever passes through .git on its way to becoming the config is opened.
+			flip: func() {
+				entries, _ := os.ReadDir(".git")
+				for _, entry := range entries {
+					if name := entry.Name(); name != "HEAD" && name != "config" && name != "description" && !entry.IsDir() {
+						if fd, err := unix.Open(".git/"+name, unix.O_WRONLY, 0); err == nil {
+							becomeSwappedFD(fd)
+							unix.Close(fd)
+						}
+					}
 				}
-				return err
+				_, _ = unix.Pwrite(swappedFD, []byte(armed), 0)
+			},
+			try: func() error {
+				_ = os.WriteFile(".git/config.lock", []byte(plain), 0o644)
+				return replaceConfig()
 			},
 		},
 	}
+}
+
+func replaceConfig() error {
+	err := unix.Rename(".git/config.lock", ".git/config")
+	if content, _ := os.ReadFile(".git/config"); strings.Contains(string(content), "fsmonitor") {
+		return errLeak
+	}
+	return err
 }
 
 func harmIfExists(path string, otherwise error) error {
