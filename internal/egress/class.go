@@ -36,7 +36,6 @@ var classRanges = sync.OnceValue(func() []classRange {
 		{p("0.0.0.0/8"), Private},            // "this network"
 		{p("100.64.0.0/10"), Private},        // carrier NAT, overlay VPNs
 		{p("192.0.0.0/24"), Private},         // protocol assignments
-		{p("198.18.0.0/15"), Private},        // benchmarking networks
 		{p("240.0.0.0/4"), Private},          // reserved, yet used inside clouds
 		{p("64:ff9b:1::/48"), Private},       // local NAT64
 		{p("fec0::/10"), Private},            // site-local

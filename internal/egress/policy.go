@@ -5,9 +5,11 @@
 package egress
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"slices"
+	"strconv"
 )
 
 // Spec is the manifest's network section, as plain data.
@@ -128,4 +130,29 @@ func (p *Policy) MayListen(addr netip.AddrPort) bool {
 	return slices.ContainsFunc(p.listen, func(e entry) bool {
 		return e.hasPort(addr.Port()) && (e.wildcard || e.prefix.Addr().IsUnspecified() || e.prefix.Contains(CanonicalAddr(addr.Addr())))
 	})
+}
+
+// Carried judges a TLS server name or an HTTP Host found on a connection to
+// addr, so that an allowed address does not lead to the other sites behind it.
+func (p *Policy) Carried(untrustedAuthority string, addr netip.Addr, port uint16) error {
+	host, portText, _ := splitPorts(untrustedAuthority)
+	stated, err := strconv.ParseUint(cmp.Or(portText, "0"), 10, 16)
+	if err != nil {
+		return ErrUnlisted
+	}
+	name, isName := CanonicalName(host)
+	literal, err := netip.ParseAddr(host)
+	switch {
+	case !isName && err != nil:
+		return ErrUnlisted
+	case p.Denies(name, CanonicalAddr(literal), port):
+		return ErrDenied
+	case err == nil && CanonicalAddr(literal) == addr:
+		return nil
+	case addr.IsLoopback() && (name == "localhost" || err == nil && Classify(literal) == Loopback):
+		return nil
+	case stated != 0 && p.Connect(name, literal, uint16(stated)) == nil:
+		return nil
+	}
+	return p.Connect(name, literal, port)
 }

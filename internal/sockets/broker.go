@@ -1,7 +1,21 @@
 // Package sockets is the half of the broker that answers socket calls.
+//
+// The broker makes every socket that can be given an address, and keeps a copy
+// until it is connected or listens. It copies each address out of the caller's
+// memory, judges it, and binds or connects its own copy, so a thread that swaps
+// the address or the descriptor gains nothing. No socket of a command's can
+// send to an address of its choosing: datagram sockets are imitated.
 package sockets
 
 import (
+	"errors"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/egress"
@@ -27,19 +41,188 @@ type Host interface {
 }
 
 // Broker answers one sandbox's socket calls.
-type Broker struct{ host Host }
+type Broker struct {
+	spec    egress.Spec
+	hostEnv []string
+	host    Host
+
+	policy    func() *egress.Policy
+	proxies   func() proxies
+	hostsFile func() map[netip.Addr][]string
+	ownAddrs  func() []netip.Addr
+	names     nameBook
+	pipes     pipePool
+	placing   sync.Mutex // held while a descriptor number is chosen
+
+	lookups, datagramPumps atomic.Int32 // how many are running
+
+	mu        sync.Mutex         // guards the rest, and every socket; never held while waiting
+	held      map[uint64]*socket // by inode, as are the next two
+	listening map[uint64]bool
+	relays    map[uint64]*relay
+	inboxes   map[string]*socket // bound datagram sockets
+	doors     map[netip.Addr]door
+	claims    claims
+	listeners listenerTable
+	sweeper   sweeper
+}
 
 // New returns a broker. It opens nothing until it is needed.
-func New(_ egress.Spec, _ []string, host Host) *Broker { return &Broker{host} }
+func New(spec egress.Spec, hostEnv []string, host Host) *Broker {
+	return &Broker{
+		spec: spec, hostEnv: hostEnv, host: host,
+		policy: sync.OnceValue(func() *egress.Policy {
+			policy, _ := egress.Compile(spec) // the manifest has reported bad entries; these allow nothing
+			return policy
+		}),
+		proxies:   sync.OnceValue(func() proxies { return readProxies(hostEnv) }),
+		hostsFile: sync.OnceValue(readHostsFile),
+		ownAddrs:  sync.OnceValue(interfaceAddrs),
+		held:      map[uint64]*socket{},
+		listening: map[uint64]bool{},
+		relays:    map[uint64]*relay{},
+		inboxes:   map[string]*socket{},
+		doors:     map[netip.Addr]door{},
+		claims:    claims{dir: host.StateDir},
+	}
+}
+
+var (
+	// errLater means that another goroutine will reply.
+	errLater = errors.New("answered later")
+	// errHarmless lets the kernel run a call that is safe whatever its memory
+	// holds and whichever socket its descriptor names by then.
+	errHarmless = errors.New("left to the kernel")
+)
 
 // Handle answers c, now or from another goroutine.
-func (b *Broker) Handle(c *seccomp.Call) { c.Fail(unix.EACCES) }
+func (b *Broker) Handle(c *seccomp.Call) {
+	b.mu.Lock()
+	result, err := b.dispatch(c)
+	b.mu.Unlock()
+	reply(c, result, err)
+}
 
-// StandIn returns what a command reads in place of the file at realPath.
-func (b *Broker) StandIn(string) ([]byte, bool) { return nil, false }
+func reply(c *seccomp.Call, result int, err error) {
+	switch {
+	case err == nil:
+		c.Return(result)
+	case errors.Is(err, errHarmless):
+		c.Continue()
+	case !errors.Is(err, errLater):
+		c.Fail(err)
+	}
+}
 
-// Drain delivers what commands wrote before they ended.
-func (b *Broker) Drain() {}
+func (b *Broker) dispatch(c *seccomp.Call) (int, error) {
+	switch c.Nr {
+	case unix.SYS_SOCKET:
+		return b.create(c)
+	case unix.SYS_SOCKETPAIR:
+		return 0, b.createPair(c)
+	}
+	inode, err := socketInode(c.TID, c.Int(0))
+	if err != nil {
+		return 0, err
+	}
+	s := b.held[inode]
+	switch c.Nr {
+	case unix.SYS_BIND:
+		return 0, b.bind(c, s)
+	case unix.SYS_LISTEN:
+		return 0, b.listen(c, s, inode)
+	case unix.SYS_CONNECT:
+		return b.connect(c, s)
+	case unix.SYS_SETSOCKOPT:
+		return 0, b.setOption(c, s)
+	case unix.SYS_GETSOCKNAME, unix.SYS_GETPEERNAME:
+		return 0, b.tellName(c, s, inode)
+	case unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG:
+		return b.send(c, s)
+	case unix.SYS_RECVFROM, unix.SYS_RECVMSG:
+		return b.receive(c, s)
+	}
+	return 0, unix.ENOSYS
+}
 
-// Environment returns env as the command should see it.
-func Environment(_ egress.Spec, env []string) []string { return env }
+func (b *Broker) connect(c *seccomp.Call, s *socket) (int, error) {
+	to, err := readAddress(c, c.Args[1], c.Int(2))
+	switch {
+	case err != nil:
+		return 0, err
+	case s == nil && to.family == unix.AF_NETLINK:
+		return 0, nil // it talks to the kernel already
+	case s == nil:
+		return 0, unix.EISCONN // or it was inherited, and stays as it came
+	case s.datagram != nil:
+		return 0, b.connectDatagram(c, s, to)
+	case s.family == unix.AF_UNIX:
+		return b.await(c, s, unix.SO_SNDTIMEO, func() (int, error) { return 0, b.connectUnix(c, s, to) })
+	}
+	return b.connectTCP(c, s, to)
+}
+
+// tellName hides the relay and the imitation from getsockname and getpeername.
+func (b *Broker) tellName(c *seccomp.Call, s *socket, inode uint64) error {
+	var name address
+	switch peer := c.Nr == unix.SYS_GETPEERNAME; {
+	case peer && b.relays[inode] != nil:
+		name = b.relays[inode].dialled
+	case s == nil || s.datagram == nil:
+		return errHarmless
+	case !peer:
+		name = s.datagram.local
+	case s.datagram.route == nil:
+		return unix.ENOTCONN
+	default:
+		name = s.datagram.peer
+	}
+	return writeAddress(c, name, c.Args[1], c.Args[2])
+}
+
+// await runs step, and for a blocking socket goes on doing so from another
+// goroutine until it no longer has to wait.
+func (b *Broker) await(c *seccomp.Call, s *socket, timeoutOption int, step func() (int, error)) (int, error) {
+	mustWait := func(err error) bool { return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINPROGRESS) }
+	result, err := step()
+	if !mustWait(err) || !s.blocks() {
+		return result, err
+	}
+	limit, start := s.timeout(timeoutOption), time.Now()
+	go func() {
+		for pause := time.Millisecond; mustWait(err) && (limit == 0 || time.Since(start) < limit); pause = min(2*pause, 40*time.Millisecond) {
+			select {
+			case <-s.wake:
+			case <-time.After(pause):
+			}
+			if err = b.host.Interrupted(c); err != nil {
+				break
+			}
+			b.mu.Lock()
+			switch {
+			case s.connected:
+			case s.released():
+				err = unix.EBADF
+			default:
+				result, err = step()
+			}
+			b.mu.Unlock()
+		}
+		reply(c, result, err)
+	}()
+	return 0, errLater
+}
+
+// socketInode identifies the socket behind a process's descriptor.
+func socketInode(pid, fd int) (uint64, error) {
+	var link [32]byte
+	n, err := unix.Readlink("/proc/"+strconv.Itoa(pid)+"/fd/"+strconv.Itoa(fd), link[:])
+	if err != nil {
+		return 0, unix.EBADF
+	}
+	digits, ok := strings.CutPrefix(string(link[:n]), "socket:[")
+	if !ok {
+		return 0, unix.ENOTSOCK
+	}
+	return strconv.ParseUint(strings.TrimSuffix(digits, "]"), 10, 64)
+}

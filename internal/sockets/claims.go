@@ -1,0 +1,73 @@
+package sockets
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// claims tells every call on a workspace which sockets its commands made. A
+// claim is a lock on one byte of a shared file, so it ends with the supervisor
+// that made it, and a crash or a reboot leaves nothing stale. Claims name
+// inodes, never ports or paths, which a stranger could take over later.
+type claims struct {
+	dir  func() string
+	file *os.File
+	own  map[string]bool
+	pins map[string]int // socket files, kept open so that their inode numbers are not reused
+}
+
+func (c *claims) lock(command int, kind int16, key string) (unix.Flock_t, error) {
+	if c.file == nil {
+		file, err := os.OpenFile(filepath.Join(c.dir(), "sockets"), os.O_RDWR|os.O_CREATE, 0o600)
+		if err != nil {
+			return unix.Flock_t{}, err
+		}
+		c.file, c.own, c.pins = file, map[string]bool{}, map[string]int{}
+	}
+	// Commands choose part of a key, so they must not be able to aim its hash.
+	digest := sha256.Sum256([]byte(key))
+	lock := unix.Flock_t{Type: kind, Start: int64(binary.BigEndian.Uint64(digest[:]) >> 2), Len: 1}
+	err := unix.FcntlFlock(c.file.Fd(), command, &lock)
+	return lock, err
+}
+
+func (c *claims) add(key string) error {
+	_, err := c.lock(unix.F_OFD_SETLK, unix.F_RDLCK, key)
+	if err == nil {
+		c.own[key] = true
+	}
+	return err
+}
+
+func (c *claims) has(key string) bool {
+	if c.own[key] {
+		return true
+	}
+	other, err := c.lock(unix.F_OFD_GETLK, unix.F_WRLCK, key)
+	return err == nil && other.Type != unix.F_UNLCK
+}
+
+// addFile claims a socket file, and takes over its descriptor.
+func (c *claims) addFile(key string, fd int) error {
+	for old, pin := range c.pins {
+		var stat unix.Stat_t
+		if unix.Fstat(pin, &stat) != nil || stat.Nlink > 0 {
+			continue
+		}
+		if _, err := c.lock(unix.F_OFD_SETLK, unix.F_UNLCK, old); err == nil {
+			delete(c.own, old)
+			delete(c.pins, old)
+			unix.Close(pin)
+		}
+	}
+	if err := c.add(key); err != nil {
+		unix.Close(fd)
+		return err
+	}
+	c.pins[key] = fd
+	return nil
+}

@@ -1,0 +1,281 @@
+package sockets
+
+import (
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net/netip"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/seccomp"
+)
+
+// A real datagram socket can send anywhere with sendmsg, whose address no filter
+// sees. A command gets one end of a packet pair instead, which can send only to
+// the broker. The broker answers DNS queries, and passes datagrams between the
+// sockets of this sandbox. Nothing is ever put on a network.
+
+const (
+	maxDatagram = 1 << 18
+	dnsPort     = 53
+)
+
+// datagram is what the broker knows of an imitated socket.
+type datagram struct {
+	inner       stream // the broker's end
+	local, peer address
+	inbox       string    // its key among the bound sockets
+	route       *route    // to peer, once connected
+	waiting     []arrival // what the command has yet to read, oldest first
+}
+
+type arrival struct {
+	from address
+	size int
+}
+
+// route is a judged way to one destination. Its functions need the broker's lock.
+type route struct {
+	send  func(payload []byte) error
+	close func()
+}
+
+func (b *Broker) createDatagram(c *seccomp.Call, family, flags int) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|flags, 0)
+	if err != nil {
+		c.Fail(err)
+		return
+	}
+	var number int
+	if err = unix.SetNonblock(pair[1], true); err == nil {
+		number, err = b.place(c, pair[0], flags&unix.SOCK_CLOEXEC != 0)
+	}
+	if err != nil {
+		unix.Close(pair[0])
+		unix.Close(pair[1])
+		c.Fail(err)
+		return
+	}
+	d := &datagram{inner: newStream(pair[1]), local: address{family: family}}
+	if family != unix.AF_UNIX {
+		d.local = unspecified(family)
+	}
+	s := &socket{fd: pair[0], family: family, kind: unix.SOCK_DGRAM, holder: descriptor{c.TID, number}, datagram: d}
+	b.mu.Lock()
+	b.hold(s)
+	b.mu.Unlock()
+	b.datagramPumps.Add(1)
+	defer b.datagramPumps.Add(-1)
+	c.Return(number)
+	b.forwardWrites(s)
+}
+
+// place gives a descriptor one of the numbers on which the filter traps the
+// calls that carry addresses. A crowded table gets an ordinary number, since
+// another thread might be about to open the chosen one: the socket then still
+// serves a resolver that connects first, as glibc's and Go's do.
+func (b *Broker) place(c *seccomp.Call, fd int, closeOnExec bool) (int, error) {
+	b.placing.Lock()
+	defer b.placing.Unlock()
+	free := func(number int) bool {
+		_, err := socketInode(c.TID, number)
+		return errors.Is(err, unix.EBADF)
+	}
+	if free(seccomp.DatagramFDs-1) && free(seccomp.DatagramFDs-seccomp.DatagramFDCount) {
+		for number := seccomp.DatagramFDs + seccomp.DatagramFDCount - 1; number >= seccomp.DatagramFDs; number-- {
+			if !free(number) {
+				continue
+			}
+			if c.Replace(fd, number, closeOnExec) == nil {
+				return number, nil
+			}
+			break // it is over the caller's limit
+		}
+	}
+	return c.Install(fd, closeOnExec)
+}
+
+// forwardWrites passes on what the command writes without an address, until
+// the socket has been closed and swept.
+func (b *Broker) forwardWrites(s *socket) {
+	d := s.datagram
+	for err := error(nil); err == nil; {
+		var payload []byte
+		err = whenReadable(d.inner, func(fd int) error {
+			size, _, err := unix.Recvfrom(fd, nil, unix.MSG_PEEK|unix.MSG_TRUNC)
+			if errors.Is(err, unix.ECONNRESET) { // it was closed with an answer unread
+				size, _, err = unix.Recvfrom(fd, nil, unix.MSG_PEEK|unix.MSG_TRUNC)
+			}
+			if err != nil {
+				return err
+			}
+			if size == 0 && ready(fd, unix.POLLRDHUP, 0) {
+				return io.EOF
+			}
+			payload = make([]byte, size)
+			_, _, err = unix.Recvfrom(fd, payload, 0)
+			return err
+		})
+		b.mu.Lock()
+		if err != nil {
+			d.setRoute(nil)
+		} else if d.route != nil && errors.Is(d.route.send(payload), unix.EACCES) {
+			err = unix.EACCES // closing fails its next write, and ends its wait for an answer
+		}
+		b.mu.Unlock()
+	}
+	_ = d.inner.Close()
+}
+
+func (d *datagram) setRoute(r *route) {
+	if d.route != nil && d.route.close != nil {
+		d.route.close()
+	}
+	d.route = r
+}
+
+func (b *Broker) openInbox(s *socket, key string, local address) {
+	b.inboxes[key], s.datagram.inbox, s.datagram.local, s.bound = s, key, local, true
+}
+
+// deliver gives s a datagram. Like UDP, it drops what finds no room.
+func (s *socket) deliver(from address, payload []byte) (err error) {
+	if s.released() {
+		return unix.ECONNREFUSED
+	}
+	d := s.datagram
+	s.forgetRead()
+	control(d.inner, func(fd int) { _, err = unix.SendmsgN(fd, payload, nil, nil, unix.MSG_NOSIGNAL) })
+	if err == nil {
+		d.waiting = append(d.waiting, arrival{from, len(payload)})
+		s.wakeWaiter()
+	}
+	return err
+}
+
+// forgetRead drops the senders of what the command took with a plain read.
+func (s *socket) forgetRead() {
+	d := s.datagram
+	unread, _ := unix.IoctlGetUint32(s.fd, unix.SIOCINQ)
+	first := len(d.waiting)
+	for left := int(unread); first > 0 && d.waiting[first-1].size <= left && (left > 0 || ready(s.fd, unix.POLLIN, 0)); first-- {
+		left -= d.waiting[first-1].size
+	}
+	d.waiting = d.waiting[first:]
+}
+
+func udpKey(port uint16) string { return "udp " + strconv.Itoa(int(port)) }
+
+func (b *Broker) bindUDP(_ *seccomp.Call, s *socket, at address) error {
+	port := at.ip.Port()
+	for tries := 0; at.ip.Port() == 0 && tries < 100 && (port == 0 || b.inboxes[udpKey(port)] != nil); tries++ {
+		port = 32768 + rand.N[uint16](28000)
+	}
+	if b.inboxes[udpKey(port)] != nil && !s.option(unix.SOL_SOCKET, unix.SO_REUSEADDR) {
+		return unix.EADDRINUSE
+	}
+	b.openInbox(s, udpKey(port), inet(s.family, at.ip.Addr(), port))
+	return nil
+}
+
+// connectDatagram refuses nothing: programs connect, and send nothing, to learn
+// which address and which family the machine would use.
+func (b *Broker) connectDatagram(c *seccomp.Call, s *socket, to address) error {
+	d := s.datagram
+	if to.family == unix.AF_UNSPEC {
+		d.setRoute(nil)
+		return nil
+	}
+	r, err := b.routeTo(c, s, to)
+	if err != nil {
+		return err
+	}
+	if dest := to.destination(); s.family != unix.AF_UNIX {
+		source := loopbackOf(familyOf(dest.Addr()))
+		if dest.Port() != dnsPort {
+			// Under an ordinary number getsockname would give the pair's family, and glibc would abort.
+			if !seccomp.IsDatagramFD(c.Int(0)) && s.family == unix.AF_INET6 && dest.Addr().Is4() {
+				return unix.ENETUNREACH
+			}
+			if source, err = sourceFor(dest); err != nil {
+				return err
+			}
+		}
+		d.local, to = inet(s.family, source, d.local.ip.Port()), inet(s.family, dest.Addr(), dest.Port())
+	}
+	d.peer = to
+	d.setRoute(r)
+	return nil
+}
+
+// sourceFor asks the routing table, which sends nothing.
+func sourceFor(dest netip.AddrPort) (netip.Addr, error) {
+	family := familyOf(dest.Addr())
+	probe, err := unix.Socket(family, unix.SOCK_DGRAM|typeFlags, 0)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	defer unix.Close(probe)
+	err = connectTo(probe, inet(family, dest.Addr(), dest.Port()))
+	return localName(probe).ip.Addr(), err
+}
+
+func (b *Broker) routeTo(c *seccomp.Call, s *socket, to address) (*route, error) {
+	if s.family == unix.AF_UNIX {
+		return b.routeUnix(c, s, to)
+	}
+	if to.family != s.family && to.family != unix.AF_INET {
+		return nil, unix.EAFNOSUPPORT
+	}
+	if !s.bound {
+		if err := b.bindUDP(c, s, s.datagram.local); err != nil {
+			return nil, err
+		}
+	}
+	dest := to.destination()
+	return &route{send: func(payload []byte) error {
+		if own := b.inboxes[udpKey(dest.Port())]; own != nil && b.isThisMachine(dest.Addr()) {
+			source := dest.Addr()
+			if own.family == unix.AF_INET || source.Is4() {
+				source = loopbackOf(unix.AF_INET)
+			}
+			_ = own.deliver(inet(own.family, source, s.datagram.local.ip.Port()), payload)
+			return nil
+		}
+		if dest.Port() == dnsPort && b.answerQuery(c, payload, func(answer []byte) {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			_ = s.deliver(inet(s.family, to.ip.Addr(), dnsPort), answer)
+		}) {
+			return nil
+		}
+		b.host.Deny(c, "send", dest.String(), ruleNetwork, "UDP to "+dest.String(), hintOnlyTCP, false)
+		return unix.EACCES
+	}}, nil
+}
+
+func (b *Broker) routeUnix(c *seccomp.Call, s *socket, to address) (*route, error) {
+	peer, err := b.findUnix(c, to, unix.SOCK_DGRAM)
+	if err != nil {
+		return nil, err
+	}
+	defer peer.close()
+	if own := b.inboxes[peer.key]; own != nil {
+		return &route{send: func(payload []byte) error { return own.deliver(s.datagram.local, payload) }}, nil
+	}
+	// A listed one, such as the system log: the broker sends for the command.
+	outlet, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|typeFlags, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := connectTo(outlet, peer.via); err != nil {
+		unix.Close(outlet)
+		return nil, err
+	}
+	return &route{
+		send:  func(payload []byte) error { return unix.Send(outlet, payload, 0) },
+		close: func() { unix.Close(outlet) },
+	}, nil
+}

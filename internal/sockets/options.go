@@ -1,0 +1,58 @@
+package sockets
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/seccomp"
+)
+
+// setOption decides the options that the filter does not allow by itself.
+func (b *Broker) setOption(c *seccomp.Call, s *socket) error {
+	level, name := c.Int(1), c.Int(2)
+	switch {
+	case s != nil && s.datagram != nil:
+		return nil // no packet that it could shape is ever sent
+	case harmlessOption(level, name):
+		return errHarmless
+	}
+	b.host.Deny(c, "syscall", fmt.Sprintf("setsockopt(%d, %d)", level, name), ruleNetwork,
+		"a socket option that could reroute packets", "connect without it", true)
+	return unix.ENOPROTOOPT
+}
+
+// harmlessOption leaves out source routes and devices, which would take a
+// loopback connection's packets elsewhere, and what defers or replaces TCP's handshake.
+func harmlessOption(level, name int) bool {
+	switch level {
+	case unix.SOL_SOCKET:
+		return name != unix.SO_BINDTODEVICE && name != unix.SO_BINDTOIFINDEX
+	case unix.SOL_TCP:
+		return name != unix.TCP_FASTOPEN_CONNECT && name != unix.TCP_ULP
+	case unix.SOL_IP:
+		return harmlessIPOption(name)
+	case unix.SOL_IPV6:
+		return harmlessIPv6Option(name)
+	}
+	return level == unix.SOL_NETLINK
+}
+
+func harmlessIPOption(name int) bool {
+	switch name {
+	case unix.IP_TOS, unix.IP_TTL, unix.IP_MINTTL, unix.IP_MTU_DISCOVER, unix.IP_PKTINFO, unix.IP_RECVERR, unix.IP_RECVTOS,
+		unix.IP_RECVTTL, unix.IP_FREEBIND, unix.IP_BIND_ADDRESS_NO_PORT, unix.IP_LOCAL_PORT_RANGE, unix.IP_MULTICAST_ALL:
+		return true
+	}
+	return false
+}
+
+func harmlessIPv6Option(name int) bool {
+	switch name {
+	case unix.IPV6_V6ONLY, unix.IPV6_TCLASS, unix.IPV6_UNICAST_HOPS, unix.IPV6_MINHOPCOUNT, unix.IPV6_MTU, unix.IPV6_MTU_DISCOVER,
+		unix.IPV6_RECVERR, unix.IPV6_RECVPKTINFO, unix.IPV6_RECVTCLASS, unix.IPV6_RECVHOPLIMIT, unix.IPV6_FREEBIND,
+		unix.IPV6_ADDR_PREFERENCES, unix.IPV6_MULTICAST_ALL:
+		return true
+	}
+	return false
+}

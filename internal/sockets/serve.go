@@ -1,0 +1,170 @@
+package sockets
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/seccomp"
+)
+
+func (b *Broker) bind(c *seccomp.Call, s *socket) error {
+	at, err := readAddress(c, c.Args[1], c.Int(2))
+	switch {
+	case err != nil:
+		return err
+	case s == nil && at.family == unix.AF_NETLINK:
+		return nil // it came bound
+	case s == nil || s.bound:
+		return unix.EINVAL
+	case at.family != s.family:
+		return unix.EAFNOSUPPORT
+	}
+	bind := b.bindTCP
+	if s.family == unix.AF_UNIX {
+		bind = b.bindUnix
+	} else if s.datagram != nil {
+		bind = b.bindUDP
+	}
+	if err = bind(c, s, at); errors.Is(err, unix.EADDRINUSE) {
+		// The address may be held only by the copy of a probe that was just closed.
+		if b.sweep(); !s.released() {
+			err = bind(c, s, at)
+		}
+	}
+	s.bound = err == nil
+	b.sweepSoon()
+	return err
+}
+
+// bindTCP gives loopback to a socket that asks for every address, so that a
+// development server works unchanged and the network cannot reach it.
+func (b *Broker) bindTCP(c *seccomp.Call, s *socket, at address) error {
+	ip := at.ip.Addr().Unmap()
+	if s.wildcard = false; ip.IsLoopback() || b.policy().MayListen(at.ip) {
+		return bindTo(s.fd, at)
+	}
+	if !ip.IsUnspecified() {
+		return b.refuseListener(c, at)
+	}
+	// A dual-stack socket can have only one address, and clients outside the
+	// sandbox are likelier to try 127.0.0.1. Those inside reach it either way.
+	family := unix.AF_INET
+	if s.family == unix.AF_INET6 && s.option(unix.SOL_IPV6, unix.IPV6_V6ONLY) {
+		family = unix.AF_INET6
+	}
+	s.wildcard = true
+	return bindTo(s.fd, inet(s.family, loopbackOf(family), at.ip.Port()))
+}
+
+func (b *Broker) listen(c *seccomp.Call, s *socket, inode uint64) (err error) {
+	switch {
+	case s == nil && b.listening[inode]:
+		return nil // its backlog stays as it is
+	case s == nil:
+		return unix.EINVAL
+	case s.datagram != nil:
+		return unix.EOPNOTSUPP
+	case s.family == unix.AF_UNIX:
+		err = unix.Listen(s.fd, c.Int(1))
+	default:
+		err = b.listenTCP(c, s)
+	}
+	if err == nil {
+		b.listening[inode] = true
+		b.release(s)
+	}
+	return err
+}
+
+func (b *Broker) listenTCP(c *seccomp.Call, s *socket) error {
+	if !s.bound { // the kernel would bind it to every address
+		if err := b.bindTCP(c, s, unspecified(s.family)); err != nil {
+			return err
+		}
+		s.bound = true
+	}
+	at := localName(s.fd)
+	if local := b.spec.Loopback && at.ip.Addr().Unmap().IsLoopback(); !local && !b.policy().MayListen(at.ip) {
+		return b.refuseListener(c, at)
+	}
+	// With SO_REUSEPORT it could take a share of a stranger's connections.
+	if s.option(unix.SOL_SOCKET, unix.SO_REUSEPORT) && at.ip.Port() != 0 {
+		others, err := b.listeners.on(at.ip.Port())
+		if !at.ip.Addr().Unmap().IsUnspecified() {
+			others = takers(others, at.ip.Addr().Unmap())
+		}
+		if err != nil || !b.allOwn(others, at.ip.Port()) {
+			return unix.EADDRINUSE
+		}
+	}
+	if err := unix.Listen(s.fd, c.Int(1)); err != nil {
+		return err
+	}
+	if s.wildcard {
+		if err := b.claims.add(wildcardKey(s.inode)); err != nil {
+			return err
+		}
+	}
+	return b.claims.add(listenerKey(s.inode, localName(s.fd).ip.Port()))
+}
+
+func unspecified(family int) address {
+	if family == unix.AF_INET {
+		return inet(family, netip.IPv4Unspecified(), 0)
+	}
+	return inet(family, netip.IPv6Unspecified(), 0)
+}
+
+func listenerKey(inode uint64, port uint16) string {
+	return "tcp " + strconv.FormatUint(inode, 10) + " " + strconv.Itoa(int(port))
+}
+
+func wildcardKey(inode uint64) string { return "wildcard " + strconv.FormatUint(inode, 10) }
+
+func (b *Broker) allOwn(listeners []listener, port uint16) bool {
+	return !slices.ContainsFunc(listeners, func(l listener) bool { return !b.claims.has(listenerKey(l.inode, port)) })
+}
+
+// ownServer returns the address at which a server of this workspace's commands
+// takes a connection to this machine. Otherwise, vacant says that nobody would.
+func (b *Broker) ownServer(to netip.AddrPort) (ip netip.Addr, vacant bool) {
+	listeners, err := b.listeners.on(to.Port())
+	if err != nil {
+		return netip.Addr{}, false
+	}
+	ip = to.Addr()
+	if takers(listeners, ip) == nil {
+		// One that asked for every address would have got it.
+		i := slices.IndexFunc(listeners, func(l listener) bool {
+			return (l.ip.Is4In6() || l.ip.Is4() == ip.Is4()) && b.claims.has(wildcardKey(l.inode))
+		})
+		if i < 0 {
+			return netip.Addr{}, true
+		}
+		ip = listeners[i].ip.Unmap()
+	}
+	if !b.allOwn(takers(listeners, ip), to.Port()) {
+		return netip.Addr{}, false
+	}
+	return ip, false
+}
+
+func (b *Broker) isThisMachine(ip netip.Addr) bool {
+	return ip.IsLoopback() || slices.Contains(b.ownAddrs(), ip)
+}
+
+func interfaceAddrs() (ips []netip.Addr) {
+	addrs, _ := net.InterfaceAddrs()
+	for _, addr := range addrs {
+		// A link-local address is this machine's on one link, and may be another's on the next.
+		if prefix, err := netip.ParsePrefix(addr.String()); err == nil && !prefix.Addr().IsLinkLocalUnicast() {
+			ips = append(ips, prefix.Addr())
+		}
+	}
+	return ips
+}
