@@ -41,7 +41,7 @@ func (v *verifier) explain(g *gap, later []gap) {
 	if before.seq == 0 && after.seq > 1 && after.seq-1 <= v.result.Pruned && g.litter.lines == 0 {
 		return // deleted on request, as a later record says
 	}
-	if after.hash == before.hash {
+	if after.hash == before.hash && !g.atHead {
 		v.report(Inserted, after.at, after.seq, "this is a second copy of record %d", after.seq)
 		return
 	}

@@ -83,7 +83,8 @@ func (v *Invocation) Denials() (denials []CountedDenial) {
 		counted := CountedDenial{record.Record, 1}
 		denial := Denial{record.Op, record.Target, record.Rule, record.Program}
 		if i := slices.IndexFunc(repeats, func(r Repeat) bool { return r.Denial == denial }); i >= 0 {
-			counted.Count, repeats = repeats[i].Count, slices.Delete(repeats, i, i+1)
+			counted.Count = repeats[i].Count
+			repeats = slices.Delete(repeats, i, i+1)
 		}
 		kind := Denial{Op: record.Op, Rule: record.Rule}
 		allQuiet, seen := probes[kind]

@@ -51,6 +51,7 @@ type passwordOptions struct {
 	attached string // only as -pVALUE
 	separate string // also as -p VALUE
 	userPair bool   // -u USER:PASSWORD
+	setting  bool   // set NAME VALUE
 }
 
 func optionsOf(word string) (options passwordOptions, known bool) {
@@ -63,6 +64,8 @@ func optionsOf(word string) (options passwordOptions, known bool) {
 		return passwordOptions{separate: "-a"}, true
 	case "zip", "unzip", "sqlcmd":
 		return passwordOptions{separate: "-P"}, true
+	case "set": // aws configure, npm config
+		return passwordOptions{setting: true}, true
 	case "curl":
 		return passwordOptions{userPair: true}, true
 	}
@@ -81,11 +84,23 @@ func (s *search) named(start, end int) {
 		return
 	}
 	next := byteAt(s.text, end)
-	if next != '=' && next != ':' && next != ' ' && next != '"' && next != '\'' && next != '\\' {
+	if next != '=' && next != ':' && next != ' ' && next != '\t' && next != '"' && next != '\'' && next != '\\' {
 		return
 	}
 	if word == "Bearer" && next == ' ' {
 		s.value(end+1, looksGenerated)
+		return
+	}
+	if word == "pass" && next == ':' { // openssl
+		s.value(end+1, isLiteral)
+		return
+	}
+	if (word == "PASSWORD" || word == "BY" && strings.HasSuffix(s.text[:start], "IDENTIFIED ")) && strings.HasPrefix(s.text[end:], " '") { // SQL
+		s.value(end+1, isLiteral)
+		return
+	}
+	if next == '=' && strings.HasSuffix(word, "_KEY") && !strings.Contains(word, "CACHE") && !strings.Contains(word, "PUBLIC") && kindOfName(word) == plainName {
+		s.value(end+1, func(value string) bool { return len(value) >= 2*minDistinctive && looksGenerated(value) })
 		return
 	}
 	kind := kindOfName(word)
@@ -93,12 +108,15 @@ func (s *search) named(start, end int) {
 		return // "/etc/passwd: denied" and "${TOKEN:-}" assign nothing
 	}
 	quoted := s.skip(end, `\"'`)
-	operator := s.skip(quoted, " ")
+	operator := s.skip(quoted, " \t")
+	if strings.HasPrefix(s.text[operator:], "\\\n") {
+		operator = s.skip(operator+2, " \t")
+	}
 	value := s.skip(operator+1, " ")
 	switch sign := byteAt(s.text, operator); {
 	case sign == '=' && operator == end && byteAt(s.text, end+1) != '=':
 		s.value(end+1, isLiteral)
-	case sign == ':' && s.header(word, value):
+	case sign == ':' && (word == "PASS" || s.header(word, value)): // not a test's verdict
 	case sign == ':' && kind == secretName && byteAt(s.text, operator+1) != ':' && byteAt(s.text, operator+1) != '=':
 		s.value(value, isLiteral)
 	case sign == ':' || sign == '=':
@@ -110,7 +128,7 @@ func (s *search) named(start, end int) {
 		}
 	case isFlag && quoted == end && sign != '-' && !strings.HasPrefix(word, "--no-") && !strings.HasPrefix(word, "--ask-"):
 		s.value(operator, isLiteral)
-	case kind == secretName && quoted == end: // aws configure set aws_secret_access_key VALUE
+	case s.options.setting && kind == secretName && quoted == end:
 		s.value(operator, looksGenerated)
 	}
 }
@@ -179,29 +197,39 @@ func (s *search) skip(at int, set string) int {
 // value marks the value at an offset, if isSecret takes it for one.
 func (s *search) value(at int, isSecret func(string) bool) {
 	value := s.valueAt(at)
-	if isSecret(s.text[value.start:value.end]) {
+	text := s.text[value.start:value.end]
+	if byteAt(s.text, value.start-1) == '\'' && text != strings.ToUpper(text) && isAlnum(byteAt(text, 1)) {
+		text = strings.TrimPrefix(text, "$") // in single quotes it names no variable
+	}
+	if isSecret(text) {
 		s.found = append(s.found, value)
 	}
 }
 
-// valueAt finds the extent of a word or a quoted string. Redaction must not
-// become a place to hide commands, so a value ends before a substitution, at
-// the end of its line, and at an operator next to a space.
+// valueAt finds the extent of a word or a quoted string. So that redaction
+// does not swallow commands, a value ends before a substitution, at the end of
+// its line, and at an operator next to a space.
 func (s *search) valueAt(start int) span {
-	stops := " \t\r\n\"'`;&|<>()"
 	quote := s.skip(start, `\`)
-	if byteAt(s.text, start) == '$' && byteAt(s.text, start+1) == '\'' {
-		quote++
+	for _, opening := range [...]string{`$'`, `'\''`, `'"'"'`} {
+		if strings.HasPrefix(s.text[start:], opening) {
+			quote = start + len(opening) - 1
+		}
 	}
+	stops, single := " \t\r\n\"';&|<>()", false
 	if c := byteAt(s.text, quote); (c == '"' || c == '\'') && !isSpace(byteAt(s.text, quote+1)) {
-		start, stops = quote+1, "\r\n`"+string(c)
+		start, stops, single = quote+1, "\r\n"+string(c), c == '\''
 	}
 	end := start
 	for ; end < len(s.text) && strings.IndexByte(stops, s.text[end]) < 0; end++ {
 		c, next := s.text[end], byteAt(s.text, end+1)
-		if c == '$' && next == '(' || c == '\\' && (next == '"' || next == '\n') ||
-			(c == ';' || c == '|' || c == '&') && (isSpace(next) || isSpace(byteAt(s.text, end-1))) {
+		substitutes := (c == '`' || c == '$' && next == '(') && (!single || end == start)
+		separates := (c == ';' || c == '|' || c == '&') && (isSpace(next) || isSpace(byteAt(s.text, end-1)))
+		if substitutes || separates || c == '\\' && (next == '"' || next == '\n') {
 			break
+		}
+		if c == '\\' && !single && end+1 < len(s.text) {
+			end++
 		}
 	}
 	s.valueEnd = end

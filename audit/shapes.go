@@ -93,7 +93,7 @@ func (s *search) token(start int) {
 		}
 		rest := text[len(shape.prefix):]
 		// A token shows its nature early; only then is it followed to its end.
-		if sample := leading(rest[:min(len(rest), 1024)], shape.extra); len(sample) < shape.min || !shape.accepts(sample) {
+		if sample := leading(rest[:min(len(rest), 128)], shape.extra); len(sample) < shape.min || !shape.accepts(sample, byteAt(s.text, start-1)) {
 			continue
 		}
 		s.shapeEnd = start + len(shape.prefix) + len(strings.TrimRight(leading(rest, shape.extra), "."))
@@ -103,10 +103,11 @@ func (s *search) token(start int) {
 }
 
 // accepts tells a token from a name that happens to start like one.
-func (t *tokenShape) accepts(body string) bool {
+func (t *tokenShape) accepts(body string, before byte) bool {
 	switch t.prefix {
 	case jwtPrefix:
-		return strings.Contains(body, "."+jwtPrefix) || strings.Count(body, ".") >= 2
+		// After a long header, the claims and the signature are found by themselves.
+		return before == '.' || strings.Contains(body, "."+jwtPrefix) || strings.Count(body, ".") >= 2
 	case "AKIA", "ASIA":
 		return body == strings.ToUpper(body)
 	case "sk-", "SG.", "hvs.": // not sk-learn-example-notebooks
@@ -137,80 +138,6 @@ func (s *search) urlPassword(start int) {
 	colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
 	if colon >= 0 && at > colon+1 && !isReference(authority[colon+1:at]) {
 		s.found = append(s.found, span{start + colon + 1, start + at})
-	}
-}
-
-// privateKey removes the base64 lines next to a PEM boundary, given the place
-// of its word PRIVATE. It removes nothing else: otherwise two boundaries in
-// comments would hide the commands between them from the log.
-func (s *search) privateKey(word int) {
-	label, _, closed := strings.Cut(s.text[word:min(len(s.text), word+32)], "-----")
-	before := s.text[max(0, word-32):word]
-	dashes := strings.LastIndex(before, "-----")
-	if !closed || dashes < 0 || !strings.HasPrefix(label, "PRIVATE KEY") {
-		return
-	}
-	boundary := span{word - len(before) + dashes, word + len(label) + len("-----")}
-	key := boundary
-	if strings.HasPrefix(before[dashes:], "-----BEGIN") {
-		key.end = s.keyEnd(boundary.end)
-	} else {
-		key.start = s.keyStart(boundary.start)
-	}
-	if key != boundary || s.shapesOnly {
-		s.found = append(s.found, key)
-	}
-	s.shapeEnd = key.end
-}
-
-// minKeyLine is longer than the words of a command.
-const minKeyLine = 16
-
-func (s *search) keyEnd(end int) int {
-	for at := end; ; {
-		rest := s.text[at:]
-		line := leading(rest, "+/=")
-		switch {
-		case strings.HasPrefix(rest, "-----END"):
-			at += len("-----")
-			return s.skip(at+len(leading(s.text[at:], " ")), "-")
-		case strings.HasPrefix(rest, `\n`) || strings.HasPrefix(rest, `\r`):
-			at += 2
-		case rest != "" && isSpace(rest[0]):
-			at++
-		case isKeyHeader(line, rest[len(line):]):
-			at += len(leading(rest, "-:, ."))
-		case len(line) >= minKeyLine:
-			at += len(line)
-			end = at
-		case line != "" && (strings.Contains(line, "=") || strings.HasPrefix(strings.TrimLeft(rest[len(line):], " \r\n\\n"), "-----END")):
-			at += len(line) // the short last line
-			end = at
-		default:
-			return end
-		}
-	}
-}
-
-func isKeyHeader(word, after string) bool {
-	switch word {
-	case "Proc", "DEK":
-		return strings.HasPrefix(after, "-Type:") || strings.HasPrefix(after, "-Info:")
-	case "Version", "Comment":
-		return strings.HasPrefix(after, ":")
-	}
-	return false
-}
-
-// keyStart serves a key whose beginning is missing, as in the output of tail.
-func (s *search) keyStart(start int) int {
-	for last := true; ; last = false {
-		before := strings.TrimRight(s.text[s.shapeEnd:max(start, s.shapeEnd)], "\r\n")
-		line := before[strings.LastIndexByte(before, '\n')+1:]
-		if line == "" || leading(line, "+/=") != line || len(line) < minKeyLine && !last {
-			return start
-		}
-		start = s.shapeEnd + len(before) - len(line)
 	}
 }
 
