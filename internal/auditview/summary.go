@@ -34,7 +34,7 @@ var classes = [...]struct {
 
 func classify(v *audit.Invocation) class {
 	switch result := v.Result(); {
-	case v.Refused():
+	case v.Refused(), v.Start.Approval != nil && v.Start.Approval.Answer == audit.Refused:
 		return classRefused
 	case len(deniedRules(v)) > 0:
 		return classStopped

@@ -113,3 +113,14 @@ func Line(w io.Writer, r *audit.Stored, asJSON bool) error {
 	_, err := fmt.Fprintf(w, "%s  %-8.8s  %-8s  %s\n", r.Time.Local().Format(time.DateTime), safe(r.ID), safe(string(r.Event)), text)
 	return err
 }
+
+// Omissions says what a view of the selection has left out, if anything.
+func Omissions(selection *audit.Selection) (notes string) {
+	if selection.More {
+		notes += fmt.Sprintf("lena-exec: these are the last %d; --limit 0 gives all\n", selection.Len)
+	}
+	if selection.Unreadable > 0 {
+		notes += "lena-exec: passed over " + count(selection.Unreadable, "unreadable line") + "; see `lena-exec audit verify`\n"
+	}
+	return notes
+}
