@@ -111,6 +111,8 @@ type search struct {
 	roots    []string
 	name     string // the one name that it looks for, if any
 	filtered bool   // some test narrows it to part of the tree
+	dirsOnly bool
+	moves    bool // it runs its commands in other directories
 	deletes  bool
 	prints   bool
 	commands [][]string
@@ -140,8 +142,9 @@ func parseFind(args []string) (s search) {
 				end++
 			}
 			s.commands, s.prints, i = append(s.commands, args[i+1:end]), false, end
-			if end+1 < len(args) {
-				tests++ // what follows depends on its status
+			s.moves = s.moves || strings.HasSuffix(word, "dir")
+			if end+1 < len(args) || strings.HasPrefix(word, "-ok") {
+				tests++ // what follows depends on its status, or on an answer
 			}
 		case "-delete":
 			s.deletes = true
@@ -149,6 +152,7 @@ func parseFind(args []string) (s search) {
 		case "-mindepth":
 			i++
 		case "-maxdepth", "-type":
+			s.dirsOnly = s.dirsOnly || value == "d"
 			if i++; word == "-type" && value != "f" && value != "d" || word == "-maxdepth" && slices.Contains(args, "f") {
 				tests++
 			}
@@ -181,14 +185,28 @@ func (in *interpreter) find(c *Command) {
 			found = path.Join(root, "*")
 			in.markPattern(found)
 		}
-		if s.deletes {
+		if s.dirsOnly && !s.filtered {
+			found += "/"
+			in.markPattern(found)
+		}
+		if s.deletes && !s.dirsOnly { // -delete leaves a directory that is not empty
 			in.use(c, FileUse{Name: found, Access: Remove, Recursive: true})
 		}
 		for _, args := range s.commands {
 			if len(args) > 0 && args[0] == "rm" && !s.filtered {
 				args = slices.Concat([]string{"rm", "-r"}, args[1:]) // find does the recursing
 			}
-			in.run(in.replaced(args, "{}", found))
+			in.subshell(func() {
+				item := found
+				if s.moves {
+					item = Resolve(in.dir(), found)
+					if !s.filtered {
+						in.markPattern(item)
+					}
+					in.set(dirKey, in.fresh())
+				}
+				in.run(in.replaced(args, "{}", item))
+			})
 		}
 		if s.prints {
 			in.print(found + "\n")

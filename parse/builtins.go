@@ -51,6 +51,9 @@ func (in *interpreter) builtin(c *Command) (result outcome) {
 	case "read", "mapfile", "readarray":
 		in.readInput(c)
 	case "test", "[":
+		for i := 1; i < len(c.Args); i++ {
+			in.noteTest(c.Args[i-1], c.Args[i])
+		}
 		return in.compare(c.Args)
 	case "exit", "return", "continue", "break":
 		return outcome{exits: c.Name == "exit" || in.branches > 0 || in.conditions > 0, fails: len(c.Args) > 0 && c.Args[0] != "0"}
@@ -125,7 +128,7 @@ func (in *interpreter) source(c *Command) (result outcome) {
 }
 
 func (in *interpreter) readInput(c *Command) {
-	a := Grammar{Short: "adinNptuCcOs"}.Parse(c.Args)
+	a := Grammar{Short: "dnuCcOs"}.Parse(c.Args)
 	if c.Name == "read" {
 		a = Grammar{Short: "adinNptu"}.Parse(c.Args)
 	}

@@ -71,16 +71,20 @@ func (in *interpreter) assign(assign *syntax.Assign) {
 
 // declare runs export, local, declare and their kin.
 func (in *interpreter) declare(clause *syntax.DeclClause) {
-	exports := clause.Variant.Value == "export"
+	exports, refers := clause.Variant.Value == "export", false
 	for _, arg := range clause.Args {
 		var names []string
 		if arg.Name != nil {
 			if names = []string{arg.Name.Value}; !arg.Naked {
 				in.assign(arg)
 			}
+			if refers && syntax.ValidName(in.get(names[0])) {
+				in.set(names[0], in.bindings[in.get(names[0])].values...)
+			}
 		} else {
 			for _, word := range in.fields([]*syntax.Word{arg.Value}) {
 				exports = exports || strings.HasPrefix(word, "-") && strings.Contains(word, "x")
+				refers = refers || word == "-n" && !exports
 				if name, value, ok := strings.Cut(word, "="); ok && syntax.ValidName(name) {
 					in.set(name, value)
 					names = append(names, name)
@@ -127,7 +131,7 @@ func pipesIntoItself(name string, body *syntax.Stmt) bool {
 func (in *interpreter) record(args []string) *Command {
 	c := &Command{
 		Name: in.programName(args[0]), Args: args[1:], Dir: in.dir(), Span: in.span,
-		Builtin: isBuiltin(args[0]), Elsewhere: in.host != "", Input: in.fds[0].String(),
+		Builtin: isBuiltin(args[0]), Elsewhere: in.host != "", Input: in.fds[0].content(),
 	}
 	in.model.Commands = append(in.model.Commands, c)
 	return c

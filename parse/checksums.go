@@ -130,7 +130,9 @@ func (in *interpreter) test(expr syntax.TestExpr) (result outcome) {
 	case *syntax.ParenTest:
 		return in.test(expr.X)
 	case *syntax.UnaryTest:
-		if inner := in.test(expr.X); expr.Op == syntax.TsNot {
+		if word, ok := expr.X.(*syntax.Word); ok {
+			in.noteTest(expr.Op.String(), in.text(word))
+		} else if inner := in.test(expr.X); expr.Op == syntax.TsNot {
 			result.ifOK, result.ifFailed = inner.ifFailed, inner.ifOK
 		}
 	case *syntax.BinaryTest:

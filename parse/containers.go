@@ -55,7 +55,7 @@ func ContainerOf(c *Command) (k Container, ok bool) {
 	}
 	switch k.Verb {
 	case "run", "exec", "service create", "create":
-		k.Arguments = Grammar{Short: "acehlmpuvw", Switches: runSwitches, InOrder: !k.Compose || k.Verb != "create"}.Parse(args)
+		k.Arguments = runArguments(args)
 	default:
 		k.Arguments = Grammar{
 			Short: "ftovc",
@@ -64,6 +64,20 @@ func ContainerOf(c *Command) (k Container, ok bool) {
 		}.Parse(args)
 	}
 	return k, true
+}
+
+func runArguments(args []string) Arguments {
+	grammar := Grammar{Short: "acehlmpuvw", Long: "name label env entrypoint", Switches: runSwitches, InOrder: true}
+	a := grammar.Parse(args)
+	// An unknown word is more options, not the image, if options and an image follow it.
+	for len(a.Operands) > 2 && isHole(a.Operands[0]) && (strings.HasPrefix(a.Operands[1], "-") || isHole(a.Operands[1])) {
+		rest := grammar.Parse(a.Operands[1:])
+		if len(rest.Operands) == 0 {
+			break
+		}
+		a.Options, a.Operands = append(a.Options, rest.Options...), rest.Operands
+	}
+	return a
 }
 
 func (in *interpreter) container(c *Command, k Container) {
@@ -75,6 +89,10 @@ func (in *interpreter) container(c *Command, k Container) {
 	args := withoutDashes(k.From(1))
 	if entrypoint := k.Value("--entrypoint"); entrypoint != "" {
 		args = append([]string{entrypoint}, args...)
+	}
+	if image, _, _ := strings.Cut(k.Operand(0), ":"); len(args) == 0 && k.Verb == "run" &&
+		OneOf(image, "alpine busybox debian ubuntu fedora bash python node") { // these start a shell or interpreter
+		args = []string{"sh"}
 	}
 	if !k.Compose && !k.Has("-i --interactive") {
 		in.fds[0] = nil

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"cmp"
 	"net/url"
 	"path"
 	"slices"
@@ -68,8 +69,13 @@ func (in *interpreter) fetch(c *Command) bool {
 	case "socat":
 		in.socat(c)
 	case "telnet", "lynx", "w3m", "links", "elinks", "GET", "lwp-request", "websocat", "gnutls-cli", "dig", "nslookup",
-		"drill", "host", "whois", "ftp", "tftp", "lftp", "grpcurl":
+		"drill", "host", "whois", "ftp", "lftp", "grpcurl":
 		in.deliver(c, "-")
+	case "tftp":
+		a := Grammar{Short: "lr"}.Parse(c.Args)
+		in.deliver(c, cmp.Or(a.Value("-l"), a.Value("-r"), a.Operand(2), "-"))
+	case "ftpget":
+		in.deliver(c, cmp.Or(Grammar{Short: "upP"}.Parse(c.Args).Operand(1), "-"))
 	case "openssl":
 		if !slices.Contains(c.Args, "s_client") {
 			return false
@@ -94,6 +100,9 @@ func (in *interpreter) fetchTo(c *Command, target, dir string, urls []string, pr
 		for _, address := range urls {
 			if strings.Contains(address, "/") || !Known(address) {
 				in.deliver(c, under(dir, remoteName(address)))
+				if _, query, ok := strings.Cut(address, "?"); ok && c.Name == "wget" { // it keeps the query in the name
+					in.write(in.create(under(dir, remoteName(address)+"?"+query), false), in.download(c))
+				}
 			}
 		}
 	}
@@ -164,21 +173,22 @@ func (in *interpreter) serve(c *Command, code string) {
 }
 
 func (in *interpreter) socat(c *Command) {
-	var code string
-	remote := false
+	code, target, remote := "", "-", false
 	for _, address := range c.Args {
 		kind, rest, _ := strings.Cut(address, ":")
 		switch kind = strings.ToLower(kind); {
 		case kind == "exec" || kind == "system" || kind == "shell":
 			code, _, _ = strings.Cut(rest, ",")
 			code = strings.Trim(code, `'"`)
+		case kind == "create" || kind == "open" && strings.Contains(rest, ",creat"):
+			target, _, _ = strings.Cut(rest, ",")
 		case strings.HasPrefix(kind, "tcp") || strings.HasPrefix(kind, "udp") || strings.HasPrefix(kind, "openssl") || kind == "ssl":
 			remote = true
 		}
 	}
 	if remote {
 		in.serve(c, code)
-		in.deliver(c, "-")
+		in.deliver(c, target)
 	}
 }
 
@@ -190,14 +200,14 @@ func (in *interpreter) cloud(c *Command) bool {
 			"project exclude include query",
 	}.Parse(c.Args)
 	verb := slices.IndexFunc(a.Operands, func(word string) bool {
-		return OneOf(word, "cat cp copy copyto copyurl get get-object download api view")
+		return OneOf(word, "cat cp copy copyto copyurl sync get get-object download api view get-parameter get-secret-value")
 	})
 	if verb < 0 {
 		return false
 	}
 	from, last := a.Operand(verb+1), a.Operand(len(a.Operands)-1)
 	switch a.Operands[verb] {
-	case "cat", "api", "view":
+	case "cat", "api", "view", "get-parameter", "get-secret-value":
 		in.deliver(c, "-")
 	case "get-object":
 		in.deliver(c, last)
@@ -213,7 +223,10 @@ func (in *interpreter) cloud(c *Command) bool {
 			in.uses(c, Read, from)
 		case last == "-" || last == from:
 			in.fetchTo(c, "", "", []string{from}, last == "-")
-		case !strings.Contains(last, ":"):
+		case strings.Contains(last, ":"):
+		case a.Operands[verb] == "sync" || a.Has("--recursive"):
+			in.noteArchive(in.download(c), last, from)
+		default:
 			in.place(c, in.streamOf(in.download(c)), from, last)
 		}
 	}

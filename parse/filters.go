@@ -57,9 +57,7 @@ func (in *interpreter) cat(c *Command) {
 		files = []string{"-"}
 	}
 	for _, name := range files {
-		if in.fds[1] != nil {
-			in.print(in.contents(in.input(name)))
-		}
+		in.copyInto(in.fds[1], in.input(name), name)
 	}
 }
 
@@ -79,7 +77,7 @@ func (in *interpreter) printName(c *Command) {
 		return
 	case c.Name == "basename" && plain:
 		name = path.Base(name)
-	case c.Name == "dirname" && plain && strings.Contains(name, "/") && Known(path.Base(name)):
+	case c.Name == "dirname" && plain && strings.Contains(name, "/") && Known(path.Base(name)) && !in.model.patterns[name]:
 		name = path.Dir(strings.TrimSuffix(name, "/"))
 	case c.Name == "realpath" && plain, c.Name == "readlink" && a.Has("-f") && len(a.Operands) == 1:
 		name = Resolve(in.dir(), name)

@@ -33,9 +33,16 @@ func (in *interpreter) git(c *Command) {
 	}
 	switch verb {
 	case "rev-parse":
-		if slices.Equal(args, []string{"--show-toplevel"}) && in.start.WorkTree != "" && in.dir() == in.start.Dir {
-			in.print(in.start.WorkTree + "\n")
+		if top := in.start.WorkTree; len(args) == 1 && top != "" && in.dir() == in.start.Dir && OneOf(args[0], "--show-toplevel --git-dir") {
+			if args[0] == "--git-dir" {
+				top += "/.git"
+			}
+			in.print(top + "\n")
 			return
+		}
+	case "archive":
+		if (Grammar{}).Parse(args).Has("--remote") {
+			in.deliver(c, "-")
 		}
 	case "rebase":
 		for _, code := range (Grammar{Short: "xsX", Long: "exec onto"}).Parse(args).Values("-x --exec") {

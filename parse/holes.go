@@ -11,6 +11,7 @@ import (
 // `t=$(mktemp); curl -o $t URL; sh $t` is seen to name one file.
 type hole struct {
 	download *Command // the bytes come from the network, through this command
+	member   string   // the download is an archive, of which this file is presumed to be part
 	digestOf string   // the text is a checksum of these downloads
 	unset    bool     // a variable that is not in the environment
 	runner   *Command // what has run the text as code
@@ -136,7 +137,7 @@ func (in *interpreter) downloads(text string) (found string) {
 func (in *interpreter) evaluate(runner *Command, text string) {
 	in.eachHole(text, func(_ string, h *hole) { h.runner = runner })
 	in.eachHole(in.downloads(text), func(_ string, h *hole) {
-		in.model.Evaluations = append(in.model.Evaluations, Evaluation{h.download, runner})
+		in.model.Evaluations = append(in.model.Evaluations, Evaluation{h.download, runner, h.member})
 	})
 }
 

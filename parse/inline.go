@@ -24,7 +24,9 @@ type reading struct {
 	in      *interpreter
 	names   map[string]string // the traces that each variable holds
 	fetched string            // the hole for what the program itself downloads
-	dials   bool              // it has opened a socket
+	dials   bool              // it has tied its descriptors to a socket
+
+	sockets, children, moves bool // it mentions sockets, child processes, or changing directory
 }
 
 // inline follows a program, and returns the traces of what it may print besides its input.
@@ -36,6 +38,9 @@ func (in *interpreter) inline(p program) string {
 	in.spendBytes(len(p.text) * parseCost)
 	r := reading{program: p, in: in, names: map[string]string{}}
 	tokens := tokenize(p.text, p.name)
+	p.by.Dials = socketsDialled(tokens)
+	r.sockets, r.children = strings.Contains(p.text, "ocket"), strings.Contains(p.text, "child_process")
+	r.moves = strings.Contains(p.text, "chdir") || strings.Contains(p.text, "cwd")
 	in.once(p.text, func() {
 		start, depth := 0, 0
 		for i, t := range tokens {
@@ -63,27 +68,38 @@ func (r *reading) statement(tokens []token) {
 	for i, t := range tokens {
 		switch {
 		case t.kind == backquoted:
-			r.in.evaluate(r.by, r.names[t.text])
+			if word := firstWord(t.text); word != "" {
+				r.in.evaluate(r.by, r.names[word]+r.sourceNamed(word, false))
+			}
 			r.shellText(t.text)
 		case t.is("|") && r.name == awk && i+1 < len(tokens) && tokens[i+1].kind == literal:
 			r.withInput(r.input, func() { r.shellText(tokens[i+1].text) })
 		case t.kind == identifier && isHole(t.text):
 			r.in.evaluate(r.by, t.text)
-		case t.kind == literal && strings.Contains(t.text, ".sock") && r.dialsWith(tokens[max(i-4, 0):i], t.text):
-			r.by.Dials = append(r.by.Dials, t.text)
+		case t.kind == identifier && i > 0 && r.name == python && OneOf(tokens[i-1].text, "import from") && len(r.in.model.files) > 0:
+			r.in.evaluate(r.by, r.in.open(t.text+".py").traced())
 		case t.kind == identifier:
 			r.call(tokens, i, traces, hasURL)
 		}
 	}
 }
 
-// dialsWith reports whether a string is an address to connect to, going by the tokens before it.
-func (r *reading) dialsWith(before []token, text string) bool {
-	return !strings.ContainsAny(text, " \n") && slices.ContainsFunc(before, func(t token) bool {
-		name := strings.ToLower(t.text)
-		return t.kind == identifier && (OneOf(lastName(name), "connect createconnection socketpath base_url uds peer fsockopen stream_socket_client") ||
-			strings.HasPrefix(name, "unixsocket") || strings.HasSuffix(name, "client") || strings.HasPrefix(text, "http+unix:"))
-	})
+// socketsDialled returns the socket paths that a program holds, if it connects to anything.
+func socketsDialled(tokens []token) (sockets []string) {
+	dials := false
+	for _, t := range tokens {
+		if t.kind == literal && strings.Contains(t.text, ".sock") && !strings.ContainsAny(t.text, " \n") {
+			sockets = append(sockets, t.text)
+			dials = dials || strings.HasPrefix(t.text, "http+unix:")
+		}
+	}
+	if len(sockets) == 0 || dials || slices.ContainsFunc(tokens, func(t token) bool {
+		return t.kind == identifier && (strings.HasPrefix(t.text, "UNIXSocket") || OneOf(lastName(t.text),
+			"connect createConnection socketPath DockerClient APIClient open_unix_connection uds Peer fsockopen stream_socket_client"))
+	}) {
+		return sockets
+	}
+	return nil
 }
 
 // traces returns the downloads that some tokens draw on.
@@ -142,7 +158,8 @@ func (r *reading) sourceNamed(name string, hasURL bool) string {
 		return r.arguments
 	case strings.HasPrefix(name, "process.env."):
 		return r.in.get(lastName(name))
-	case OneOf(last, "urlopen urlretrieve fetch recv getstore curl_exec downloadstring iwr irm invoke-webrequest invoke-restmethod"),
+	case OneOf(last, "urlopen urlretrieve getstore curl_exec downloadstring iwr irm invoke-webrequest invoke-restmethod"),
+		name == "fetch" && r.name == javascript, last == "recv" && r.sockets,
 		OneOf(lower, "requests.get requests.post httpx.get http.get https.get axios.get uri.open net.http.get"),
 		hasURL && OneOf(last, "get open request file_get_contents fopen readlines source import include require"):
 		return r.fetch()
@@ -189,164 +206,4 @@ func (r *reading) bind(tokens []token, traces string) {
 			r.names[t.text] = traces
 		}
 	}
-}
-
-// runsCode reports whether a function runs its first argument as code.
-func (r *reading) runsCode(name string) bool {
-	switch name {
-	case "eval", "Function", "execfile", "builtins.exec", "__builtins__.exec", "pickle.load", "pickle.loads", "marshal.loads",
-		"Marshal.load", "Kernel.eval", "global.eval", "globalThis.eval", "vm.Script", "create_function", "loadstring", "dofile":
-		return true
-	case "exec":
-		return r.name == python
-	case "load", "require", "include", "do", "source", "import":
-		return r.name != python && r.name != awk && (r.name != javascript || name == "import")
-	}
-	return OneOf(lastName(name), "runInThisContext runInNewContext runInContext instance_eval class_eval run_path") ||
-		r.name == powershell && OneOf(strings.ToLower(name), "iex invoke-expression")
-}
-
-// runsCommand reports whether a function starts the command in its first argument.
-func (r *reading) runsCommand(name string) bool {
-	if name == "exec" || name == "cp.exec" || name == ".exec" {
-		return r.name != python && (r.name != javascript || strings.Contains(r.text, "child_process"))
-	}
-	return strings.HasPrefix(name, "subprocess.") || OneOf(name, "os.execute pty.spawn child_process.exec") ||
-		name != "platform.system" &&
-			OneOf(lastName(name), "system popen Popen check_output check_call getoutput execSync spawnSync execFileSync shell_exec passthru")
-}
-
-// call models the function whose name is at an index of a statement.
-func (r *reading) call(tokens []token, at int, traces string, hasURL bool) {
-	name := tokens[at].text
-	r.dials = r.dials || OneOf(name, "os.dup2 fsockopen TCPSocket.open TCPSocket.new sockaddr_in")
-	removes := OneOf(lastName(name), "rmtree rm_rf rm_r rmSync")
-	if !removes && !r.runsCode(name) && !r.runsCommand(name) {
-		return
-	}
-	args := r.firstArgument(tokens[at+1:])
-	switch {
-	case removes:
-		r.remove(args)
-	case r.runsCommand(name):
-		r.command(args, traces)
-	case len(args) > 0 && args[0].is("{"): // Perl's eval of a block catches errors
-	case len(args) > 0:
-		if args[0].kind != literal || len(args) == 1 {
-			r.in.evaluate(r.by, r.traces(args, hasURL))
-		}
-	case r.loops || r.name == perl:
-		r.in.evaluate(r.by, r.input)
-	default: // passed as a callback, or at the end of a pipe
-		r.in.evaluate(r.by, traces)
-	}
-}
-
-// firstArgument returns the first argument of a call, given what follows the function's name.
-func (r *reading) firstArgument(tokens []token) []token {
-	if len(tokens) > 0 && tokens[0].is("(") {
-		tokens = tokens[1:]
-	} else if r.name == python || r.name == javascript {
-		return nil
-	}
-	depth := 0
-	for i, t := range tokens {
-		r.in.spendBytes(parseCost)
-		switch {
-		case t.is("(") || t.is("["):
-			depth++
-		case depth == 0 && (t.is(")") || t.is("}") || t.is(",") && r.name != perl && r.name != ruby):
-			return tokens[:i]
-		case t.is(")") || t.is("]"):
-			depth--
-		}
-	}
-	return tokens
-}
-
-// command follows a call such as system(...); traces are those of its whole statement.
-func (r *reading) command(args []token, traces string) {
-	if r.dials {
-		traces += r.fetch() // a reverse shell
-	}
-	if traces == "" {
-		traces = r.input // which the command inherits
-	}
-	args = slices.DeleteFunc(slices.Clone(args), func(t token) bool { return t.is("\n") })
-	switch {
-	case len(args) == 0:
-	case args[0].kind == literal && len(args) == 1:
-		r.withInput(traces, func() { r.shellText(args[0].text) })
-	case args[0].kind == literal && !args[1].is(","):
-		if text, _, formats := strings.Cut(args[0].text, "%s"); formats || !strings.Contains(text, "{") {
-			r.shellText(text + unknown)
-		}
-	case args[0].kind == literal:
-		r.withInput(traces, func() { r.embed(func() { r.in.run(r.words(args)) }) })
-	case args[0].is("["):
-		r.withInput(traces, func() { r.embed(func() { r.in.run(r.words(args[1:max(len(args)-1, 1)])) }) })
-	default:
-		r.in.evaluate(r.by, r.traces(args, false))
-	}
-}
-
-// words turns the items of a list into a command's words.
-func (r *reading) words(items []token) (words []string) {
-	for len(items) > 0 {
-		end := slices.IndexFunc(items, func(t token) bool { return t.is(",") })
-		if end < 0 {
-			end = len(items)
-		}
-		if end == 1 && items[0].kind == literal {
-			words = append(words, items[0].text)
-		} else if end == 1 && items[0].text == "sys.executable" {
-			words = append(words, python)
-		} else {
-			words = append(words, r.in.derive(r.traces(items[:end], false)))
-		}
-		items = items[min(end+1, len(items)):]
-	}
-	return words
-}
-
-func (r *reading) remove(args []token) {
-	var name string
-	for _, t := range args {
-		switch {
-		case t.kind == literal && name == "":
-			name = t.text
-		case OneOf(t.text, "os.homedir Path.home Dir.home process.env.HOME") && name == "":
-			name = "~"
-		case t.kind != punctuation && t.text != "os.path.expanduser" || t.is("+") || t.is("/") && name != "":
-			return
-		}
-	}
-	if name == "~" {
-		name = r.in.lookup("HOME")
-	}
-	if path.IsAbs(name) || !strings.Contains(r.text, "chdir") {
-		r.embed(func() { r.in.use(r.by, FileUse{Name: name, Access: Remove, Recursive: true}) })
-	}
-}
-
-func (r *reading) withInput(traces string, run func()) {
-	r.in.subshell(func() {
-		r.in.fds[0] = r.in.streamOf(r.in.derive(traces))
-		run()
-	})
-}
-
-func (r *reading) shellText(code string) { r.embed(func() { r.in.childShell(r.by, code, nil) }) }
-
-func (r *reading) embed(run func()) {
-	embedded := r.in.embedded
-	r.in.embedded = true
-	r.in.subshell(func() {
-		r.in.spendBytes(len(r.text) / 16)
-		if strings.Contains(r.text, "chdir") || strings.Contains(r.text, "cwd") {
-			r.in.set(dirKey, r.in.fresh())
-		}
-		run()
-	})
-	r.in.embedded = embedded
 }

@@ -73,7 +73,7 @@ func (in *interpreter) interpret(c *Command) bool {
 		return false
 	}
 	a := l.arguments(c)
-	if a.Has(l.inert) || a.Has("--version --help") {
+	if a.Has(l.inert) || a.Has("--version --help") || slices.Equal(c.Args, []string{"-v"}) && l.name != python {
 		in.printDerived("")
 		return true
 	}
@@ -99,7 +99,11 @@ func (in *interpreter) interpret(c *Command) bool {
 		if l.name != "java" {
 			in.uses(c, Read, args[0])
 		}
-		p.text, args = in.openCode(args[0]).String(), args[1:]
+		file := in.openCode(args[0])
+		if file == nil && l.name == javascript {
+			file = in.open(args[0] + ".js")
+		}
+		p.text, args = file.String(), args[1:]
 	}
 	if p.loops {
 		files := slices.DeleteFunc(slices.Clone(args), func(word string) bool { return strings.Contains(word, "=") })
@@ -109,7 +113,7 @@ func (in *interpreter) interpret(c *Command) bool {
 			in.uses(c, Write, files...)
 		}
 	}
-	p.arguments = in.addTraces(in.tracesOf(append(args[:len(args):len(args)], "")), strings.Join(args, ""))
+	p.arguments = in.addTraces(in.tracesOf(slices.Concat(args, []string{"/dev/null"})), strings.Join(args, ""))
 	in.printDerived(p.input + p.arguments + in.inline(p))
 	return true
 }
@@ -141,6 +145,10 @@ func (l *language) arguments(c *Command) Arguments {
 				a.Operands = args[at+2:]
 				return a
 			}
+		}
+	case l.name == php: // what follows "--" is for the program on standard input
+		if at := slices.Index(args, "--"); at >= 0 && len(l.Parse(args[:at]).Operands) == 0 {
+			args = slices.Concat(args[:at], []string{"-"}, args[at+1:])
 		}
 	case l.name == javascript:
 		a := l.Parse(args)

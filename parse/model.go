@@ -43,8 +43,14 @@ type Command struct {
 	Elsewhere bool // in a container or on another host, where paths are not ours
 	ForkBomb  bool // a function that does nothing but pipe itself into itself
 
-	Input string   // what it is given on standard input
+	Input Content  // what it is given on standard input
 	Dials []string // the addresses to which its program connects, if that is spelled out in another language
+}
+
+// Content is what a pipe or file holds.
+type Content struct {
+	Text   string
+	CopyOf string // if set, the text is that of the file at this path
 }
 
 // Access is what a program does to a file's contents.
@@ -69,6 +75,7 @@ type FileUse struct {
 	Recursive bool
 	Pattern   bool   // Name is a glob
 	Entry     string // if Name is a directory, the entry in it that is written
+	Tested    bool   // the script has asked whether it exists, so the use may depend on that
 	Embedded  bool   // found in another language's code, whose directory and branches are not followed
 }
 
@@ -78,6 +85,9 @@ func (u FileUse) Path() string { return Resolve(u.Dir, u.Name) }
 // Evaluation is a flow in which bytes from the network become code.
 type Evaluation struct {
 	Download, Runner *Command
+	// Member, if set, is the file that is run. It is only presumed to come
+	// from a downloaded archive, which is wrong if it exists already.
+	Member string
 }
 
 // Export is a variable that the script puts in a program's environment.
@@ -87,9 +97,9 @@ type Export struct {
 }
 
 // Written returns what the script itself leaves in the file at an absolute path.
-func (m *Model) Written(file string) (content string, ok bool) {
+func (m *Model) Written(file string) (content Content, ok bool) {
 	s, ok := m.files[file]
-	return s.String(), ok
+	return s.content(), ok
 }
 
 // IsPattern reports whether bash would expand this word of a command as a glob.

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -107,6 +108,11 @@ func (in *interpreter) ordinary(c *Command) (result outcome) {
 			result.ifOK = in.digested(traces + strings.Join(c.Args, ""))
 		}
 	}
+	if traces == "" && in.fds[0] == nil && in.fds[1] != nil && len(c.Args) < 4 {
+		// $(uname -m) is the same each time, so a name that holds it can be followed.
+		in.print(in.standIn(c.Name+" "+strings.Join(c.Args, " "), hole{}))
+		return result
+	}
 	in.printDerived(traces)
 	return result
 }
@@ -121,6 +127,9 @@ func (in *interpreter) useOperands(c *Command, p fileProgram) string {
 	files := a.Operands
 	if c.Name == "yq" && OneOf(a.Operand(0), "e eval ea eval-all") {
 		files = files[1:]
+	} else if c.Name == "yq" && OneOf(a.Operand(0), "r read w write d delete") {
+		files = a.From(1)[:min(len(files)-1, 1)]
+		p.scripted = ""
 	}
 	if p.scripted != "" && !a.Has(p.scripted) && len(files) > 0 {
 		if files[0] == "" && a.Has("-i") { // BSD's sed -i ''
@@ -136,6 +145,9 @@ func (in *interpreter) useOperands(c *Command, p fileProgram) string {
 	}
 	traces := in.tracesOf(files)
 	in.uses(c, Read, a.Values(p.reads)...)
+	if script := cmp.Or(a.Value("-e"), a.Operand(0)); c.Name == "sed" && (script == "e" || script == "s/.*/&/e" || script == "s/^//e") {
+		in.evaluate(c, traces) // GNU sed runs each line
+	}
 	for _, name := range files {
 		in.use(c, FileUse{Name: name, Access: p.access, Recursive: p.recursive == "always" || a.Has(p.recursive)})
 		if a.Has(p.inPlace) {
@@ -183,6 +195,12 @@ func (in *interpreter) namedOptions(c *Command, traces string) {
 		in.evaluate(c, in.open("Makefile").traced())
 	case "crontab":
 		in.evaluate(c, traces)
+		in.spendBytes(len(c.Input.Text) * 8)
+		for _, line := range lines(c.Input.Text) {
+			if fields := strings.SplitN(line, " ", 6); len(fields) == 6 && line[0] != '#' && line[0] != '@' {
+				in.elsewhere(func() { in.childShell(c, fields[5], nil) })
+			}
+		}
 	case "go":
 		if first == "run" && len(c.Args) > 1 {
 			in.evaluate(c, in.open(c.Args[1]).traced())

@@ -7,7 +7,7 @@ type Grammar struct {
 	Short    string // letters that take a value
 	Attached string // letters whose value, if any, is the rest of the word
 	Long     string // names that take a value, separated by spaces and without dashes
-	Switches string // if set, every long option that is not listed here takes a value
+	Switches string // if set, any other long option takes the next word, unless that is one too
 	InOrder  bool   // the first operand ends the options
 }
 
@@ -43,7 +43,7 @@ func (g Grammar) Parse(args []string) (a Arguments) {
 			return a
 		case word[1] == '-':
 			name, attached, ok := strings.Cut(word, "=")
-			if !ok && (OneOf(name[2:], g.Long) || g.Switches != "" && !OneOf(name[2:], g.Switches)) {
+			if !ok && (OneOf(name[2:], g.Long) || g.Switches != "" && !OneOf(name[2:], g.Switches) && len(args) > 0 && !strings.HasPrefix(args[0], "--")) {
 				attached = value()
 			}
 			a.Options = append(a.Options, Option{name, attached})

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -22,14 +23,15 @@ type interpreter struct {
 	span Span // of the command in hand
 	fds  descriptors
 
-	verified   string   // the downloads whose checksum must have matched for this code to run
-	host       string   // a hole for the container or host that runs this code, if it is not ours
-	embedded   bool     // this code was found in another language's
-	branches   int      // how many branches that may not be taken enclose this code
-	conditions int      // how many tests enclose it, in which set -e has no effect
-	rounds     int      // how many commands had been left when the walk began
-	running    []string // the functions, aliases and code that are being walked
-	read       map[string]bool
+	verified   string          // the downloads whose checksum must have matched for this code to run
+	host       string          // a hole for the container or host that runs this code, if it is not ours
+	embedded   bool            // this code was found in another language's
+	branches   int             // how many branches that may not be taken enclose this code
+	conditions int             // how many tests enclose it, in which set -e has no effect
+	rounds     int             // how many commands had been left when the walk began
+	running    []string        // the functions, aliases and code that are being walked
+	read       map[string]bool // variables
+	tested     map[string]bool // files
 	sinks      []sink
 	archives   []archive
 	downloaded string // the latest downloads that were saved
@@ -219,7 +221,7 @@ func (in *interpreter) merge(changes []change) {
 		if value, ok := in.inherited(c.name); ok && !old.exists {
 			old.values = []string{value}
 		}
-		if len(old.values) == 0 || slices.Equal(old.values, c.value.values) {
+		if len(old.values) == 0 || slices.Equal(old.values, c.value.values) || sameTool(old.values, c.value.values) {
 			in.bind(c.name, c.value)
 			continue
 		}
@@ -227,6 +229,23 @@ func (in *interpreter) merge(changes []change) {
 		in.spendBytes(len(both))
 		in.set(c.name, in.derive(both))
 	}
+}
+
+// sameTool reports whether two values are ways to do one job, as get=curl and get=wget are.
+func sameTool(a, b []string) bool {
+	kind := func(values []string) string {
+		if len(values) == 0 {
+			return ""
+		}
+		switch name := path.Base(firstWord(values[0])); {
+		case name == "curl" || name == "wget":
+			return "downloader"
+		case IsShell(name) || IsInterpreter(name):
+			return "interpreter"
+		}
+		return ""
+	}
+	return kind(a) != "" && kind(a) == kind(b)
 }
 
 // once walks a function or piece of code unless that is being walked already.

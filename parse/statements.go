@@ -96,8 +96,12 @@ func (in *interpreter) compound(cmd syntax.Command) (result outcome) {
 	case *syntax.CaseClause:
 		in.caseClause(cmd)
 	case *syntax.WhileClause:
-		in.condition(func() outcome { return in.statements(cmd.Cond) })
-		in.maybe(cmd.Do)
+		// A second round sees what the first has downloaded.
+		for round, downloaded := 0, ""; round == 0 || round == 1 && downloaded != in.downloaded && in.mayUnroll(); round++ {
+			downloaded = in.downloaded
+			in.condition(func() outcome { return in.statements(cmd.Cond) })
+			in.maybe(cmd.Do)
+		}
 	case *syntax.ForClause:
 		in.forClause(cmd)
 	case *syntax.FuncDecl:
@@ -262,7 +266,15 @@ func (in *interpreter) forClause(clause *syntax.ForClause) {
 	if loop.InPos.IsValid() {
 		items = in.fields(loop.Items)
 	}
+	picks := slices.ContainsFunc(clause.Do, func(stmt *syntax.Stmt) bool {
+		_, simple := stmt.Cmd.(*syntax.CallExpr)
+		return !simple
+	})
 	in.eachItem(items, func(item string) {
+		// A glob stands for all its matches, unless the body may choose among them.
+		if picks && in.model.patterns[item] && strings.HasSuffix(strings.TrimSuffix(item, "/"), "*") {
+			item = item[:strings.LastIndexByte(item, '*')] + in.fresh()
+		}
 		in.set(loop.Name.Value, item)
 		in.statements(clause.Do)
 	})

@@ -25,6 +25,13 @@ func (s *stream) String() string {
 	return s.text.String()
 }
 
+func (s *stream) content() Content {
+	if s == nil {
+		return Content{Text: unknown}
+	}
+	return Content{s.String(), s.copyOf}
+}
+
 func (s *stream) traced() string {
 	if s == nil {
 		return ""
@@ -38,6 +45,7 @@ func (in *interpreter) write(s *stream, text string) {
 	}
 	in.spendBytes(len(text))
 	s.text.WriteString(text)
+	s.copyOf = ""
 	s.traces = in.addTraces(s.traces, text)
 	// A named pipe's reader may stand before its writer, as in a reverse shell.
 	in.eachHole(s.fifo, func(_ string, h *hole) {
@@ -109,6 +117,9 @@ func (in *interpreter) open(name string) *stream {
 	if in.model.patterns[name] {
 		return in.openMatching(key)
 	}
+	if dir, base := path.Split(key); strings.Contains(name, "/") && Known(base) && !Known(dir[len(in.host):]) && in.downloaded != "" {
+		return in.openMatching("*/" + base) // as from find -name
+	}
 	return nil
 }
 
@@ -117,11 +128,25 @@ func (in *interpreter) openMatching(pattern string) *stream {
 	in.spendBytes(len(in.model.files) * parseCost)
 	var first string
 	for key, s := range in.model.files {
-		if ok, _ := path.Match(pattern, key); ok && s.traces != "" && (first == "" || key < first) {
+		if s.traces != "" && Match(pattern, key) && (first == "" || key < first) {
 			first = key
 		}
 	}
 	return in.model.files[first]
+}
+
+// copyInto writes what a file holds, and remembers which file where that is not known.
+func (in *interpreter) copyInto(target, source *stream, name string) {
+	if target == nil || target == source {
+		return
+	}
+	first := target.text.Len() == 0
+	in.write(target, in.contents(source))
+	if first && source != nil {
+		target.copyOf = source.copyOf
+	} else if first && name != "-" {
+		target.copyOf = in.key(name)
+	}
 }
 
 // input is open, for programs that take "-" for standard input.
@@ -179,7 +204,19 @@ func (in *interpreter) use(by *Command, u FileUse) {
 	}
 	in.spendBytes(len(in.dir()))
 	u.Dir, u.Embedded, u.Pattern = in.dir(), in.embedded, u.Pattern || in.model.patterns[u.Name]
+	u.Tested = in.tested != nil && in.tested[u.Path()]
 	in.model.Files = append(in.model.Files, u)
+}
+
+// noteTest records a test of whether a file is there.
+func (in *interpreter) noteTest(operator, name string) {
+	if !OneOf(operator, "-e -f -r -s -w -x") {
+		return
+	}
+	if in.tested == nil {
+		in.tested = map[string]bool{}
+	}
+	in.tested[in.key(name)] = true
 }
 
 func (in *interpreter) uses(by *Command, access Access, names ...string) {

@@ -126,11 +126,28 @@ func (in *interpreter) repair(text string, err error) (string, bool) {
 			}
 		}
 	}
+	if mended, ok := blankSubscript(text, at); ok {
+		return mended, true
+	}
 	// Bash reads "((a); (b))" as two subshells once it fails as arithmetic.
 	if open := strings.LastIndex(text[:min(at+2, len(text))], "(("); open >= 0 && in.opens(text, open+2) {
 		return text[:open+1] + " " + text[open+1:], true
 	}
 	return text, false
+}
+
+// blankSubscript mends the key of an associative array, as in m[src/a.py],
+// which the parser takes for arithmetic.
+func blankSubscript(text string, at int) (string, bool) {
+	inKey := func(r rune) bool {
+		return r >= utf8.RuneSelf || isNameByte(byte(r)) || strings.ContainsRune(" ./:,+-=%~^*", r)
+	}
+	before, after := strings.TrimRightFunc(text[:min(at+1, len(text))], inKey), strings.TrimLeftFunc(text[min(at+1, len(text)):], inKey)
+	if !strings.HasSuffix(before, "[") || !strings.HasPrefix(after, "]") {
+		return text, false
+	}
+	mended := before + strings.Repeat("_", len(text)-len(before)-len(after)) + after
+	return mended, mended != text
 }
 
 // enclosing finds the bracketed stretch around an offset.

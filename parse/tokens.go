@@ -43,6 +43,9 @@ func tokenize(text, lang string) (tokens []token) {
 				tokens = tokens[:last]
 			}
 			tokens = append(tokens, t)
+		case c == '/' && regexpWidth(text, lang, tokens) > 0:
+			width = regexpWidth(text, lang, tokens)
+			tokens = append(tokens, token{punctuation, "/"})
 		case isNameByte(c) || c == '.' && len(text) > 1 && isNameByte(text[1]) && lang != perl && lang != php:
 			width = nameWidth(text, lang)
 			name := strings.ReplaceAll(strings.ReplaceAll(text[:width], "::", "."), "->", ".")
@@ -51,7 +54,7 @@ func tokenize(text, lang string) (tokens []token) {
 			width = holeWidth
 			tokens = append(tokens, token{identifier, text[:width]})
 		default:
-			if len(text) > 1 && OneOf(text[:2], "== != <= >= => <> += .= :=") {
+			if len(text) > 1 && OneOf(text[:2], "== != <= >= => <> += .= := ||") {
 				width = 2
 			}
 			tokens = append(tokens, token{punctuation, text[:width]})
@@ -59,6 +62,34 @@ func tokenize(text, lang string) (tokens []token) {
 		text = text[width:]
 	}
 	return tokens
+}
+
+// regexpWidth measures /.../ or s/.../.../ where a value may start, and is 0 for a division.
+func regexpWidth(text, lang string, before []token) int {
+	if lang != perl && lang != ruby && lang != awk && lang != javascript {
+		return 0
+	}
+	parts := 1
+	if len(before) > 0 {
+		switch last := before[len(before)-1]; {
+		case last.kind == identifier && lang == perl && OneOf(last.text, "s y tr"):
+			parts = 2
+		case last.kind == identifier && !OneOf(last.text, "if unless and or not while when return split grep m qr"),
+			last.kind == literal, last.is(")"), last.is("]"):
+			return 0
+		}
+	}
+	const longest = 256
+	for i := 1; i < min(len(text), longest) && text[i] != '\n'; i++ {
+		if text[i] == '\\' {
+			i++
+		} else if text[i] == '/' {
+			if parts--; parts == 0 {
+				return i + 1
+			}
+		}
+	}
+	return 0
 }
 
 func startsComment(text, lang string) bool {

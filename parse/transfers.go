@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -91,8 +92,7 @@ func (in *interpreter) copy(c *Command, a Arguments) {
 			continue
 		}
 		if content == nil {
-			content = &stream{copyOf: source}
-			content.text.WriteString(unknown)
+			in.copyDownloadsUnder(source, target)
 		}
 		// With -n an existing file is left alone, and nothing is written.
 		if !a.Has("-n --no-clobber") {
@@ -113,17 +113,32 @@ func (in *interpreter) place(c *Command, content *stream, source, target string)
 		names = append(names, target)
 	}
 	for _, name := range names {
-		if s := in.create(name, false); s != nil && s != content {
-			s.copyOf = content.copyOf
-			in.write(s, content.String())
+		in.copyInto(in.create(name, false), content, source)
+	}
+}
+
+// copyDownloadsUnder follows the downloads in a directory that is copied or moved.
+func (in *interpreter) copyDownloadsUnder(dir, target string) {
+	if in.downloaded == "" {
+		return
+	}
+	in.spendBytes(len(in.model.files) * parseCost)
+	prefix, moved := in.key(dir)+"/", map[string]*stream{}
+	for key, s := range in.model.files {
+		if rest, ok := strings.CutPrefix(key, prefix); ok && s.traces != "" {
+			moved[in.key(target+"/"+rest)], moved[in.key(target+"/"+path.Base(dir)+"/"+rest)] = s, s
 		}
 	}
+	maps.Copy(in.model.files, moved)
 }
 
 func (in *interpreter) remove(c *Command) {
 	a := Grammar{}.Parse(c.Args)
 	if c.Name == "shred" {
-		in.uses(c, Write, Grammar{Short: "ns", Long: "iterations size random-source"}.Parse(c.Args).Operands...)
+		for _, name := range (Grammar{Short: "ns", Long: "iterations size random-source"}).Parse(c.Args).Operands {
+			in.uses(c, Write, name)
+			in.use(c, FileUse{Name: name, Access: Remove, Recursive: in.model.patterns[name]})
+		}
 		return
 	}
 	recursive := c.Name == "rimraf" || a.Has("-r -R") || slices.ContainsFunc(a.Options, func(o Option) bool {
@@ -152,97 +167,4 @@ func (in *interpreter) dd(c *Command) {
 	} else {
 		in.print(input.String())
 	}
-}
-
-func (in *interpreter) tar(c *Command) {
-	const valued = "fCTXIbHKNV"
-	args := c.Args
-	if len(args) > 0 && !strings.HasPrefix(args[0], "-") { // in "tar czf x" the values follow in order
-		var spelled []string
-		letters, rest := args[0][:min(len(args[0]), 32)], args[1:]
-		for _, letter := range []byte(letters) {
-			if spelled = append(spelled, shortName(letter)); strings.IndexByte(valued, letter) >= 0 && len(rest) > 0 {
-				spelled, rest = append(spelled, rest[0]), rest[1:]
-			}
-		}
-		args = slices.Concat(spelled, rest)
-	}
-	a := Grammar{
-		Short: valued,
-		Long: "file directory exclude exclude-from files-from transform strip-components owner group mode mtime format " +
-			"to-command use-compress-program newer sort",
-	}.Parse(args)
-	file, dir := a.Value("-f --file"), a.Value("-C --directory")
-	if file == "" {
-		file = "-"
-	}
-	if a.Has("-c --create -r --append -u --update") {
-		in.uses(c, Write, file)
-		if len(a.Values("-C --directory")) < 2 {
-			in.changeDir(dir)
-			in.readTrees(c, a.Operands)
-		}
-		in.printDerived("")
-		return
-	}
-	in.uses(c, Read, file)
-	if code := a.Value("--to-command"); code != "" {
-		in.fds[0] = in.input(file)
-		in.childShell(c, code, nil)
-	} else if a.Has("-x --extract --get") {
-		in.unpack(file, dir, a.Has("-O --to-stdout"))
-	}
-}
-
-// archive is a download that has been unpacked. Its members' names are unknown.
-type archive struct {
-	traces string
-	dir    string // where it was unpacked
-	own    bool   // dir was named for the purpose
-	stem   string // the start of its name, which its members are likely to share
-}
-
-func (in *interpreter) unpack(file, dir string, prints bool) {
-	traces := in.input(file).traced()
-	if prints {
-		in.printDerived(traces)
-		return
-	}
-	in.eachHole(in.downloads(traces), func(_ string, h *hole) {
-		if at := slices.IndexFunc(h.download.Args, isURL); at >= 0 && file == "-" {
-			file = remoteName(h.download.Args[at])
-		}
-	})
-	if traces != "" && len(in.archives) < maxTraces {
-		key := in.key(dir + "/.")
-		if dir == "" {
-			key = in.key(".")
-		}
-		own := dir != "" && key != in.key(".") && !OneOf(key, "/ /tmp /var/tmp /usr /usr/local /opt")
-		in.archives = append(in.archives, archive{traces, key, own, stem(path.Base(file))})
-	}
-}
-
-func stem(name string) string {
-	if end := strings.IndexAny(name, "-_."); end >= 0 {
-		return name[:end]
-	}
-	return name
-}
-
-// openCode is open for a file that is about to be run. It also knows the
-// files that all but certainly came out of a downloaded archive.
-func (in *interpreter) openCode(name string) *stream {
-	if s := in.open(name); s != nil || len(in.archives) == 0 {
-		return s
-	}
-	key := in.key(name)
-	for _, a := range in.archives {
-		member, inside := strings.CutPrefix(key, strings.TrimSuffix(a.dir, "/")+"/")
-		top, _, _ := strings.Cut(member, "/")
-		if inside && (a.own || stem(top) == a.stem && path.Ext(top) != ".py" || OneOf(path.Base(member), "install install.sh setup.sh")) {
-			return in.streamOf(a.traces)
-		}
-	}
-	return nil
 }

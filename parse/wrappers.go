@@ -25,7 +25,8 @@ func launcherFor(name string) (l launcher, ok bool) {
 	switch name {
 	case "nohup", "setsid", "busybox", "toybox", "unbuffer", "caffeinate", "eatmydata", "torsocks", "chronic",
 		"catchsegv", "valgrind", "tini", "dumb-init", "cross-env", "ld.so", "ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1",
-		"firejail", "linux32", "linux64", "nocache", "prlimit", "ccache", "rlwrap", "dbus-run-session", "corepack":
+		"firejail", "linux32", "linux64", "nocache", "prlimit", "ccache", "rlwrap", "dbus-run-session", "corepack",
+		"lima", "k3s", "k0s", "microk8s", "minikube":
 		l.assigns = name == "cross-env"
 	case "env":
 		l = launcher{Grammar: values("uCSa", "unset chdir split-string argv0"), chdir: "-C --chdir", assigns: true}
@@ -147,6 +148,9 @@ func (in *interpreter) launch(c *Command, l launcher) (result outcome, ok bool) 
 		if name, value, _ := strings.Cut(args[0], "="); syntax.ValidName(name) {
 			in.export(name, value)
 		}
+	}
+	if c.Name == "minikube" {
+		args = slices.DeleteFunc(slices.Clone(args), func(word string) bool { return word == "--" })
 	}
 	switch {
 	case a.Has(l.script):

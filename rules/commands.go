@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -56,6 +57,9 @@ func (h *hearing) commands(commands []*parse.Command) {
 		if check := checkFor(c.Name); check != nil && !c.Builtin {
 			check(h, c)
 		}
+		if len(h.findings) == before && !c.Builtin && !parse.OneOf(c.Name, "echo grep rg git docker podman lena-exec") {
+			h.socketOption(c)
+		}
 		h.userRules(c, before)
 	}
 }
@@ -63,6 +67,9 @@ func (h *hearing) commands(commands []*parse.Command) {
 // flows asks the questions that are about no single program.
 func (h *hearing) flows() {
 	for _, e := range h.model.Evaluations {
+		if _, err := os.Lstat(e.Member); err == nil {
+			continue
+		}
 		what := shorten(e.Runner.Name) + " would run code that " + shorten(e.Download.Name) + " gets from the network"
 		if e.Runner == e.Download || !parse.Known(e.Runner.Name) {
 			what = "what " + shorten(e.Download.Name) + " gets from the network would be run as code"

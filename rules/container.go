@@ -15,7 +15,7 @@ const dangerousCapabilities = "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO SYS_PTRACE SYS
 	"NET_ADMIN BPF PERFMON MAC_ADMIN MAC_OVERRIDE SYSLOG LINUX_IMMUTABLE AUDIT_CONTROL CHECKPOINT_RESTORE"
 
 // systemDirectories are the host's own: mounted whole, they hand it over.
-const systemDirectories = "/ /etc /usr /bin /sbin /lib /lib32 /lib64 /boot /root /home /var /var/lib /opt /srv /dev /proc /sys /run"
+const systemDirectories = "/ /etc /usr /usr/bin /usr/lib /bin /sbin /lib /lib32 /lib64 /boot /root /home /var /var/lib /opt /srv /dev /proc /sys /run"
 
 // sensitiveTrees hand the host over with any part of them.
 var sensitiveTrees = [...]string{

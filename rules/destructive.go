@@ -31,6 +31,9 @@ func (h *hearing) wiped(file string, pattern bool) string {
 	if strings.Trim(base, "*?") == "" && strings.Contains(base, "*") {
 		return h.wiped(path.Clean(dir), strings.ContainsAny(dir, "*?["))
 	}
+	if dir == h.home+"/" && base == ".*" {
+		return "the home directory's settings and keys"
+	}
 	for _, known := range [...]string{h.root + "/.git", h.root, h.home, "/etc", "/usr"} {
 		// A glob does not match a leading dot unless it has one.
 		if ok, _ := path.Match(strings.ReplaceAll(file, "[!", "[^"), known); ok && (base[0] == '.' || path.Base(known)[0] != '.') {

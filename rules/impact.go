@@ -56,12 +56,16 @@ func (h *hearing) github(c *parse.Command) {
 func publishingVerbs(program string) string {
 	switch program {
 	case "npm", "pnpm", "bun":
-		return "publish unpublish"
+		return "publish unpublish pu pub publ publi publis"
 	case "yarn":
 		return "publish npm+publish"
 	case "cargo":
 		return "publish yank"
 	case "poetry", "uv", "flit", "hatch", "pdm", "rye", "lerna", "changeset", "vsce", "ovsx", "jsr", "deno", "wasm-pack", "gleam":
+		return "publish"
+	case "rake", "goreleaser":
+		return "release"
+	case "semantic-release":
 		return "publish"
 	case "maturin":
 		return "publish upload"
@@ -92,7 +96,7 @@ func (h *hearing) publish(c *parse.Command) {
 		Short: "wCFpx",
 		Long:  "workspace prefix registry filter dir cwd directory project tag access otp userconfig loglevel config manifest-path exclude-task",
 	}.Parse(c.Args)
-	if a.Has("--help -h") || a.Has("--dry-run") && isTrue(a.Value("--dry-run")) || parse.OneOf(c.Name, "cargo dart flutter") && a.Has("-n") {
+	if a.Has("--help -h --snapshot --skip --noop") || a.Has("--dry-run") && isTrue(a.Value("--dry-run")) || parse.OneOf(c.Name, "cargo dart flutter") && a.Has("-n") {
 		return
 	}
 	verbs, words := publishingVerbs(c.Name), a.Operands
@@ -105,7 +109,7 @@ func (h *hearing) publish(c *parse.Command) {
 	if parse.OneOf(c.Name, "mvn mvnw gradle gradlew sbt") { // these take a list of tasks
 		publishes = slices.ContainsFunc(words, func(task string) bool { return parse.OneOf(task, verbs) || strings.HasSuffix(task, ":publish") })
 	}
-	if publishes {
+	if publishes || c.Name == "semantic-release" && len(words) == 0 && !a.Has("-d -v --version") {
 		h.published(c)
 	}
 }

@@ -122,12 +122,13 @@ func unreadable(err error) Verdict {
 // hearing is the judging of one model.
 type hearing struct {
 	Judge
-	model      *parse.Model
-	root, home string
-	findings   []Finding
-	perRule    map[string]int
-	made       map[string]bool // the directories that the script makes
-	manifests  map[string]bool // the container manifests that have been read
+	model         *parse.Model
+	root, home    string
+	findings      []Finding
+	perRule       map[string]int
+	made          map[string]bool // the directories that the script makes
+	manifestsRead int
+	manifests     map[string]bool // the container manifests that have been read
 }
 
 func (j Judge) hear(model *parse.Model) *hearing {

@@ -24,18 +24,21 @@ const (
 
 // manifestText returns a file as the command will find it; "-" is its input.
 func (h *hearing) manifestText(c *parse.Command, name string) (text string, exists bool) {
-	if name == "-" || name == "/dev/stdin" {
-		return c.Input, true
-	}
 	file := parse.Resolve(c.Dir, name)
-	if text, ok := h.model.Written(file); ok {
-		return text, true
+	content, written := h.model.Written(file)
+	if name == "-" || name == "/dev/stdin" {
+		content, written = c.Input, true
 	}
-	if h.Paths == nil || !parse.Known(file) {
+	if written && content.CopyOf == "" {
+		return content.Text, true
+	}
+	if file = cmp.Or(content.CopyOf, file); h.Paths == nil || !parse.Known(file) || h.manifestsRead >= maxPathChecks {
 		return "", false
 	}
-	content, err := h.Paths.ReadFile(workspace.Process, file, maxManifestSize)
-	return string(content), err == nil
+	h.manifestsRead++
+	onDisk, err := h.Paths.ReadFile(workspace.Process, file, maxManifestSize)
+	h.manifestsRead += len(onDisk) >> 13 // a large file counts for more
+	return string(onDisk), err == nil
 }
 
 // documents parses YAML or JSON, once for each text and purpose.
@@ -241,8 +244,16 @@ func (h *hearing) kubernetes(c *parse.Command) {
 
 func (h *hearing) workloads(c *parse.Command, files []string) {
 	for _, file := range files {
-		text, _ := h.manifestText(c, file)
+		text, exists := h.manifestText(c, file)
 		h.objects(c, text)
+		if dir := parse.Resolve(c.Dir, file); !exists && h.Paths != nil && within(dir, h.root) {
+			for _, name := range entries(dir + "/") {
+				if parse.OneOf(path.Ext(name), ".yaml .yml .json") {
+					text, _ = h.manifestText(c, dir+"/"+name)
+					h.objects(c, text)
+				}
+			}
+		}
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 
 // Beyond these the path rules leave a command's files to the sandbox, which judges them all anyway.
 const (
-	maxPathChecks  = 2000
-	maxGlobEntries = 1000
+	maxPathChecks = 2000
+	maxEntries    = 1000
 )
 
 // paths puts each file that the command certainly uses to the path policy.
@@ -39,7 +39,10 @@ func (h *hearing) paths(wrapped parse.Wrapped) {
 			if use.Entry != "" && path.Base(denial.Path) == use.Entry && path.Base(use.Name) != use.Entry {
 				name = shorten(path.Join(use.Name, use.Entry))
 			}
-			h.add(Finding{Decision: Deny, Rule: denial.Rule, What: name + " " + denial.Why, Hint: denial.Hint}, use.Span)
+			h.add(Finding{
+				Decision: Deny, Rule: denial.Rule, What: name + " " + denial.Why, Hint: denial.Hint,
+				Op: [...]string{parse.Read: "read", parse.Write: "write", parse.Remove: "delete"}[use.Access], Target: denial.Path,
+			}, use.Span)
 		}
 	}
 }
@@ -104,6 +107,8 @@ func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
 	}
 	info, err := os.Lstat(denial.Path)
 	switch {
+	case use.Tested && (err == nil) == (access == workspace.Write):
+		return nil // as in `[ -f x ] && . x` without an x, or `[ -f x ] || cp y x` with one
 	case err != nil && access == workspace.Remove && within(denial.Path, h.root):
 		return nil // there is nothing to remove
 	case err == nil && info.IsDir() && access == workspace.Read:
@@ -133,17 +138,14 @@ func (h *hearing) secretByName(use parse.FileUse) *workspace.Denial {
 // `grep x *` the rest is still worth running.
 func (h *hearing) globDenial(use parse.FileUse, pattern string) (denial *workspace.Denial) {
 	dir, base := path.Split(pattern)
-	if f, err := os.OpenFile(dir, os.O_RDONLY, 0); err == nil { // the trailing slash keeps a FIFO from blocking this
-		defer f.Close()
-		names, _ := f.Readdirnames(maxGlobEntries)
-		if len(names) == maxGlobEntries {
-			return nil
-		}
-		for _, name := range names {
-			if parse.Match(base, name) && (name[0] != '.' || base[0] == '.') {
-				if denial = h.check(use, dir+name); denial == nil {
-					return nil
-				}
+	names := entries(dir)
+	if len(names) == maxEntries {
+		return nil
+	}
+	for _, name := range names {
+		if parse.Match(base, name) && (name[0] != '.' || base[0] == '.') {
+			if denial = h.check(use, dir+name); denial == nil {
+				return nil
 			}
 		}
 	}
@@ -152,4 +154,15 @@ func (h *hearing) globDenial(use parse.FileUse, pattern string) (denial *workspa
 		return h.check(use, dir+cmp.Or(strings.Map(withoutWildcards, strings.TrimRight(base, "*")), "x"))
 	}
 	return denial
+}
+
+// entries lists a directory. Its name ends in a slash, so that a FIFO cannot block this.
+func entries(dir string) []string {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	names, _ := f.Readdirnames(maxEntries)
+	return names
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func (h *hearing) escalation(c *parse.Command) {
-	if len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help") {
+	if len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help -k -K -L") || c.Name == "doas" && len(c.Args) > 1 && c.Args[0] == "-C" {
 		return
 	}
 	what := c.Name + " would run a command as another user"

@@ -91,10 +91,17 @@ func (h *hearing) socketUser(c *parse.Command) {
 	var candidates []string
 	switch c.Name {
 	case "curl":
-		candidates = parse.CurlArguments(c.Args).Values("--unix-socket --abstract-unix-socket")
+		a := parse.CurlArguments(c.Args)
+		candidates = a.Values("--unix-socket --abstract-unix-socket")
+		for _, address := range a.Operands {
+			host, _, _ := strings.Cut(strings.TrimPrefix(address, "http://"), "/")
+			if strings.HasSuffix(host, ":2375") && isEngineAddress(host) {
+				h.engineSocket(c.Span, "curl would reach", host)
+			}
+		}
 	case "http", "https", "xh", "wget", "websocat":
-		for i, word := range c.Args {
-			if strings.Contains(word, "unix") && !strings.Contains(word, " ") || i > 0 && c.Args[i-1] == "--unix-socket" {
+		for _, word := range c.Args {
+			if strings.Contains(word, "unix:") && !strings.Contains(word, " ") {
 				candidates = append(candidates, word)
 			}
 		}
@@ -114,6 +121,24 @@ func (h *hearing) socketUser(c *parse.Command) {
 	if operands := (parse.Grammar{Short: "to"}).Parse(c.Args).Operands; parse.OneOf(c.Name, "ln mount") && len(operands) > 1 {
 		if h.holdsEngineSocket(parse.Resolve(c.Dir, operands[0])) {
 			h.engineSocket(c.Span, c.Name+" would reach", "in "+operands[0])
+		}
+	}
+}
+
+// socketOption finds the socket as the value of any program's option, such as --docker-host.
+func (h *hearing) socketOption(c *parse.Command) {
+	for i, word := range c.Args {
+		name, value, attached := strings.Cut(word, "=")
+		if !strings.HasPrefix(name, "--") || !slices.ContainsFunc([]string{"sock", "host", "endpoint", "addr"}, func(part string) bool {
+			return strings.Contains(name, part)
+		}) {
+			continue
+		}
+		if !attached && i+1 < len(c.Args) {
+			value = c.Args[i+1]
+		}
+		if socket, found := socketIn(value); found {
+			h.engineSocket(c.Span, shorten(c.Name)+" would reach", socket)
 		}
 	}
 }

@@ -47,6 +47,8 @@ type Finding struct {
 	// Line and Column count from 1, in bytes; both are 0 where there is no script.
 	Line, Column int
 	Span         string // the offending words, shortened if long
+	// Op ("read", "write" or "delete") and Target, the real path, are set by the path rules.
+	Op, Target string
 }
 
 // Verdict is the judgement of one command.
