@@ -31,6 +31,9 @@ func TestMain(m *testing.M) {
 }
 
 func play(role, path string, args []string) error {
+	if role == "first" {
+		return firstAppend(path)
+	}
 	if role == "holder" {
 		fd, err := unix.Open(path+headSuffix, unix.O_RDWR, 0)
 		if err == nil {
@@ -55,7 +58,7 @@ func play(role, path string, args []string) error {
 	return err
 }
 
-func helper(t *testing.T, role, path string, args ...int) *exec.Cmd {
+func helper(t testing.TB, role, path string, args ...int) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], path)
 	for _, arg := range args {
 		cmd.Args = append(cmd.Args, strconv.Itoa(arg))

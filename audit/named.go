@@ -116,7 +116,7 @@ func (s *search) named(start, end int) {
 	switch sign := byteAt(s.text, operator); {
 	case sign == '=' && operator == end && byteAt(s.text, end+1) != '=':
 		s.value(end+1, isLiteral)
-	case sign == ':' && (word == "PASS" || s.header(word, value)): // not a test's verdict
+	case sign == ':' && (word == "PASS" || byteAt(s.text, start-1) == ':' || s.header(word, value)): // not a test's verdict, nor user:password:reset
 	case sign == ':' && kind == secretName && byteAt(s.text, operator+1) != ':' && byteAt(s.text, operator+1) != '=':
 		s.value(value, isLiteral)
 	case sign == ':' || sign == '=':

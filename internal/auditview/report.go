@@ -98,8 +98,11 @@ func (p page) heading(o *overview, more bool, verification *audit.Verification) 
 	} else {
 		p.put(`<dt>Chain<dd class="warning">%s`, summary(verification))
 	}
+	if len(verification.Findings) > 0 {
+		p.put("<dt>Found")
+	}
 	for _, f := range verification.Findings[:min(len(verification.Findings), listedFindings)] {
-		p.put(`<dd class="warning">%s`, finding(f))
+		p.put("<dd>%s", finding(f))
 	}
 	p.put("</dl>\n")
 }
