@@ -39,7 +39,34 @@ func (in *interpreter) expandBraces(word *syntax.Word) [][]syntax.WordPart {
 	if int(built) > in.left.words {
 		in.spendWords(int(built))
 	}
-	return in.alternatives(split.Parts)
+	words := in.alternatives(split.Parts)
+	for _, parts := range words {
+		extendNames(parts)
+	}
+	return words
+}
+
+// extendNames reads {$a,b}c as $ac: bash expands braces before it reads a variable's name.
+func extendNames(parts []syntax.WordPart) {
+	for i, part := range parts {
+		exp, ok := part.(*syntax.ParamExp)
+		if !ok || !exp.Short || !syntax.ValidName(exp.Param.Value) {
+			continue
+		}
+		name := exp.Param.Value
+		for j := i + 1; j < len(parts); j++ {
+			lit, ok := parts[j].(*syntax.Lit)
+			if !ok {
+				break
+			}
+			rest := strings.TrimLeftFunc(lit.Value, func(r rune) bool { return syntax.ValidName("_" + string(r)) })
+			name, parts[j] = name+lit.Value[:len(lit.Value)-len(rest)], &syntax.Lit{Value: rest}
+			if rest != "" {
+				break
+			}
+		}
+		parts[i] = &syntax.ParamExp{Short: true, Param: &syntax.Lit{Value: name}}
+	}
 }
 
 // countWords returns how many words bash would build, and how many the model does.

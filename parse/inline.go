@@ -35,7 +35,7 @@ func (in *interpreter) inline(p program) string {
 		in.evaluate(p.by, p.text)
 		return ""
 	}
-	in.spendBytes(len(p.text) * parseCost)
+	in.spendSteps(len(p.text))
 	r := reading{program: p, in: in, names: map[string]string{}}
 	tokens := tokenize(p.text, p.name)
 	p.by.Dials = socketsDialled(tokens)

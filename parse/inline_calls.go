@@ -75,7 +75,7 @@ func (r *reading) firstArgument(tokens []token) []token {
 	}
 	depth := 0
 	for i, t := range tokens {
-		r.in.spendBytes(parseCost)
+		r.in.spendSteps(1)
 		switch {
 		case t.is("(") || t.is("["):
 			depth++

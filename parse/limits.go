@@ -14,13 +14,17 @@ const (
 	// What expansions, function calls and nested code may add to what is written.
 	MaxAddedCommands = 20_000
 	MaxAddedWords    = 200_000
-	MaxAddedBytes    = 32 << 20
+	MaxAddedBytes    = 16 << 20
+	MaxAddedCode     = 512 << 10  // bytes that are parsed
 	MaxBraceWords    = 10_000_000 // from one word; long sequences are sampled, not built
 )
 
-// parseCost is how many bytes of MaxAddedBytes one byte of nested code uses
-// up, since parsing is that much slower than copying.
-const parseCost = 64
+// repairBudget is how many bytes may be parsed again to mend what only bash
+// accepts. When it is spent, the mistake in hand is reported.
+const (
+	repairBudget  = 2 << 20
+	minRepairCost = 1 << 10
+)
 
 // LimitError says that a script is past one of the limits.
 type LimitError struct {
@@ -36,8 +40,9 @@ func (e *LimitError) Error() string {
 
 // budget is what is left of the limits.
 type budget struct {
-	commands, words, bytes int
-	depth                  int
+	commands, words, bytes, code int
+	repairs                      int
+	depth                        int
 }
 
 // newBudget makes room for what a script of this size spells out, and for
@@ -46,7 +51,9 @@ func newBudget(size int) budget {
 	return budget{
 		commands: MaxAddedCommands + size,
 		words:    MaxAddedWords + size,
-		bytes:    MaxAddedBytes + 4*parseCost*size,
+		bytes:    MaxAddedBytes + 32*size,
+		repairs:  repairBudget + size,
+		code:     MaxAddedCode + 4*size,
 	}
 }
 
@@ -83,6 +90,13 @@ func (in *interpreter) spendBytes(n int) {
 	}
 }
 
+// spendSteps pays for work that is as slow, step for step, as parsing a byte of code.
+func (in *interpreter) spendSteps(n int) {
+	if in.left.code -= n; in.left.code < 0 {
+		in.exceed("expansion", MaxAddedCode, "added bytes of code")
+	}
+}
+
 func (in *interpreter) descend() {
 	if in.left.depth++; in.left.depth > MaxNesting {
 		in.exceed("nesting", MaxNesting, "levels")
@@ -100,17 +114,15 @@ type shallowReader struct {
 	read int
 }
 
-const (
-	framesPerLevel = 40 // more than the parser or the interpreter uses for any construct
-	checkEvery     = 4  // reads
-)
+// framesPerLevel is more than the parser or the interpreter uses for any construct.
+const framesPerLevel = 40
 
 func (r *shallowReader) Read(p []byte) (int, error) {
 	if r.rest == "" {
 		return 0, io.EOF
 	}
 	var frame [1]uintptr
-	if r.read++; r.read%checkEvery == 0 && runtime.Callers(MaxNesting*framesPerLevel, frame[:]) > 0 {
+	if r.read++; r.read > 1 && runtime.Callers(MaxNesting*framesPerLevel, frame[:]) > 0 {
 		r.in.exceed("nesting", MaxNesting, "levels")
 	}
 	n := copy(p, r.rest)

@@ -14,7 +14,7 @@ func (in *interpreter) code(runner *Command, text string) (result outcome) {
 		return result
 	}
 	in.once(text, func() {
-		in.spendBytes(len(text) * parseCost)
+		in.spendSteps(len(text))
 		stmts, err := in.parseLeniently(text)
 		if !Known(text) && (err != nil || !onlyQuoted(stmts, text)) {
 			in.evaluate(runner, text)

@@ -205,7 +205,7 @@ func (in *interpreter) branch(verified string, code func() outcome) (outcome, []
 	in.verified = before
 	var changes []change
 	if !result.exits {
-		in.spendBytes(len(in.journal[mark:]) * parseCost)
+		in.spendSteps(len(in.journal[mark:]))
 		for _, c := range in.journal[mark:] {
 			changes = append(changes, change{c.name, in.bindings[c.name]})
 		}

@@ -299,7 +299,7 @@ func (in *interpreter) arithmetic(exprs ...syntax.ArithmExpr) {
 		}
 	}
 	for stack := slices.Clone(exprs); len(stack) > 0; {
-		in.spendBytes(parseCost)
+		in.spendSteps(1)
 		expr := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
 		switch expr := expr.(type) {

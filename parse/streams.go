@@ -11,8 +11,9 @@ import (
 // stream is the bytes in a pipe or file. A nil stream is one that the script
 // did not make: reading gives unknown text, and what is written is lost.
 type stream struct {
-	text   strings.Builder
-	traces string // the downloads and checksums in text
+	first  string          // the first write, which is usually the only one and is not copied
+	text   strings.Builder // all of it, after a second
+	traces string          // the downloads and checksums in text
 
 	copyOf string // the file that this is a copy of, or a link to
 	fifo   string // for a named pipe, the hole for what is written later
@@ -21,6 +22,9 @@ type stream struct {
 func (s *stream) String() string {
 	if s == nil {
 		return unknown
+	}
+	if s.text.Len() == 0 {
+		return s.first
 	}
 	return s.text.String()
 }
@@ -43,8 +47,18 @@ func (in *interpreter) write(s *stream, text string) {
 	if s == nil {
 		return
 	}
-	in.spendBytes(len(text))
-	s.text.WriteString(text)
+	switch {
+	case s.first == "":
+		in.spendBytes(len(text) / 32)
+		s.first = text
+	case s.text.Len() == 0:
+		in.spendBytes(len(s.first) + len(text))
+		s.text.WriteString(s.first)
+		s.text.WriteString(text)
+	default:
+		in.spendBytes(len(text))
+		s.text.WriteString(text)
+	}
 	s.copyOf = ""
 	s.traces = in.addTraces(s.traces, text)
 	// A named pipe's reader may stand before its writer, as in a reverse shell.
@@ -125,7 +139,7 @@ func (in *interpreter) open(name string) *stream {
 
 // openMatching returns the downloads among the files that a glob matches.
 func (in *interpreter) openMatching(pattern string) *stream {
-	in.spendBytes(len(in.model.files) * parseCost)
+	in.spendSteps(len(in.model.files))
 	var first string
 	for key, s := range in.model.files {
 		if s.traces != "" && Match(pattern, key) && (first == "" || key < first) {
@@ -140,7 +154,7 @@ func (in *interpreter) copyInto(target, source *stream, name string) {
 	if target == nil || target == source {
 		return
 	}
-	first := target.text.Len() == 0
+	first := target.first == ""
 	in.write(target, in.contents(source))
 	if first && source != nil {
 		target.copyOf = source.copyOf
@@ -173,7 +187,7 @@ func (in *interpreter) create(name string, appending bool) *stream {
 	s := new(stream)
 	switch {
 	case appending:
-		s.text.WriteString(unknown + "\n")
+		s.first = unknown + "\n"
 	case in.branches > 0 && old.traced() != "":
 		in.write(s, old.traces+"\n") // the branch may not be taken
 	}

@@ -18,9 +18,6 @@ type SyntaxError struct {
 
 func (e *SyntaxError) Error() string { return e.Problem }
 
-// maxRepairs bounds how often a script is mended and parsed again.
-const maxRepairs = 200
-
 // parse reads the script itself.
 func (in *interpreter) parse(text string) (*source, []*syntax.Stmt, error) {
 	if at := strings.IndexByte(text, 0); at >= 0 {
@@ -45,17 +42,17 @@ func (in *interpreter) parse(text string) (*source, []*syntax.Stmt, error) {
 // With an error it returns the statements before it, which bash would run.
 func (in *interpreter) parseLeniently(text string) ([]*syntax.Stmt, error) {
 	text = asBashReads(text)
-	stmts, firstErr := in.parseStrictly(text)
-	for err, tries := firstErr, 0; err != nil; tries++ {
+	stmts, err := in.parseStrictly(text)
+	for err != nil && in.left.repairs > 0 {
 		mended, ok := in.repair(text, err)
-		if !ok || tries == maxRepairs {
-			return stmts, err
+		if !ok {
+			break
 		}
-		in.spendBytes(len(mended) * parseCost)
+		in.left.repairs -= len(mended) + minRepairCost
 		text = mended
 		stmts, err = in.parseStrictly(text)
 	}
-	return stmts, nil
+	return stmts, err
 }
 
 func (in *interpreter) parseStrictly(text string) (stmts []*syntax.Stmt, firstErr error) {
@@ -188,7 +185,7 @@ func closing(text string, from int, opener, closer string) int {
 // opens reports whether the bracket that ends at an offset is one to the
 // parser, and not quoted text or the closing one of a pair.
 func (in *interpreter) opens(text string, end int) bool {
-	in.spendBytes(end * parseCost)
+	in.left.repairs -= end
 	_, err := in.parseStrictly(text[:end])
 	if err == nil {
 		return false

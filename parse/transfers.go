@@ -122,7 +122,7 @@ func (in *interpreter) copyDownloadsUnder(dir, target string) {
 	if in.downloaded == "" {
 		return
 	}
-	in.spendBytes(len(in.model.files) * parseCost)
+	in.spendSteps(len(in.model.files))
 	prefix, moved := in.key(dir)+"/", map[string]*stream{}
 	for key, s := range in.model.files {
 		if rest, ok := strings.CutPrefix(key, prefix); ok && s.traces != "" {
