@@ -3,7 +3,9 @@ package audit
 import (
 	"encoding/base64"
 	"encoding/hex"
+	"math/rand/v2"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -168,4 +170,25 @@ func FuzzRedactor(f *testing.F) {
 			t.Errorf("the value survives in %q", got)
 		}
 	})
+}
+
+// Pieces of the cases, joined at random and cut anywhere, reach ends of text that a fuzzer rarely finds.
+func TestRedactionOfFragments(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	cases := slices.Concat(secretCases, harmlessCases)
+	for range 50_000 {
+		var text string
+		for range 3 {
+			whole := strings.NewReplacer("«", "", "»", "").Replace(cases[random.IntN(len(cases))])
+			from := random.IntN(2) * random.IntN(len(whole))
+			text += whole[from : from+random.IntN(len(whole)-from+1)]
+		}
+		rest := text
+		for kept := range strings.SplitSeq(NewRedactor(nil).Text(text), Redacted) {
+			var found bool
+			if _, rest, found = strings.Cut(rest, kept); !found {
+				t.Fatalf("redacting %q made up %q", text, kept)
+			}
+		}
+	}
 }
