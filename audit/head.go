@@ -91,7 +91,7 @@ func readBookmark(fd int) (mark bookmark, ok bool) {
 }
 
 func (b bookmark) write(fd int) error {
-	text := b.Head.String() + " " + strconv.FormatInt(b.size, 10)
+	text := b.String() + " " + strconv.FormatInt(b.size, 10)
 	_, err := unix.Pwrite(fd, []byte(text+strings.Repeat(" ", bookmarkLen-1-len(text))+"\n"), 0)
 	return err
 }
