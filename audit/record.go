@@ -183,3 +183,10 @@ func (d *Duration) UnmarshalJSON(text []byte) error {
 func NewID() string {
 	return hex.EncodeToString(binary.BigEndian.AppendUint64(nil, rand.Uint64()))
 }
+
+// NamesRun reports whether somebody chose the record's run id. Where nobody
+// did, each process makes one up, which groups nothing.
+func (r *Record) NamesRun() bool {
+	made, err := hex.DecodeString(r.RunID)
+	return r.RunID != "" && (err != nil || len(made) != 8)
+}

@@ -124,7 +124,11 @@ func (o *overview) add(v *audit.Invocation) error {
 	}
 	o.classes[kind]++
 	o.moments = append(o.moments, moment{start.Time.UnixMilli(), kind})
-	o.runs.add(safe(start.RunID), 1, "")
+	if start.NamesRun() {
+		o.runs.add(safe(start.RunID), 1, "")
+	} else {
+		o.runs.add("(unnamed)", 1, "")
+	}
 	if start.Workspace != "" {
 		o.workspaces.add(safe(start.Workspace), 1, "")
 	}

@@ -2,6 +2,7 @@ package auditview
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -26,9 +27,13 @@ func Table(w io.Writer, selection *audit.Selection, width int) error {
 	var context string
 	err := selection.Each(func(v *audit.Invocation) error {
 		start, took := v.Start, ""
-		if now := "run " + safe(start.RunID) + " in " + safe(start.Workspace); now != context {
+		now := "in " + safe(cmp.Or(start.Workspace, "an unknown workspace"))
+		if start.NamesRun() {
+			now = "run " + safe(start.RunID) + " " + now
+		}
+		if now != context {
 			context = now
-			fmt.Fprintln(out, strings.TrimSuffix(context, " in "))
+			fmt.Fprintln(out, context)
 		}
 		if result := v.Result(); result != nil {
 			took = duration(result.Duration)

@@ -10,7 +10,8 @@ import (
 )
 
 // FromLog makes the suggestion for the denials that the filter selects. If it
-// names neither a run nor a time, they are those of the last run that has any.
+// names neither a run nor a time, they are those of the last run that has any;
+// where that run has no name, those of the day up to the last denial.
 // One manifest comes out, so only one workspace and policy go in: those of the
 // last denial.
 func FromLog(log *audit.Snapshot, filter audit.Filter, options manifest.Options) (*Suggestion, error) {
@@ -20,8 +21,12 @@ func FromLog(log *audit.Snapshot, filter audit.Filter, options manifest.Options)
 	if err != nil || last == nil {
 		return &Suggestion{}, err
 	}
-	if filter.Since.IsZero() {
+	switch {
+	case filter.RunID != "" || !filter.Since.IsZero():
+	case last.NamesRun():
 		filter.RunID = audit.Original(last.RunID)
+	default:
+		filter.Since = last.Time.AddDate(0, 0, -1)
 	}
 	policy, err := policyOf(last, options)
 	if err != nil {

@@ -169,6 +169,8 @@ func (n *needs) judge(what need) verdict {
 		return decline("protected")
 	case rule == rules.DockerSocket:
 		return decline(whyEngine)
+	case what.op == "env":
+		return decline("a withheld variable may hold a secret; if it holds none, add it to env.allow")
 	case rule == rules.Tool:
 		return n.judgeTool(what.target)
 	case rule != workspace.RuleWithin && rule != workspace.RuleReadOnly && rule != rules.Network:
