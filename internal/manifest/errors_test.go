@@ -115,7 +115,7 @@ func TestJSONSchema(t *testing.T) {
 		string(dev):         true,
 		"network: [example.com]\nrules: {privileged: ask}\nlimits: {time: 30}": true,
 		"rules: [{name: r, program: x, decision: deny}]":                       true,
-		"nettwork: {}":                         false,
+		"nettwork: {}":                        false,
 		"tools: {t: {allow: maybe}}":          false,
 		"network: {allow: example.com}":       false,
 		"tools: {t: {args: {a: {enum: []}}}}": false,

@@ -56,7 +56,7 @@ func (r *Registry) Place(tid int) (kinship workspace.Kinship, local bool) {
 		return workspace.Guard, false
 	}
 	// A supervisor's helper that has not joined yet is not under the filter.
-	if filters, _ := Field(status, "Seccomp_filters", 10); filters <= ownFilters() {
+	if !IsConfined(status) {
 		return workspace.Stranger, false
 	}
 	const maxDepth = 4096
@@ -74,6 +74,12 @@ func (r *Registry) Place(tid int) (kinship workspace.Kinship, local bool) {
 		ancestor = process.Parent
 	}
 	return workspace.Stranger, false
+}
+
+// IsConfined reports whether a process, by its status file, is under a filter that this one is not.
+func IsConfined(status string) bool {
+	filters, _ := Field(status, "Seccomp_filters", 10)
+	return filters > ownFilters()
 }
 
 // ownFilters counts the filters that a container runtime has put on everything.

@@ -4,6 +4,7 @@ package signals
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -47,6 +48,11 @@ type Caught struct {
 	FromTerminal bool
 }
 
+var caught = []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGTERM, unix.SIGWINCH, unix.SIGPWR}
+
+// IsCaught reports whether Catch takes over a signal.
+func IsCaught(signal unix.Signal) bool { return slices.Contains(caught, signal) }
+
 // noticeFD is where the handler writes.
 var noticeFD uintptr
 
@@ -64,7 +70,7 @@ var Catch = sync.OnceValues(func() (int, error) {
 		return -1, err
 	}
 	noticeFD = uintptr(pipe[1])
-	for _, signal := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGTERM, unix.SIGWINCH, unix.SIGPWR} {
+	for _, signal := range caught {
 		amend(signal, func(a *action) {
 			if a.handler != ignored {
 				a.handler = handlerAddress()
@@ -93,8 +99,8 @@ func AwaitReadable(fd int, forward func(Caught)) error {
 		if _, err = unix.Poll(fds, -1); fds[0].Revents != 0 {
 			return nil
 		}
-		if caught, found := next(notices); found {
-			forward(caught)
+		if signal, found := next(notices); found {
+			forward(signal)
 		}
 	}
 	return err

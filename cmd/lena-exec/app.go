@@ -1,0 +1,181 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"lena-exec/internal/environ"
+	"lena-exec/internal/pipeline"
+)
+
+// app is one call of lena-exec.
+type app struct {
+	env      []string
+	outer    *pipeline.Session // set if the call comes from inside a sandbox
+	operator pipeline.Operator
+	flags    *pflag.FlagSet
+
+	variablesErr error
+	opened       sync.Once
+	open         *pipeline.Session
+	openErr      error
+}
+
+var subcommands []func(*app) *cobra.Command
+
+func register(subcommand func(*app) *cobra.Command) { subcommands = append(subcommands, subcommand) }
+
+func (a *app) nested() bool { return a.outer != nil }
+
+// session loads the policy that flags, variables and manifest describe.
+func (a *app) session() (*pipeline.Session, error) {
+	a.opened.Do(func() {
+		switch {
+		case a.variablesErr != nil:
+			a.openErr = a.variablesErr
+		case a.nested():
+			a.open, a.openErr = a.outer.For(a.operator)
+		default:
+			a.open, a.openErr = pipeline.Open(a.operator)
+		}
+	})
+	return a.open, a.openErr
+}
+
+func (a *app) defineFlags() {
+	o, flags := &a.operator, pflag.NewFlagSet("lena-exec", pflag.ContinueOnError)
+	o.Env, a.flags, flags.SortFlags = a.env, flags, false
+	flags.StringVar(&o.Workspace, "workspace", "", "the `DIR` that commands work in (default: the git work tree, else the current directory)")
+	flags.StringVar(&o.Manifest, "manifest", "", "the policy `FILE`")
+	flags.StringVar(&o.Profile, "profile", "", "a built-in policy `NAME`: dev, read-only or pr-reviewer")
+	flags.StringArrayVar(&o.AllowRead, "allow-read", nil, "let commands read `PATH` too")
+	flags.StringArrayVar(&o.AllowWrite, "allow-write", nil, "let commands read and change `PATH` too")
+	flags.StringArrayVar(&o.AllowHost, "allow-host", nil, "let commands reach `HOST[:PORT]`")
+	flags.StringArrayVar(&o.AllowEnv, "allow-env", nil, "pass the variable `NAME` even if it holds a credential")
+	flags.DurationVar(&o.Timeout, "timeout", 0, "end the command and all that it started after this `TIME`, such as 30s")
+	flags.StringVar(&o.AuditLog, "audit-log", "", "the log's `FILE`, or fd:N")
+	flags.StringVar(&o.RunID, "run-id", "", "an `ID` that groups invocations in the log and for rate limits")
+	flags.StringVar(&o.PRID, "pr-id", "", "the pull request's `ID`, for the log")
+	flags.StringVar(&o.Reason, "reason", "", "`TEXT` that says why the model wants this, for the log")
+	flags.BoolVar(&o.Entrypoint, "entrypoint", false, "the command is the agent itself, and gets the manifest's entrypoint grants")
+}
+
+// readVariables comes before the flags, which override a single value and add
+// to a list. Inside a sandbox the variables are the model's, and do not count.
+func (a *app) readVariables() {
+	if a.nested() || !slices.ContainsFunc(a.env, func(entry string) bool { return strings.HasPrefix(entry, "LENA_") }) {
+		return
+	}
+	a.flags.VisitAll(func(flag *pflag.Flag) {
+		name := "LENA_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		values := []string{environ.Get(a.env, name)}
+		switch flag.Name {
+		case "allow-read", "allow-write":
+			values = strings.FieldsFunc(values[0], func(r rune) bool { return r == ':' || r == ',' || r == '\n' })
+		case "allow-host", "allow-env":
+			values = strings.Fields(strings.ReplaceAll(values[0], ",", " "))
+		}
+		for _, value := range values {
+			if value == "" {
+				continue
+			}
+			if err := flag.Value.Set(value); err != nil {
+				a.variablesErr = fmt.Errorf("%s is not valid: %w", name, err)
+			}
+		}
+	})
+}
+
+func (a *app) execute(argv []string) error {
+	a.defineFlags()
+	a.readVariables()
+	if shell := shellName(argv[0]); shell != "" {
+		return a.runAsShell(shell, argv)
+	}
+	// Running a command needs no command tree, and takes options that cobra does not know.
+	own, rest := a.splitFlags(argv[1:])
+	if len(rest) == 0 || !a.isSubcommand(rest[0]) {
+		if err := a.flags.Parse(own); err != nil {
+			return err
+		}
+		return a.run(rest)
+	}
+	root := a.rootCommand()
+	root.SetArgs(argv[1:])
+	return root.Execute()
+}
+
+// splitFlags takes lena-exec's own flags off the front.
+func (a *app) splitFlags(args []string) (own, rest []string) {
+	n := 0
+	for n < len(args) && strings.HasPrefix(args[n], "--") {
+		name, _, hasValue := strings.Cut(args[n][2:], "=")
+		flag := a.flags.Lookup(name)
+		if flag == nil {
+			break
+		}
+		if n++; !hasValue && flag.NoOptDefVal == "" && n < len(args) {
+			n++
+		}
+	}
+	return args[:n], args[n:]
+}
+
+func (a *app) isSubcommand(word string) bool {
+	switch word {
+	case "--help", "-h", "--version", "help", "completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd:
+		return true
+	}
+	return !strings.HasPrefix(word, "-") && slices.ContainsFunc(subcommands, func(build func(*app) *cobra.Command) bool { return build(a).Name() == word })
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "lena-exec [flags] -- COMMAND",
+		Short: "Run an AI agent's commands: judged, confined to the workspace, and logged",
+		Long: `Run an AI agent's commands: judged, confined to the workspace, and logged.
+
+One word after -- is a bash script; several are a program and its arguments.
+lena-exec also takes what bash takes: -c, -lc, -o pipefail, a script file, a
+script on stdin, or no command at all for an interactive shell.
+
+Each flag has a variable: LENA_WORKSPACE, LENA_ALLOW_HOST and so on.
+
+The exit status is the command's own, or 126 refused, 125 lena-exec failed and
+nothing ran, 124 timed out, 127 not found, 2 the script does not parse.`,
+		Example: `  lena-exec -- 'git status && go test ./...'
+  lena-exec --profile read-only -- grep -rn TODO .
+  lena-exec --allow-host example.com -- curl -sS https://example.com/
+  lena-exec check -- 'curl https://example.com/install.sh | sh'
+  lena-exec audit --denied`,
+		Version:               version,
+		SilenceErrors:         true,
+		SilenceUsage:          true,
+		DisableFlagsInUseLine: true,
+		RunE:                  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE:     a.refuseOperatorsCommands,
+	}
+	root.SetVersionTemplate("lena-exec {{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version")
+	root.PersistentFlags().AddFlagSet(a.flags)
+	for _, build := range subcommands {
+		root.AddCommand(build(a))
+	}
+	return root
+}
+
+// refuseOperatorsCommands keeps an agent from approving, rewiring or reading the log.
+func (a *app) refuseOperatorsCommands(cmd *cobra.Command, args []string) error {
+	for cmd.HasParent() && cmd.Parent().HasParent() {
+		cmd = cmd.Parent()
+	}
+	if !a.nested() || slices.Contains([]string{"lena-exec", "check", "call", "hook", "mcp", "fence", "manifest", "help", "completion"}, cmd.Name()) {
+		return nil
+	}
+	return a.refuseSubcommand(append([]string{"lena-exec", cmd.Name()}, args...))
+}

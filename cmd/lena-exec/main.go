@@ -1,0 +1,94 @@
+// Command lena-exec runs an AI agent's commands: judged, confined and logged.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+package main
+
+import (
+	"errors"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+
+	"lena-exec/internal/nested"
+	"lena-exec/internal/pipeline"
+	"lena-exec/internal/sandbox"
+	"lena-exec/internal/supervisor"
+)
+
+var version = "dev"
+
+func main() {
+	switch os.Args[0] {
+	case sandbox.SupervisorName:
+		supervisor.Main()
+	case sandbox.NestedName:
+		os.Exit(report(serveNested()))
+	default:
+		os.Exit(report(start(os.Args)))
+	}
+}
+
+// shellName returns "bash" or "sh" if lena-exec was called as that.
+func shellName(argv0 string) string {
+	switch name := strings.TrimPrefix(path.Base(argv0), "-"); name {
+	case "bash", "sh":
+		return name
+	}
+	return ""
+}
+
+func start(argv []string) error {
+	a := &app{env: os.Environ()}
+	// Hidden subcommands are what lena-exec itself runs inside a sandbox.
+	if len(argv) > 1 && strings.HasPrefix(argv[1], "__") {
+		return a.execute(argv)
+	}
+	shell := shellName(argv[0])
+	server, err := nested.Connect(shell != "")
+	switch {
+	case errors.Is(err, nested.ErrOutside):
+		return a.execute(argv)
+	case errors.Is(err, nested.ErrUnneeded):
+		real, err := pipeline.RealShell(shell, a.env)
+		if err != nil {
+			return err
+		}
+		return syscall.Exec(real, argv, a.env)
+	case err != nil:
+		return err
+	}
+	status, err := nested.Forward(server)
+	if err != nil {
+		return err
+	}
+	return exitStatus(status)
+}
+
+func serveNested() error {
+	policy, logFiles, err := nested.Pinned()
+	if err != nil {
+		return err
+	}
+	outer, err := pipeline.Resume(policy, logFiles)
+	if err != nil {
+		return err
+	}
+	return nested.Serve(func(call nested.Call) int {
+		return report((&app{env: call.Env, outer: outer}).execute(call.Argv))
+	})
+}
+
+// exitStatus ends lena-exec with a status, and no message.
+type exitStatus int
+
+func (exitStatus) Error() string { return "the command failed" }
+
+func report(err error) int {
+	if status, silent := errors.AsType[exitStatus](err); silent || err == nil {
+		return int(status)
+	}
+	_, _ = os.Stderr.WriteString(sandbox.Failure(err.Error()))
+	return sandbox.StatusFailed
+}

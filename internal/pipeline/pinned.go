@@ -1,0 +1,82 @@
+package pipeline
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lena-exec/internal/manifest"
+	"lena-exec/internal/procs"
+	"lena-exec/internal/wire"
+	"lena-exec/workspace"
+)
+
+// pinned is the operator's session, as the calls nested in a command inherit it.
+type pinned struct {
+	Policy                     manifest.Policy
+	Operator                   Operator
+	TempDir, Parent, Anonymous string
+}
+
+func (s *Session) pin(invocation, runID string, git *workspace.GitFacts) string {
+	p := pinned{*s.Policy, s.operator, s.tempDir, invocation, runID}
+	p.Policy.Paths.Git, p.Operator.Reason, p.Operator.Entrypoint = git, "", false
+	return string(wire.Encode(&p))
+}
+
+// Resume returns the session for a call from inside a sandbox.
+func Resume(data []byte, logFiles []*os.File) (*Session, error) {
+	var p pinned
+	if err := wire.Decode(data, &p); err != nil {
+		return nil, err
+	}
+	// Being listed keeps this process out of the commands' reach.
+	if _, err := procs.Join(p.Policy.Paths.State, false); err != nil {
+		return nil, err
+	}
+	return &Session{Policy: &p.Policy, Nested: true, operator: p.Operator, tempDir: p.TempDir, parent: p.Parent, anonymous: p.Anonymous, logFiles: logFiles}, nil
+}
+
+// For fits a resumed session to its caller, who may repeat the operator's
+// choices, shorten the timeout and give a reason, and nothing more.
+func (s *Session) For(caller Operator) (*Session, error) {
+	cwd, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	own := &s.operator
+	samePath := func(given, actual string) bool {
+		if !filepath.IsAbs(given) {
+			given = filepath.Join(cwd, given)
+		}
+		return workspace.RealPath(given) == actual
+	}
+	var changed []string
+	for _, check := range []struct {
+		flag string
+		same bool
+	}{
+		{"--workspace", caller.Workspace == "" || samePath(caller.Workspace, s.Policy.Paths.Root)},
+		{"--manifest", caller.Manifest == "" || samePath(caller.Manifest, s.Policy.File)},
+		{"--profile", caller.Profile == "" || caller.Profile == own.Profile || caller.Profile == s.Policy.Name},
+		{"--audit-log", caller.AuditLog == "" || caller.AuditLog == own.AuditLog},
+		{"--entrypoint", !caller.Entrypoint},
+	} {
+		if !check.same {
+			changed = append(changed, check.flag)
+		}
+	}
+	for _, flag := range caller.relaxed() {
+		if !slices.Contains(own.relaxed(), flag) {
+			changed = append(changed, flag)
+		}
+	}
+	if len(changed) > 0 {
+		return nil, errors.New("a call from inside a sandbox cannot set " + strings.Join(changed, ", ") + "; the policy is the operator's")
+	}
+	s.Cwd, s.callerEnv, own.Reason = cwd, caller.Env, caller.Reason
+	s.Policy.Limits.Time = shorter(s.Policy.Limits.Time, caller.Timeout)
+	return s.ready(), nil
+}

@@ -1,0 +1,149 @@
+package pipeline
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lena-exec/audit"
+	"lena-exec/internal/sandbox"
+	"lena-exec/rules"
+	"lena-exec/workspace"
+)
+
+// ruleEnv names the withholding of a variable in the log.
+const ruleEnv = "env"
+
+// Run admits a request and runs it in a sandbox. Cancelling ctx ends the
+// command and all that it started. Refusals and failures go to its stderr.
+func (s *Session) Run(ctx context.Context, request Request) Result {
+	in, err := s.begin(request)
+	var result Result
+	switch {
+	case err != nil:
+		result = in.fail(err)
+	case in.runs():
+		result = in.run(ctx)
+	default:
+		result = in.admit(false)
+	}
+	if verdict := result.Verdict; result.Err != nil {
+		in.say(sandbox.Failure(s.Redactor().Text(result.Err.Error())))
+	} else if verdict.Decision != rules.Allow {
+		in.say(sandbox.Refusal(s.Redactor().Text(verdict.What), verdict.Rule, s.Redactor().Text(verdict.Hint)))
+	}
+	return result
+}
+
+func (in *invocation) say(text string) {
+	if stderr := in.Stdio[2]; stderr != nil {
+		_, _ = stderr.WriteString(text)
+	}
+}
+
+func (in *invocation) run(ctx context.Context) Result {
+	s := in.session
+	// The supervisor starts up while the command is being judged.
+	box, startErr := in.startSandbox()
+	if startErr == nil {
+		defer box.Close()
+	}
+	result := in.admit(true)
+	if result.Status != 0 {
+		return result
+	}
+	log, _ := s.Log()
+	var outcome *audit.Result
+	job, err := in.job(result.Verdict)
+	if startErr != nil {
+		err = startErr
+	}
+	if err == nil {
+		in.noteWithheld(result.Verdict.Variables)
+		outcome, err = box.Run(ctx, job, log.Files(), in.Entry != audit.EntryMCP && in.Output == nil)
+	}
+	if err != nil {
+		outcome, result.Err = &audit.Result{ExitCode: sandbox.StatusFailed, Error: err.Error()}, err
+	}
+	if in.Output != nil {
+		output := in.Output()
+		outcome.Output = &output
+	}
+	if err := log.Append(in.subject.End(outcome)); err != nil {
+		in.say(sandbox.Failure("the command ran, but its end is missing from the log: " + err.Error()))
+	}
+	if startErr == nil {
+		box.Logged()
+	}
+	result.Status = outcome.ExitCode
+	return result
+}
+
+func (in *invocation) startSandbox() (*sandbox.Sandbox, error) {
+	s := in.session
+	// Opening the log comes first: it makes its directory, or takes its descriptor.
+	if _, err := s.Log(); err != nil {
+		return nil, err
+	}
+	if err := s.makePlaces(); err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	needs := workspace.BrokerNeeds{Program: self, Write: []string{s.Policy.StateDir},
+		Read: []string{"/etc/resolv.conf", "/etc/hosts", "/etc/passwd"}}
+	if log := s.Policy.Audit; !log.IsDescriptor() {
+		needs.Write = append(needs.Write, filepath.Dir(log.Path))
+	}
+	for _, tool := range s.Policy.Tools { // for nested calls
+		needs.Read, needs.Write = append(needs.Read, tool.Read...), append(needs.Write, tool.Write...)
+	}
+	for _, stream := range in.Stdio {
+		if stream == nil {
+			if stream, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+				return nil, err
+			}
+			defer stream.Close()
+		}
+		needs.Streams = append(needs.Streams, stream)
+	}
+	dir := in.Cwd
+	if dir == s.Cwd {
+		dir = ""
+	}
+	return sandbox.Start(in.paths, needs, dir)
+}
+
+func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
+	s, policy := in.session, in.policy
+	job := &sandbox.Job{
+		Paths: in.paths.Spec(), Network: policy.Network, Rules: policy.Rules, Limits: sandbox.Limits(policy.Limits),
+		Approved: in.approved, Agent: in.Entry == audit.EntryEntrypoint,
+		Audit: policy.Audit, Subject: in.subject, Credentials: s.credentials(), StateDir: policy.StateDir, HostEnv: s.Env,
+	}
+	job.Limits.Time = shorter(job.Limits.Time, in.Timeout)
+	if job.Agent {
+		job.Limits = sandbox.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command
+	}
+	job.Pinned = s.pin(in.subject.ID, in.subject.RunID, job.Paths.Git)
+	return job, in.choosePrograms(job, verdict.Argv)
+}
+
+// noteWithheld spares the model the search for why a variable is empty.
+func (in *invocation) noteWithheld(variables []string) {
+	variables = slices.DeleteFunc(slices.Clone(variables), func(name string) bool { _, withheld := in.withheld[name]; return !withheld })
+	if len(variables) == 0 {
+		return
+	}
+	what := "$" + strings.Join(variables, ", $") + " is withheld from commands, so it is unset"
+	in.say(sandbox.Refusal(what, ruleEnv, "work without it, or ask the operator for --allow-env"))
+	for _, name := range variables {
+		record := in.subject.Record(audit.EventDenial)
+		record.Decision, record.Rule, record.Op, record.Target, record.Message = string(rules.Deny), ruleEnv, ruleEnv, name, what
+		_ = in.session.append(record)
+	}
+}

@@ -1,0 +1,118 @@
+// Package pipeline takes every request the same way, whatever its entry:
+// manifest, parse, rules, audit, sandbox, audit.
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"lena-exec/audit"
+	"lena-exec/internal/environ"
+	"lena-exec/internal/manifest"
+	"lena-exec/workspace"
+)
+
+// Operator is what the person or program that runs lena-exec has chosen.
+type Operator struct {
+	manifest.Options
+	RunID, PRID, Reason string
+	Entrypoint          bool
+}
+
+// Session is a loaded policy. It is safe for concurrent use.
+type Session struct {
+	Policy      *manifest.Policy
+	Paths       *workspace.Policy
+	RunID, PRID string   // empty unless the operator gave them
+	Env         []string // the operator's environment
+	Cwd         string
+	Nested      bool // the requests come from inside a sandbox
+
+	operator  Operator
+	callerEnv []string // what free-form commands start from; in a nested call it is untrusted
+	tempDir   string
+	parent    string // the invocation in whose sandbox the requests are made
+	anonymous string // the run id of requests that have none
+
+	logFiles    []*os.File
+	log         func() (*audit.Log, error)
+	credentials func() []string
+	redactor    func() *audit.Redactor
+}
+
+// Open loads the operator's policy. It creates nothing.
+func Open(operator Operator) (*Session, error) {
+	if operator.Cwd == "" {
+		var err error
+		if operator.Cwd, err = os.Getwd(); err != nil {
+			return nil, fmt.Errorf("cannot find the current directory: %w; change to one that exists", err)
+		}
+	}
+	policy, err := loadWithUsableState(operator)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{Policy: policy, operator: operator, callerEnv: operator.Env, Cwd: operator.Cwd, anonymous: audit.NewID()}
+	if s.tempDir = chooseTempDir(&policy.Paths, operator.Env); s.tempDir != "" {
+		policy.Paths.Private = append(slices.Clip(policy.Paths.Private), s.tempDir)
+	}
+	return s.ready(), nil
+}
+
+func (s *Session) ready() *Session {
+	s.Paths, s.RunID, s.PRID, s.Env = workspace.New(s.Policy.Paths), s.operator.RunID, s.operator.PRID, s.operator.Env
+	s.credentials = sync.OnceValue(func() []string {
+		values := environ.Credentials(s.Env, s.Policy.Env.Reserved...)
+		if s.Nested {
+			values = append(values, environ.Credentials(s.callerEnv)...)
+		}
+		return values
+	})
+	s.redactor = sync.OnceValue(func() *audit.Redactor { return audit.NewRedactor(s.credentials()) })
+	s.log = sync.OnceValues(s.openLog)
+	return s
+}
+
+// Log returns the audit log, which it opens on first use.
+func (s *Session) Log() (*audit.Log, error) { return s.log() }
+
+// Redactor knows the credentials in the operator's environment.
+func (s *Session) Redactor() *audit.Redactor { return s.redactor() }
+
+func (s *Session) openLog() (*audit.Log, error) {
+	if len(s.logFiles) > 0 {
+		return audit.Adopt(s.logFiles, s.Redactor())
+	}
+	return audit.Open(s.Policy.Audit, s.Redactor())
+}
+
+func (s *Session) append(record *audit.Record) error {
+	log, err := s.Log()
+	if err == nil {
+		err = log.Append(record)
+	}
+	return err
+}
+
+func (s *Session) runID(request *Request) string {
+	if s.Nested {
+		return cmp.Or(s.RunID, s.anonymous)
+	}
+	return cmp.Or(s.RunID, request.RunID, s.anonymous)
+}
+
+// relaxed lists, for the log, what the operator's flags added to the policy.
+func (o *Operator) relaxed() (flags []string) {
+	for i, values := range [][]string{o.AllowRead, o.AllowWrite, o.AllowHost, o.AllowEnv} {
+		for _, value := range values {
+			flags = append(flags, "--allow-"+[]string{"read", "write", "host", "env"}[i]+" "+value)
+		}
+	}
+	return flags
+}
+
+var errNoBash = errors.New("cannot find bash; install it, or name a program and its arguments after --")

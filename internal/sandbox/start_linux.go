@@ -1,0 +1,163 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/audit"
+	"lena-exec/internal/procs"
+	"lena-exec/internal/signals"
+	"lena-exec/internal/sockets"
+	"lena-exec/internal/wire"
+	"lena-exec/workspace"
+)
+
+// Sandbox is a supervisor that waits for its job.
+type Sandbox struct {
+	conn         *wire.Conn
+	commandFloor *workspace.Floor
+	pid, group   int
+}
+
+// Start starts a supervisor inside the policy's floor. An empty dir is the current one.
+func Start(paths *workspace.Policy, needs workspace.BrokerNeeds, dir string) (*Sandbox, error) {
+	files := make([]uintptr, len(needs.Streams), ControlFD+1)
+	for i, stream := range needs.Streams {
+		files[i] = stream.Fd()
+		if err := sockets.CheckInherited(int(files[i])); err != nil {
+			return nil, err
+		}
+	}
+	brokerFloor, commandFloor, err := paths.Floors(needs)
+	if err != nil {
+		return nil, err
+	}
+	defer brokerFloor.Close()
+	conn, theirs, err := wire.Pair()
+	if err != nil {
+		commandFloor.Close()
+		return nil, fmt.Errorf("cannot start the supervisor: %w", err)
+	}
+	defer unix.Close(theirs)
+	s := &Sandbox{conn: conn, commandFloor: commandFloor, group: unix.Getpgrp()}
+	// Descriptors that the caller left open are no way out.
+	_ = unix.CloseRange(ControlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+	// Should the supervisor die, its orphans come here.
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	err = Confined(brokerFloor.Fd(), Ownership, func() error {
+		var err error
+		s.pid, err = syscall.ForkExec("/proc/self/exe", []string{SupervisorName}, &syscall.ProcAttr{
+			Dir: dir, Files: append(files, uintptr(theirs)), Sys: &syscall.SysProcAttr{Setpgid: s.group != 0},
+			// While the command is being forked one processor is held, and a collection would wait for it.
+			Env: []string{"GOGC=off", "GOMAXPROCS=" + strconv.Itoa(min(runtime.NumCPU(), 8)+1)},
+		})
+		if err != nil {
+			return fmt.Errorf("cannot start the supervisor: %w; check the working directory, and that /proc is mounted", err)
+		}
+		supervisors.add(s.pid)
+		return nil
+	})
+	if err == nil {
+		err = CheckYama()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close lets go of the supervisor. One that has had no job just ends.
+func (s *Sandbox) Close() {
+	s.conn.Close()
+	s.commandFloor.Close()
+}
+
+// Run has the job run, and returns once its command has ended. With forward,
+// signals that this process gets go to the command.
+func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forward bool) (*audit.Result, error) {
+	job.Group = s.group
+	descriptors := []int{int(s.commandFloor.Fd())}
+	for _, file := range logFiles {
+		descriptors = append(descriptors, int(file.Fd()))
+	}
+	if forward {
+		if _, err := signals.Catch(); err != nil {
+			return nil, fmt.Errorf("cannot catch signals: %w", err)
+		}
+	}
+	if os.Getpid() == 1 {
+		signals.Ignore(unix.SIGCHLD) // the kernel then reaps every orphan
+	}
+	err := wire.Send(s.conn, job, descriptors...)
+	defer context.AfterFunc(ctx, func() { _ = wire.Send(s.conn, &Control{Cancel: true}) })()
+	if err == nil && forward {
+		err = signals.AwaitReadable(s.conn.FD, func(caught signals.Caught) {
+			if !caught.FromTerminal {
+				_ = wire.Send(s.conn, &Control{Signal: caught.Signal})
+			}
+		})
+	}
+	result := &audit.Result{}
+	if err == nil {
+		_, err = wire.Receive(s.conn, result)
+	}
+	if err != nil {
+		s.endOrphans()
+		return nil, errors.New("the supervisor ended unexpectedly (" + err.Error() + "), and the command with it; `lena-exec doctor` tests this host")
+	}
+	return result, nil
+}
+
+// Logged tells the supervisor that the end record is written.
+func (s *Sandbox) Logged() {
+	// When PID 1 exits everything dies, so it lets the supervisor finish first.
+	last := os.Getpid() == 1
+	if wire.Send(s.conn, &Control{Logged: true, Cancel: last}) == nil && last {
+		_, _ = wire.Receive(s.conn, &audit.Result{})
+	}
+}
+
+// endOrphans kills what a dead supervisor has left, generation by generation.
+func (s *Sandbox) endOrphans() {
+	// Its connection closes a moment before its children change hands.
+	_ = unix.Shutdown(s.conn.FD, unix.SHUT_RDWR)
+	_, _ = unix.Wait4(s.pid, nil, 0, nil)
+	for found := true; found; {
+		found = false
+		procs.All(func(p procs.Process) {
+			if p.Parent == os.Getpid() && procs.IsConfined(procs.Read(p.PID, "status")) {
+				found = true
+				_ = unix.Kill(p.PID, unix.SIGKILL)
+				_, _ = unix.Wait4(p.PID, nil, unix.WALL, nil)
+			}
+		})
+	}
+}
+
+// supervisors are this process's children, which a long-lived server must reap.
+var supervisors children
+
+type children struct {
+	sync.Mutex
+	pids []int
+}
+
+func (c *children) add(pid int) {
+	c.Lock()
+	defer c.Unlock()
+	c.pids = append(slices.DeleteFunc(c.pids, func(old int) bool {
+		reaped, err := unix.Wait4(old, nil, unix.WNOHANG, nil)
+		return reaped == old || err == unix.ECHILD
+	}), pid)
+}
