@@ -23,7 +23,11 @@ func Install() (*Listener, error) {
 	default:
 		return nil, fmt.Errorf("the kernel refused a seccomp listener (%w); use Linux 5.19 or later, and not gVisor", errno)
 	}
-	// From Linux 6.6, caller and broker can hand over on one CPU; before, it is only slower.
-	_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	return &Listener{fd: int(fd)}, nil
+}
+
+// HandOverOnOneCPU makes round trips faster, from Linux 6.6. The thread that
+// installed the filter must not call it: it would wait for itself.
+func (l *Listener) HandOverOnOneCPU() {
+	_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(l.fd), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 }

@@ -90,6 +90,7 @@ func (b *Broker) ExpectLaunch(prepare func(pid int) error) { b.launch.Store(&pre
 func (b *Broker) Serve(listener *seccomp.Listener) {
 	// A short command is over before more threads would pay for themselves.
 	const callsBeforeMoreWorkers, maxWorkers = 64, 8
+	listener.HandOverOnOneCPU()
 	for {
 		call, err := listener.Receive()
 		if err != nil {
