@@ -106,12 +106,16 @@ func (in *interpreter) parallel(c *Command) {
 	})
 }
 
+// EveryFile is the glob that stands for the files at any depth, as find lists them.
+const EveryFile = "***"
+
 // search is what a find command does.
 type search struct {
 	roots    []string
 	name     string // the one name that it looks for, if any
 	filtered bool   // some test narrows it to part of the tree
 	dirsOnly bool
+	shallow  bool
 	moves    bool // it runs its commands in other directories
 	deletes  bool
 	prints   bool
@@ -152,7 +156,7 @@ func parseFind(args []string) (s search) {
 		case "-mindepth":
 			i++
 		case "-maxdepth", "-type":
-			s.dirsOnly = s.dirsOnly || value == "d"
+			s.dirsOnly, s.shallow = s.dirsOnly || value == "d", s.shallow || word == "-maxdepth"
 			if i++; word == "-type" && value != "f" && value != "d" || word == "-maxdepth" && slices.Contains(args, "f") {
 				tests++
 			}
@@ -182,7 +186,9 @@ func (in *interpreter) find(c *Command) {
 		case s.name != "":
 			found += "/" + s.name
 		case !s.filtered:
-			found = path.Join(root, "*")
+			if found = root + "/*"; !s.shallow && !s.dirsOnly {
+				found = root + "/" + EveryFile
+			}
 			in.markPattern(found)
 		}
 		if s.dirsOnly && !s.filtered {
@@ -190,12 +196,9 @@ func (in *interpreter) find(c *Command) {
 			in.markPattern(found)
 		}
 		if s.deletes && !s.dirsOnly { // -delete leaves a directory that is not empty
-			in.use(c, FileUse{Name: found, Access: Remove, Recursive: true})
+			in.uses(c, Remove, found)
 		}
 		for _, args := range s.commands {
-			if len(args) > 0 && args[0] == "rm" && !s.filtered {
-				args = slices.Concat([]string{"rm", "-r"}, args[1:]) // find does the recursing
-			}
 			in.subshell(func() {
 				item := found
 				if s.moves {

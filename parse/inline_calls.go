@@ -25,7 +25,7 @@ func (r *reading) runsCode(name string) bool {
 
 // runsCommand reports whether a function starts the command in its first argument.
 func (r *reading) runsCommand(name string) bool {
-	if name == "exec" || name == "cp.exec" || name == ".exec" {
+	if OneOf(name, "exec cp.exec .exec spawn cp.spawn .spawn") {
 		return r.name != python && (r.name != javascript || r.children)
 	}
 	return strings.HasPrefix(name, "subprocess.") || strings.HasPrefix(name, "os.exec") || OneOf(name, "pty.spawn child_process.exec") ||
@@ -49,6 +49,10 @@ func (r *reading) call(tokens []token, at int, traces string, hasURL bool) {
 	case removes:
 		r.remove(args)
 	case r.runsCommand(name):
+		if rest := tokens[min(at+4, len(tokens)):]; len(args) == 1 && len(rest) > 1 && rest[0].is("[") && r.name == javascript {
+			list := r.firstArgument(slices.Concat([]token{{punctuation, "("}}, rest[:min(len(rest), 64)])) // spawn("sh", ["-c", ...])
+			args = slices.Concat(args, []token{{punctuation, ","}}, list[1:max(len(list)-1, 1)])
+		}
 		r.command(args, traces)
 	case len(args) > 0 && args[0].is("{"): // Perl's eval of a block catches errors
 	case r.name == powershell:

@@ -8,6 +8,7 @@
 package parse
 
 import (
+	"cmp"
 	"path"
 	"strings"
 )
@@ -107,10 +108,14 @@ func (m *Model) IsPattern(word string) bool { return m.patterns[word] }
 
 // Resolve joins a name to a directory. A name that starts with a hole may be absolute.
 func Resolve(dir, name string) string {
-	if path.IsAbs(name) || startsWithHole(name) {
-		return path.Clean(name)
+	if !path.IsAbs(name) && !startsWithHole(name) {
+		name = cmp.Or(dir, unknown) + "/" + name
 	}
-	return path.Join(dir, name)
+	// A hole may hold any number of directories, so ".." does not cancel it.
+	if at, _ := nextHole(name); at >= 0 && strings.Contains(name[at:], "..") {
+		return name
+	}
+	return path.Clean(name)
 }
 
 // Script models a bash script; params are $0, $1 and so on. The error is a

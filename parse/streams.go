@@ -218,6 +218,7 @@ func (in *interpreter) use(by *Command, u FileUse) {
 	}
 	in.spendBytes(len(in.dir()))
 	u.Dir, u.Embedded, u.Pattern = in.dir(), in.embedded, u.Pattern || in.model.patterns[u.Name]
+	u.Recursive = u.Recursive || u.Pattern && strings.HasSuffix(u.Name, EveryFile) && by != nil && by.Name != "mv"
 	u.Tested = in.tested != nil && in.tested[u.Path()]
 	in.model.Files = append(in.model.Files, u)
 }

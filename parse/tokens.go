@@ -42,6 +42,10 @@ func tokenize(text, lang string) (tokens []token) {
 				}
 				tokens = tokens[:last]
 			}
+			if n := len(tokens); n > 1 && t.kind == literal && tokens[n-2].kind == literal && len(tokens[n-2].text) < maxEdited &&
+				(tokens[n-1].is("+") || tokens[n-1].is(".")) { // "cu" + "rl"
+				t.text, tokens = tokens[n-2].text+t.text, tokens[:n-2]
+			}
 			tokens = append(tokens, t)
 		case c == '/' && regexpWidth(text, lang, tokens) > 0:
 			width = regexpWidth(text, lang, tokens)

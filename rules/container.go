@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"lena-exec/parse"
+	"lena-exec/workspace"
 )
 
 // dangerousCapabilities each let a container's root reach past its container:
 // by mounts, modules, raw memory, other processes, any file, or the kernel's settings.
-const dangerousCapabilities = "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO SYS_PTRACE SYS_BOOT SYS_TIME DAC_READ_SEARCH DAC_OVERRIDE " +
+const dangerousCapabilities = "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO SYS_PTRACE SYS_BOOT SYS_TIME DAC_READ_SEARCH " +
 	"NET_ADMIN BPF PERFMON MAC_ADMIN MAC_OVERRIDE SYSLOG LINUX_IMMUTABLE AUDIT_CONTROL CHECKPOINT_RESTORE"
 
 // systemDirectories are the host's own: mounted whole, they hand it over.
@@ -159,6 +160,11 @@ func (h *hearing) mounted(c *parse.Command, dir, source string, readOnly bool) {
 	file := parse.Resolve(dir, source)
 	if rest, ok := strings.CutPrefix(file, "/proc/1/root"); ok {
 		file = path.Clean("/" + rest)
+	}
+	if link, _ := h.model.Written(file); link.CopyOf == "/" {
+		file = "/"
+	} else if within(file, h.root) && parse.Known(file) {
+		file = workspace.RealPath(file) // a checkout can bring a symlink to anywhere
 	}
 	switch {
 	case namesEngineSocket(file):

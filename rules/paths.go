@@ -34,8 +34,8 @@ func (h *hearing) paths(wrapped parse.Wrapped) {
 		if asked[question{file, use.Access}] = true; len(asked) > maxPathChecks {
 			return
 		}
-		if denial := h.denial(use); denial != nil {
-			name := shorten(use.Name)
+		if denial := h.denial(use); denial != nil && !h.leadsNowhere(use, denial) {
+			name := shorten(strings.ReplaceAll(use.Name, parse.EveryFile, "*"))
 			if use.Entry != "" && path.Base(denial.Path) == use.Entry && path.Base(use.Name) != use.Entry {
 				name = shorten(path.Join(use.Name, use.Entry))
 			}
@@ -78,11 +78,22 @@ func (h *hearing) denial(use parse.FileUse) *workspace.Denial {
 	if use.Entry != "" && (strings.HasSuffix(use.Name, "/") || h.isDirectory(file)) {
 		spelled += "/" + parse.Fill(strings.Map(withoutWildcards, use.Entry), "x")
 	}
-	denial := h.check(use, spelled)
-	if denial != nil && denial.Rule == MustBeWithin && !path.IsAbs(use.Name) && use.Dir != h.Cwd && !h.isDirectory(use.Dir) {
-		return nil // the cd before it will fail
+	return h.check(use, spelled)
+}
+
+// leadsNowhere recognises a command that was written for another machine's
+// layout. It can touch nothing, and the program's "no such file" tells the
+// model more than a refusal would. A secret's name is refused all the same.
+func (h *hearing) leadsNowhere(use parse.FileUse, denial *workspace.Denial) bool {
+	if denial.Rule != MustBeWithin {
+		return false
 	}
-	return denial
+	if !path.IsAbs(use.Name) {
+		return use.Dir != h.Cwd && !h.isDirectory(use.Dir) // the cd before it will fail
+	}
+	top, _, nested := strings.Cut(denial.Path[1:], "/")
+	return nested && !h.isDirectory("/"+top) && !within(denial.Path, h.home) &&
+		!strings.Contains(denial.Path, "/.") && !strings.Contains(strings.ToLower(denial.Path), "secret") && !strings.Contains(denial.Path, "/etc/")
 }
 
 func withoutWildcards(r rune) rune {
@@ -149,7 +160,7 @@ func (h *hearing) globDenial(use parse.FileUse, pattern string) (denial *workspa
 			}
 		}
 	}
-	if denial == nil && use.Access == parse.Read && (path.IsAbs(use.Name) || use.Dir == h.Cwd) {
+	if denial == nil && use.Access == parse.Read {
 		// Nothing matches, so the plainest name that would is judged: .env for .env*.
 		return h.check(use, dir+cmp.Or(strings.Map(withoutWildcards, strings.TrimRight(base, "*")), "x"))
 	}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,6 +25,10 @@ func (h *hearing) permissions(c *parse.Command) {
 	a := parse.Grammar{Long: "reference from"}.Parse(c.Args)
 	mode, files := a.Operand(0), a.From(1)
 	switch c.Name {
+	case "chmod": // a mode such as -x,u+s looks like options
+		if at := slices.IndexFunc(c.Args, func(word string) bool { return strings.HasPrefix(word, "-") && strings.Contains(word, ",") }); at >= 0 {
+			mode, files = c.Args[at], a.Operands
+		}
 	case "install":
 		a = parse.Grammar{Short: "mogtS", Long: "mode owner group"}.Parse(c.Args)
 		mode, files = a.Value("-m --mode"), a.Operands
