@@ -1,7 +1,6 @@
 package parse
 
 import (
-	"path"
 	"slices"
 	"strings"
 )

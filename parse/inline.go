@@ -64,6 +64,8 @@ func (r *reading) statement(tokens []token) {
 	traces := r.traces(tokens, hasURL)
 	if traces != "" {
 		r.bind(tokens, traces)
+	} else if len(tokens) > 2 && tokens[1].is("=") && tokens[2].kind == literal && tokens[2].text != "" {
+		delete(r.names, tokens[0].text)
 	}
 	for i, t := range tokens {
 		switch {
@@ -108,6 +110,9 @@ func (r *reading) traces(tokens []token, hasURL bool) (traces string) {
 		var found string
 		switch t.kind {
 		case identifier:
+			if t.text == "pickle.dumps" || t.text == "repr" { // what follows becomes data, whatever it was
+				return traces
+			}
 			root, _, _ := strings.Cut(t.text, ".")
 			found = r.names[root] + r.sourceNamed(t.text, hasURL)
 			if t.text == "0" && i > 1 && tokens[i-1].is("(") && opensFile(tokens[i-2].text) {

@@ -24,6 +24,9 @@ func (h *hearing) destruction(use parse.FileUse) {
 
 // wiped says what of worth goes when a clean path or glob is removed with all that is in it.
 func (h *hearing) wiped(file string, pattern bool) string {
+	if !parse.Known(file) {
+		return ""
+	}
 	if !pattern {
 		return h.precious(file)
 	}
