@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -19,9 +20,10 @@ const MaxGitFile = 1 << 20
 // Beside "worktrees" it needs no HEAD of its own.
 var repositoryParts = []string{"objects", "refs", "HEAD", "worktrees"}
 
-func isRepository(dir string) bool { return wouldBeRepository(dir, "") }
+// isRepository errs towards yes: a command can close a directory to the look.
+func isRepository(dir string) bool { return wouldBeRepository(dir, "", mayExist) }
 
-func wouldBeRepository(dir, newPart string) bool {
+func wouldBeRepository(dir, newPart string, exists func(string) bool) bool {
 	has := func(part string) bool { return strings.EqualFold(part, newPart) || exists(join(dir, part)) }
 	return isDotGit(dir) || has("objects") && has("refs") && (has("HEAD") || has("worktrees"))
 }
@@ -31,6 +33,19 @@ func isDotGit(name string) bool { return strings.EqualFold(path.Base(name), ".gi
 func exists(name string) bool {
 	var stat unix.Stat_t
 	return unix.Lstat(name, &stat) == nil
+}
+
+func mayExist(name string) bool {
+	var stat unix.Stat_t
+	return !isAbsence(unix.Lstat(name, &stat))
+}
+
+func isAbsence(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
+
+// isSymlinkTest matches the name with which git init tries out symlinks.
+func isSymlinkTest(realPath string) bool {
+	base := path.Base(realPath)
+	return len(base) == len("tXXXXXX") && base[0] == 't' && exists(join(path.Dir(realPath), "refs"))
 }
 
 func insideDotGit(realPath string) bool {
@@ -74,7 +89,7 @@ func (p *Policy) gitProtection(access Access, e *Entry, isRepository func(dir st
 		return nil
 	case role == hookRole && !strings.HasSuffix(e.Path, ".sample"):
 		return protected(e.Path, "is a git hook")
-	case access == Write && e.Type() == unix.S_IFLNK && (role != noRole || insideDotGit(e.Path)):
+	case access == Write && e.Type() == unix.S_IFLNK && (role != noRole || insideDotGit(e.Path) && !isSymlinkTest(e.Path)):
 		return protected(e.Path, "would be a symlink that git follows")
 	case role == noRole, role == hookRole, access == Alter, access == Remove && !ownRepository:
 		return nil
@@ -163,9 +178,13 @@ func (p *Policy) judgeNewRepository(dir, futurePath string) *Denial {
 
 func isListable(dir string) bool { return unix.Access(dir, unix.R_OK|unix.X_OK) == nil }
 
+// scratchPrefix starts the name of a file that Replace is writing. No command
+// may open one, or it would hold a descriptor of what replaces a guarded file.
+const scratchPrefix = ".lena-exec-draft."
+
 // Replace puts a new file with content at the place e, in one step.
 func Replace(e *Entry, content []byte, mode uint32) error {
-	scratch := fmt.Sprintf(".lena-exec.%d", os.Getpid())
+	scratch := fmt.Sprint(scratchPrefix, os.Getpid())
 	fd, err := unix.Openat(e.Dir, scratch, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err

@@ -1,11 +1,14 @@
 package workspace
 
 import (
+	"errors"
 	"os"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"lena-exec/workspace/gitfile"
 )
@@ -31,19 +34,35 @@ func (p *Policy) UserGitConfig(realPath string) (text string, ok bool) {
 	return text, ok
 }
 
-func smallFile(name string) []byte {
-	e, err := LocateOwn(name, Follow)
-	if err != nil {
-		return nil
+// survey reads git's files, and remembers if one in the workspace was there but
+// closed to it: `chmod 000 .git/config` must not lift what that protects.
+type survey struct {
+	*Policy
+	hindered bool
+}
+
+func (s *survey) note(name string, err error) {
+	if err != nil && !isAbsence(err) && (within(name, s.spec.Root) || !errors.Is(err, unix.EACCES)) {
+		s.hindered = true
 	}
-	defer e.Close()
-	content, _ := e.Content(MaxGitFile)
+}
+
+func (s *survey) smallFile(name string) []byte {
+	e, err := LocateOwn(name, Follow)
+	var content []byte
+	if err == nil {
+		defer e.Close()
+		if e.Type() == unix.S_IFREG {
+			content, err = e.Content(MaxGitFile)
+		}
+	}
+	s.note(name, err)
 	return content
 }
 
 // pointerIn returns the real path that a .git, commondir or gitdir file names.
-func pointerIn(file string) string {
-	target := strings.TrimPrefix(strings.TrimRight(string(smallFile(file)), "\r\n"), "gitdir: ")
+func (s *survey) pointerIn(file string) string {
+	target := strings.TrimPrefix(strings.TrimRight(string(s.smallFile(file)), "\r\n"), "gitdir: ")
 	if target == "" {
 		return ""
 	}
@@ -63,15 +82,15 @@ func (p *Policy) findCommonGitDir() string {
 	if p.spec.Git != nil {
 		return p.spec.Git.CommonDir
 	}
-	dotGit := join(p.spec.Root, ".git")
-	gitDir := pointerIn(dotGit)
+	s, dotGit := &survey{Policy: p}, join(p.spec.Root, ".git")
+	gitDir := s.pointerIn(dotGit)
 	if gitDir == "" {
 		return ""
 	}
 	common := gitDir
-	if path.Base(path.Dir(gitDir)) == "worktrees" && pointerIn(join(gitDir, "gitdir")) == dotGit {
+	if path.Base(path.Dir(gitDir)) == "worktrees" && s.pointerIn(join(gitDir, "gitdir")) == dotGit {
 		common = path.Dir(path.Dir(gitDir))
-	} else if entries, _ := gitfile.ParseConfig(smallFile(join(gitDir, "config"))); !slices.ContainsFunc(entries, func(e gitfile.Entry) bool {
+	} else if entries, _ := gitfile.ParseConfig(s.smallFile(join(gitDir, "config"))); !slices.ContainsFunc(entries, func(e gitfile.Entry) bool {
 		return e.Section == "core" && e.Key == "worktree" && resolveFrom(gitDir, e.Value) == p.spec.Root
 	}) {
 		return ""
@@ -89,8 +108,9 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 	}
 	facts := &GitFacts{CommonDir: p.commonGitDir(), UserConfigs: map[string]string{}}
 	var lists []string
+	s := &survey{Policy: p}
 	for _, file := range p.spec.GitConfigs {
-		p.readConfig(RealPath(file), 0, func(file string, content []byte, hooksPaths []string) {
+		s.readConfig(RealPath(file), 0, func(file string, content []byte, hooksPaths []string) {
 			facts.Pointed = append(facts.Pointed, file)
 			facts.HooksPaths = append(facts.HooksPaths, hooksPaths...)
 			if content != nil {
@@ -103,13 +123,13 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 		}
 	}
 	for _, file := range lists {
-		if content := smallFile(file); content != nil {
+		if content := s.smallFile(file); content != nil {
 			facts.UserConfigs[RealPath(file)] = string(content)
 		}
 	}
 	for dir := p.spec.Root; dir != "/"; {
 		dir = path.Dir(dir)
-		facts.Pointed = append(facts.Pointed, p.pointedFrom(dir, facts.HooksPaths)...)
+		facts.Pointed = append(facts.Pointed, s.pointedFrom(dir, facts.HooksPaths)...)
 	}
 	return facts
 }
@@ -125,14 +145,14 @@ func (p *Policy) listsNamedIn(config []byte) (files []string) {
 }
 
 // readConfig visits a configuration file and all that it may include.
-func (p *Policy) readConfig(file string, depth int, visit func(file string, content []byte, hooksPaths []string)) {
-	content := smallFile(file)
+func (s *survey) readConfig(file string, depth int, visit func(file string, content []byte, hooksPaths []string)) {
+	content := s.smallFile(file)
 	entries, _ := gitfile.ParseConfig(content) // git refuses to work with what does not parse
 	hooksPaths, includes := gitfile.Pointers(entries)
 	visit(file, content, hooksPaths)
 	for _, include := range includes {
-		if target := p.configPath(path.Dir(file), include); depth < maxIncludeDepth && target != file {
-			p.readConfig(target, depth+1+len(includes)/4, visit) // the wider, the shallower: bounded work
+		if target := s.configPath(path.Dir(file), include); depth < maxIncludeDepth && target != file {
+			s.readConfig(target, depth+1+len(includes)/4, visit) // the wider, the shallower: bounded work
 		}
 	}
 }
@@ -145,27 +165,27 @@ func (p *Policy) configPath(dir, value string) string {
 }
 
 // pointedFrom returns what git would run or include for a work tree at dir.
-func (p *Policy) pointedFrom(dir string, userHooksPaths []string) (targets []string) {
+func (s *survey) pointedFrom(dir string, userHooksPaths []string) (targets []string) {
 	gitDir := join(dir, ".git")
-	if !exists(gitDir) {
+	if !mayExist(gitDir) {
 		return nil
 	}
-	if target := pointerIn(gitDir); target != "" {
+	if target := s.pointerIn(gitDir); target != "" {
 		gitDir = target
 	}
 	common := gitDir
-	if target := pointerIn(join(gitDir, "commondir")); target != "" {
+	if target := s.pointerIn(join(gitDir, "commondir")); target != "" {
 		common = target
 	}
 	hookDirs := []string{RealPath(join(common, "hooks"))}
 	addHooks := func(values []string) {
 		for _, value := range values {
-			hookDirs = append(hookDirs, p.configPath(dir, value))
+			hookDirs = append(hookDirs, s.configPath(dir, value))
 		}
 	}
 	addHooks(userHooksPaths)
 	for _, config := range []string{join(common, "config"), join(gitDir, "config.worktree")} {
-		p.readConfig(RealPath(config), 0, func(file string, _ []byte, hooksPaths []string) {
+		s.readConfig(RealPath(config), 0, func(file string, _ []byte, hooksPaths []string) {
 			if roleOf(file, isRepository) != configRole {
 				targets = append(targets, file)
 			}
@@ -176,7 +196,8 @@ func (p *Policy) pointedFrom(dir string, userHooksPaths []string) (targets []str
 		if roleOf(hookDir, isRepository) != hookRole && !within(dir, hookDir) {
 			targets = append(targets, hookDir)
 		}
-		hooks, _ := os.ReadDir(hookDir)
+		hooks, err := os.ReadDir(hookDir)
+		s.note(hookDir, err)
 		for _, hook := range hooks {
 			if hook.Type() == os.ModeSymlink {
 				targets = append(targets, RealPath(join(hookDir, hook.Name())))
@@ -194,25 +215,33 @@ type pointedCache struct {
 
 const maxCachedDirs = 4096
 
-// pointedAt returns the paths that the repositories around realPath point to.
-func (p *Policy) pointedAt(realPath string) []string {
+// pointedAt returns the paths that the repositories around realPath point to,
+// and whether that is all of them.
+func (p *Policy) pointedAt(realPath string) (targets []string, whole bool) {
 	facts, c := p.gitFacts(), &p.pointed
 	c.Lock()
 	defer c.Unlock()
 	if c.byDir == nil || len(c.byDir) > maxCachedDirs {
-		root := p.spec.Root
-		c.byDir = map[string][]string{root: slices.Concat(facts.Pointed, p.pointedFrom(root, facts.HooksPaths), p.linkedSettings())}
+		c.byDir = map[string][]string{}
 	}
-	targets := slices.Clip(c.byDir[p.spec.Root])
-	for dir := path.Dir(realPath); dir != p.spec.Root && dir != "/"; dir = path.Dir(dir) {
+	s := &survey{Policy: p}
+	look := func(dir string) {
 		found, cached := c.byDir[dir]
-		if !cached {
-			found = p.pointedFrom(dir, facts.HooksPaths)
-			c.byDir[dir] = found
+		if !cached && len(dir) < unix.PathMax-unix.NAME_MAX { // deeper than that, git cannot work
+			if found = s.pointedFrom(dir, facts.HooksPaths); dir == p.spec.Root {
+				found = slices.Concat(found, facts.Pointed, p.linkedSettings())
+			}
+			if !s.hindered {
+				c.byDir[dir] = found
+			}
 		}
 		targets = append(targets, found...)
 	}
-	return targets
+	look(p.spec.Root)
+	for dir := path.Dir(realPath); !within(p.spec.Root, dir); dir = path.Dir(dir) {
+		look(dir)
+	}
+	return targets, !s.hindered
 }
 
 // Committed returns a secret file's content if git's index holds exactly that,
@@ -224,7 +253,7 @@ func (p *Policy) Committed(e *Entry) ([]byte, bool) {
 		if !exists(gitDir) && dir != "/" {
 			continue
 		}
-		if target := pointerIn(gitDir); target != "" {
+		if target := (&survey{Policy: p}).pointerIn(gitDir); target != "" {
 			gitDir = target
 		}
 		index, indexErr := p.ReadFile(Process, join(gitDir, "index"), maxIndex)

@@ -82,7 +82,6 @@ func (f *Floor) allow(fd int, rights uint64) {
 type BrokerNeeds struct {
 	Read, Write []string
 	Streams     []*os.File // the caller's stdio, which /dev/stdout opens anew
-	Program     string     // lena-exec itself, which commands may run too
 }
 
 // Floors returns the supervisor's ruleset, which holds the policy's roots, and
@@ -107,7 +106,7 @@ func (p *Policy) Floors(needs BrokerNeeds) (broker, command *Floor, err error) {
 		return err
 	}
 	s := &p.spec
-	readable := slices.Concat(s.System, s.Toolchains, s.Read.Within, s.Read.Granted, []string{needs.Program})
+	readable := slices.Concat(s.System, s.Toolchains, s.Read.Within, s.Read.Granted)
 	writable := slices.Concat(s.Write.Within, s.Temp, s.Private)
 	if common := p.commonGitDir(); common != "" && len(s.Write.Within) > 0 {
 		writable = append(writable, common)

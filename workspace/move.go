@@ -42,7 +42,7 @@ func (p *Policy) JudgeArrival(e *Entry, fileType uint32, alias bool) *Denial {
 	}
 	dir, base := path.Dir(e.Path), path.Base(e.Path)
 	if slices.ContainsFunc(repositoryParts, func(part string) bool { return strings.EqualFold(part, base) }) &&
-		!isRepository(dir) && wouldBeRepository(dir, base) {
+		!wouldBeRepository(dir, "", exists) && wouldBeRepository(dir, base, mayExist) {
 		return p.judgeNewRepository(dir, dir)
 	}
 	return nil
@@ -70,7 +70,8 @@ func (p *Policy) JudgeMove(from, to *Entry) *Denial {
 func (p *Policy) judgeContents(from, to *Entry) *Denial {
 	fromArea, fromRoot := p.areaOf(from.Path)
 	toArea, toRoot := p.areaOf(to.Path)
-	guarded := slices.Concat(p.spec.Pinned, p.spec.Sealed, p.pointedAt(to.Path))
+	pointed, _ := p.pointedAt(to.Path) // JudgeArrival has refused if some are unknown
+	guarded := slices.Concat(p.spec.Pinned, p.spec.Sealed, pointed)
 	if toArea == project && slices.ContainsFunc(guarded, func(name string) bool { return within(name, to.Path) }) {
 		return protected(to.Path, "would hold a protected file")
 	}

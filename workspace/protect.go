@@ -29,7 +29,11 @@ func (p *Policy) protection(access Access, e *Entry, where area, root string) *D
 	if denial := p.gitProtection(access, e, isRepository); denial != nil || where != project {
 		return denial
 	}
-	if p.touches(p.pointedAt(e.Path), access, e) {
+	pointed, whole := p.pointedAt(e.Path)
+	if !whole && (access != Alter || !e.IsDir() && !insideDotGit(e.Path)) {
+		return &Denial{Rule: RuleProtected, Path: e.Path, Why: "is in a repository whose configuration cannot be read", Hint: "make .git and its files readable again"}
+	}
+	if p.touches(pointed, access, e) {
 		return protected(e.Path, "is a hook or setting that the repository's configuration points to")
 	}
 	if g := p.protectedBy(nameOf(e.Path, root), e.Type()); g != nil {

@@ -196,6 +196,9 @@ func (r *resolver) follow(link *Entry, how Lookup) (*Entry, error) {
 	if pid, _, isProcess := processEntry(link.Path); isProcess {
 		return r.jump(link, pid)
 	}
+	if isLure(link) {
+		return nil, unix.EACCES
+	}
 	target, err := readLink(link.FD, "")
 	if err != nil {
 		return nil, err
@@ -214,6 +217,14 @@ func (r *resolver) follow(link *Entry, how Lookup) (*Entry, error) {
 		e.links = append(e.links, link.Path)
 	}
 	return e, err
+}
+
+// isLure finds another account's symlink in a directory such as /tmp, which
+// the kernel does not follow either, under fs.protected_symlinks.
+func isLure(link *Entry) bool {
+	const shared = unix.S_ISVTX | unix.S_IWOTH
+	var dir unix.Stat_t
+	return int(link.Stat.Uid) != os.Geteuid() && unix.Fstat(link.Dir, &dir) == nil && dir.Mode&shared == shared && dir.Uid != link.Stat.Uid
 }
 
 // jump follows one of a process's links, which lead to objects and not to names.

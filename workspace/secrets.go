@@ -1,7 +1,7 @@
 package workspace
 
 import (
-	"slices"
+	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -37,7 +37,7 @@ func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root 
 			}
 		}
 	}
-	if where == project && slices.Contains(p.linkedEnv(), e.Path) {
+	if where == project && holder(e.Path, p.linkedEnv()) != "" {
 		return secret(e.Path, SecretFiles[0].Glob)
 	}
 	return nil
@@ -91,11 +91,19 @@ func secret(realPath, glob string) *Denial {
 func (p *Policy) findLinkedEnv() (targets []string) {
 	for _, name := range []string{".env", ".env.local"} {
 		link := join(p.spec.Root, name)
-		if target, err := readLink(unix.AT_FDCWD, link); err == nil && !isExample(target) && !p.namedInGrant(Read, RealPath(link)) {
+		switch target, err := readLink(unix.AT_FDCWD, link); {
+		case err == unix.EACCES:
+			return []string{p.spec.Root} // a command has closed the workspace, so any file could be it
+		case err == nil && !isExample(target) && !p.namedInGrant(Read, RealPath(link)) && !isDirectory(link):
 			targets = append(targets, RealPath(link))
 		}
 	}
 	return targets
+}
+
+func isDirectory(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
 }
 
 // IsSecret reports whether a denial is about a secret file.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -24,9 +25,9 @@ func main() {
 	case sandbox.SupervisorName:
 		supervisor.Main()
 	case sandbox.NestedName:
-		os.Exit(report(serveNested()))
+		os.Exit(report(serveNested(), nil))
 	default:
-		os.Exit(report(start(os.Args)))
+		os.Exit(report(start(os.Args), os.Args))
 	}
 }
 
@@ -76,7 +77,7 @@ func serveNested() error {
 		return err
 	}
 	return nested.Serve(func(call nested.Call) int {
-		return report((&app{env: call.Env, outer: outer}).execute(call.Argv))
+		return report((&app{env: call.Env, outer: outer}).execute(call.Argv), call.Argv)
 	})
 }
 
@@ -85,10 +86,16 @@ type exitStatus int
 
 func (exitStatus) Error() string { return "the command failed" }
 
-func report(err error) int {
+func report(err error, argv []string) int {
 	if status, silent := errors.AsType[exitStatus](err); silent || err == nil {
 		return int(status)
 	}
 	_, _ = os.Stderr.WriteString(sandbox.Failure(err.Error()))
+	// A client takes any other failure of its hook for consent.
+	if at := slices.Index(argv, "hook"); at > 0 && !slices.Contains(argv[:at], "--") && !slices.Contains(argv[:at], "-c") {
+		return statusBlocksCall
+	}
 	return sandbox.StatusFailed
 }
+
+const statusBlocksCall = 2

@@ -101,8 +101,7 @@ func (b *Broker) Serve(listener *seccomp.Listener) {
 				go b.Serve(listener)
 			}
 		}
-		b.Settle()
-		r := &request{Call: call, broker: b}
+		r := &request{Call: call, broker: b, refusals: b.settle()}
 		r.finish(r.dispatch(seccomp.Name(call.Nr)))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -31,6 +32,10 @@ const maxDrafts = 64
 
 // openGuarded answers an open for writing of a file that may not simply be changed.
 func (r *request) openGuarded(e *workspace.Entry, flags int, denial *workspace.Denial) error {
+	if denial.Probe && isSelfTuning(e.Path) {
+		fd, err := unix.Open("/dev/null", flags&unix.O_ACCMODE|unix.O_CLOEXEC, 0)
+		return r.give(fd, err, flags)
+	}
 	// A draft's refusal cannot fail the write, so an existing configuration, which
 	// git itself replaces by rename, is better refused here.
 	isPointer := path.Base(e.Path) == ".git" || path.Base(e.Path) == "commondir"
@@ -39,6 +44,13 @@ func (r *request) openGuarded(e *workspace.Entry, flags int, denial *workspace.D
 	}
 	fd, err := r.broker.drafts.begin(draft{path: e.Path, program: r.program()}, flags, e.Stat.Mode)
 	return r.give(fd, err, flags)
+}
+
+// isSelfTuning finds the settings in /proc that programs adjust in passing.
+// Those writes are dropped, so that the broker needs no right to write there.
+func isSelfTuning(realPath string) bool {
+	base := path.Base(realPath)
+	return strings.HasPrefix(realPath, "/proc/") && (base == "comm" || base == "coredump_filter" || base == "oom_score_adj")
 }
 
 // begin returns the descriptor for the command. It carries a lock, which the
@@ -63,16 +75,18 @@ func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
 	return fd, nil
 }
 
-// Settle writes out the drafts that have been closed. It runs before each call
-// is served, so the next program to open such a file finds it whole.
-func (b *Broker) Settle() {
+// Settle writes out the drafts that have been closed.
+func (b *Broker) Settle() { (&request{broker: b, refusals: b.settle()}).tell() }
+
+// settle runs before each call is served, so the next program to open such a file finds it whole.
+func (b *Broker) settle() (refusals []Refusal) {
 	d := &b.drafts
 	if !d.pending.Load() {
-		return
+		return nil
 	}
 	unlock, err := b.Paths.LockNames()
 	if err != nil {
-		return
+		return nil
 	}
 	defer unlock()
 	d.Lock()
@@ -80,30 +94,32 @@ func (b *Broker) Settle() {
 	d.open = slices.DeleteFunc(d.open, func(next draft) bool {
 		closed := unix.Flock(next.fd, unix.LOCK_EX|unix.LOCK_NB) == nil
 		if closed {
-			b.commit(next)
+			if denial := b.commit(next); denial != nil {
+				refusals = append(refusals, b.pathRefusal("write", next.program, denial))
+			}
 		}
 		return closed
 	})
 	d.pending.Store(len(d.open) > 0)
+	return refusals
 }
 
-func (b *Broker) commit(d draft) {
+func (b *Broker) commit(d draft) *workspace.Denial {
 	written := &workspace.Entry{FD: d.fd, Dir: -1}
 	defer written.Close()
 	e, err := workspace.LocateOwn(d.path, workspace.Vacancy)
 	if err != nil {
-		return
+		return nil
 	}
 	defer e.Close()
 	if e.Path != d.path || e.Type() != unix.S_IFREG || unix.Fstat(d.fd, &written.Stat) != nil {
-		return // deleted or moved meanwhile
+		return nil // deleted or moved meanwhile
 	}
-	if denial, _ := b.replaceByContent(e, written); denial != nil {
-		b.Refused(b.pathRefusal("write", d.program, denial))
-		if d.fresh && e.Stat.Size == 0 {
-			_ = unix.Unlinkat(e.Dir, e.Name, 0)
-		}
+	denial, _ := b.replaceByContent(e, written)
+	if denial != nil && d.fresh && e.Stat.Size == 0 {
+		_ = unix.Unlinkat(e.Dir, e.Name, 0)
 	}
+	return denial
 }
 
 // replaceByContent puts the broker's own copy of source at the place e, if the

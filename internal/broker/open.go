@@ -184,8 +184,20 @@ func (r *request) reopen(e *workspace.Entry, flags int) error {
 	if e.Type() == unix.S_IFIFO && e.Named() && flags&unix.O_NONBLOCK == 0 && flags&unix.O_ACCMODE != unix.O_RDWR {
 		return r.openFIFO(e, flags)
 	}
-	fd, err := e.Open(flags)
-	return r.give(fd, err, flags)
+	if e.Type() != unix.S_IFREG || flags&unix.O_TRUNC == 0 || flags&unix.O_ACCMODE == unix.O_RDONLY {
+		fd, err := e.Open(flags)
+		return r.give(fd, err, flags)
+	}
+	// A caller that has no descriptor left must fail before the file is emptied.
+	fd, err := e.Open(flags &^ unix.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if err := r.install(fd, flags); err != nil {
+		return err
+	}
+	return unix.Ftruncate(fd, 0)
 }
 
 // unshare cuts an installed file loose from its other hard links before it is

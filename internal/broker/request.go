@@ -25,9 +25,18 @@ type request struct {
 	broker *Broker
 	result int
 	status string // /proc/TID/status, once it has been needed
+	// refusals wait until no lock is held: telling of them can block on stderr.
+	refusals []Refusal
+}
+
+func (r *request) tell() {
+	for _, refusal := range r.refusals {
+		r.broker.Refused(refusal)
+	}
 }
 
 func (r *request) finish(err error) {
+	r.tell()
 	switch err {
 	case nil:
 		r.Return(r.result)
@@ -45,6 +54,10 @@ func (r *request) give(fd int, err error, flags int) error {
 		return err
 	}
 	defer unix.Close(fd)
+	return r.install(fd, flags)
+}
+
+func (r *request) install(fd, flags int) (err error) {
 	r.result, err = r.Install(fd, flags&unix.O_CLOEXEC != 0)
 	if err == unix.EBADF { // how ADDFD reports that the caller has no descriptor left
 		return unix.EMFILE
@@ -71,11 +84,18 @@ func (r *request) Kinship(pid int) workspace.Kinship {
 	return kinship
 }
 
+func (r *request) umask() uint32 {
+	if mask := r.statusField("Umask", 8); r.status != "" {
+		return uint32(mask)
+	}
+	return 0o077
+}
+
 // masked applies the caller's umask to the mode of a new entry of dir, unless
 // a default ACL there takes its place. The supervisor's own umask is zero.
 func (r *request) masked(mode uint32, dir int) uint32 {
 	mode &= 0o7777
-	mask := uint32(r.statusField("Umask", 8))
+	mask := r.umask()
 	if mode&mask != 0 {
 		if size, err := unix.Getxattr("/proc/self/fd/"+strconv.Itoa(dir), "system.posix_acl_default", nil); err == nil && size > 0 {
 			return mode
@@ -174,7 +194,7 @@ func (r *request) stillWaiting() error {
 }
 
 func (r *request) deny(op string, denial *workspace.Denial) error {
-	r.broker.Refused(r.broker.pathRefusal(op, r.program(), denial))
+	r.refusals = append(r.refusals, r.broker.pathRefusal(op, r.program(), denial))
 	return unix.EACCES
 }
 
@@ -187,7 +207,7 @@ func (b *Broker) pathRefusal(op, program string, denial *workspace.Denial) Refus
 }
 
 func (r *request) refuse(op, target, rule, what, hint string, quiet bool) {
-	r.broker.Refused(Refusal{audit.Denial{Op: op, Target: target, Rule: rule, Program: r.program()}, what, hint, quiet})
+	r.refusals = append(r.refusals, Refusal{audit.Denial{Op: op, Target: target, Rule: rule, Program: r.program()}, what, hint, quiet})
 }
 
 func (r *request) program() string { return strings.TrimSuffix(procs.Read(r.TID, "comm"), "\n") }

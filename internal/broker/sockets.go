@@ -13,7 +13,9 @@ type socketHost struct{ broker *Broker }
 func (h socketHost) request(c *seccomp.Call) *request { return &request{Call: c, broker: h.broker} }
 
 func (h socketHost) Deny(c *seccomp.Call, op, target, rule, what, hint string, quiet bool) {
-	h.request(c).refuse(op, target, rule, what, hint, quiet)
+	r := h.request(c)
+	r.refuse(op, target, rule, what, hint, quiet)
+	r.tell()
 }
 
 func (h socketHost) Contacted(host string)             { h.broker.Tally.Contacted(host) }
@@ -21,7 +23,9 @@ func (h socketHost) Interrupted(c *seccomp.Call) error { return interrupted(c) }
 func (h socketHost) StateDir() string                  { return h.broker.StateDir }
 
 func (h socketHost) Locate(c *seccomp.Call, path string) (int, string, error) {
-	e, err := h.request(c).locateName(here, path, workspace.Follow)
+	r := h.request(c)
+	defer r.tell()
+	e, err := r.locateName(here, path, workspace.Follow)
 	if err != nil {
 		return -1, "", err
 	}
@@ -33,13 +37,14 @@ func (h socketHost) Locate(c *seccomp.Call, path string) (int, string, error) {
 
 func (h socketHost) CreateNode(c *seccomp.Call, path string, create func(dirFD int, name string) error) error {
 	r := h.request(c)
+	defer r.tell()
 	return r.lockedName(here, path, 0, func(e *workspace.Entry) error {
 		if e.Exists() {
 			return unix.EADDRINUSE
 		}
 		return r.makeAt(e, "create", unix.S_IFSOCK, false, func() error {
 			// bind takes no mode. Every other creation waits for the lock that this holds.
-			defer unix.Umask(unix.Umask(int(r.statusField("Umask", 8))))
+			defer unix.Umask(unix.Umask(int(r.umask())))
 			return create(e.Dir, e.Name)
 		})
 	})

@@ -20,9 +20,10 @@ type ipcObject struct {
 	id     int
 }
 
+const ipcInfo, ipc64 = 3, 0x100
+
 // Commands of the *ctl calls that take an index into the kernel's table, not an id.
 func byIndex(family string, command int) bool {
-	const ipcInfo, ipc64 = 3, 0x100
 	command &^= ipc64
 	switch family {
 	case "shm":
@@ -46,10 +47,12 @@ func (r *request) systemV(name string) error {
 		return r.getSystemV(family)
 	case verb == "ctl" && byIndex(family, command):
 		return unix.EINVAL
-	case objects.made[ipcObject{family, r.Int(0)}]:
-		return errContinue
+	case !objects.made[ipcObject{family, r.Int(0)}]:
+		return r.refuseSystemV(name, r.Int(0))
+	case verb == "ctl" && command&^ipc64 == unix.IPC_RMID:
+		delete(objects.made, ipcObject{family, r.Int(0)}) // its id will come round to another program
 	}
-	return r.refuseSystemV(name, r.Int(0))
+	return errContinue
 }
 
 // getSystemV creates exclusively first, to learn whether the object is new.

@@ -87,6 +87,7 @@ func (in *invocation) admit(willRun bool) Result {
 	}
 	verdict := &result.Verdict
 	record.Decision, record.Rule, record.Message = string(verdict.Decision), verdict.Rule, verdict.What
+	record.Op, record.Target = verdict.Op, verdict.Target
 	record.JudgedOnly = !willRun && verdict.Decision == rules.Allow && in.Entry != audit.EntryHook
 	switch {
 	case verdict.Rule == rules.Syntax:
@@ -102,7 +103,7 @@ func (in *invocation) admit(willRun bool) Result {
 
 func (in *invocation) logStart(record *audit.Record) error {
 	s := in.session
-	record.Parent, record.Cwd = s.parent, in.Cwd
+	record.Parent, record.Cwd, record.Manifest = s.parent, in.Cwd, s.Policy.File
 	record.Policy, record.PolicyDigest, record.Relaxed = s.Policy.Name, s.Policy.Digest, s.operator.relaxed()
 	if err := s.append(record); err != nil {
 		return fmt.Errorf("nothing ran, because the log cannot be written: %w", err)
@@ -181,7 +182,7 @@ func (in *invocation) question(rule string) approval.Question {
 		}
 	}
 	return approval.Question{Workspace: in.subject.Workspace, Cwd: in.Cwd, Tool: in.Tool, Command: command, Rule: rule,
-		Entry: in.Entry, RunID: in.subject.RunID, PRID: in.subject.PRID}
+		Entry: in.Entry, RunID: in.subject.RunID, PRID: in.subject.PRID, Log: in.policy.Audit, Redacted: in.session.Redactor().Text(command)}
 }
 
 // onlyInside reports whether all that needs approval is in the wrapped command.

@@ -90,11 +90,7 @@ func (in *invocation) startSandbox() (*sandbox.Sandbox, error) {
 	if err := s.makePlaces(); err != nil {
 		return nil, err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	needs := workspace.BrokerNeeds{Program: self, Write: []string{s.Policy.StateDir},
+	needs := workspace.BrokerNeeds{Write: []string{s.Policy.StateDir},
 		Read: []string{"/etc/resolv.conf", "/etc/hosts", "/etc/passwd"}}
 	if log := s.Policy.Audit; !log.IsDescriptor() {
 		needs.Write = append(needs.Write, filepath.Dir(log.Path))
@@ -104,6 +100,7 @@ func (in *invocation) startSandbox() (*sandbox.Sandbox, error) {
 	}
 	for _, stream := range in.Stdio {
 		if stream == nil {
+			var err error
 			if stream, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 				return nil, err
 			}

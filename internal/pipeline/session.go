@@ -60,6 +60,11 @@ func Open(operator Operator) (*Session, error) {
 	if s.tempDir = chooseTempDir(&policy.Paths, operator.Env); s.tempDir != "" {
 		policy.Paths.Private = append(slices.Clip(policy.Paths.Private), s.tempDir)
 	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("cannot find lena-exec's own program: %w; mount /proc", err)
+	}
+	policy.Paths.Toolchains = append(slices.Clip(policy.Paths.Toolchains), self) // for nested calls and built-in tools
 	return s.ready(), nil
 }
 

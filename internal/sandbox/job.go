@@ -87,7 +87,7 @@ func (s *Subject) Record(event audit.Event) *audit.Record {
 
 // End returns the invocation's last record.
 func (s *Subject) End(result *audit.Result) *audit.Record {
-	return &audit.Record{Event: audit.EventEnd, RunID: s.RunID, ID: s.ID, Result: result}
+	return &audit.Record{Event: audit.EventEnd, RunID: s.RunID, ID: s.ID, Workspace: s.Workspace, Result: result}
 }
 
 // Control is a message from the front to the supervisor, which answers a Job

@@ -16,9 +16,9 @@ import (
 // stop is why the supervisor ends a command.
 type stop struct {
 	reason  string
-	failure string
-	status  int  // in place of the command's own
-	grace   bool // let programs remove their lock files first
+	message string // for stderr, once the command has gone
+	status  int    // in place of the command's own
+	grace   bool   // let programs remove their lock files first
 }
 
 const gracePeriod = 500 * time.Millisecond
@@ -28,9 +28,6 @@ const gracePeriod = 500 * time.Millisecond
 func (s *supervisor) end(why stop) {
 	if s.registry == nil || !s.stopped.CompareAndSwap(nil, &why) {
 		return
-	}
-	if why.failure != "" {
-		s.reporter.say(sandbox.Failure(why.failure))
 	}
 	send := func(signal unix.Signal) {
 		procs.Descendants(func(p procs.Process) {
@@ -84,18 +81,16 @@ func (s *supervisor) enforceLimits() {
 	limits := &s.job.Limits
 	if limits.Time > 0 {
 		time.AfterFunc(limits.Time, func() {
-			s.reporter.say(sandbox.Failure(fmt.Sprintf("timed out after %v; run less at once, or ask the operator for a longer --timeout", limits.Time)))
-			s.end(stop{reason: audit.StoppedTimeout, status: sandbox.StatusTimeout, grace: true})
+			s.end(stop{reason: audit.StoppedTimeout, status: sandbox.StatusTimeout, grace: true,
+				message: sandbox.Failure(fmt.Sprintf("timed out after %v; run less at once, or ask the operator for a longer --timeout", limits.Time))})
 		})
 	}
 	for limits.CPU > 0 || limits.Memory > 0 || limits.Processes > 0 {
 		began := time.Now()
 		if name, bound := s.exceeded(); name != "" {
-			s.reporter.refused(broker.Refusal{
-				Denial: audit.Denial{Op: "limit", Target: name, Rule: rules.Limit},
-				What:   "the command passed its limit of " + bound + ", and was ended", Hint: "do less at once, or ask the operator to raise limits." + name,
-			})
-			s.end(stop{reason: audit.StoppedLimit})
+			what := "the command passed its limit of " + bound + ", and was ended"
+			s.reporter.record(broker.Refusal{Denial: audit.Denial{Op: "limit", Target: name, Rule: rules.Limit}, What: what})
+			s.end(stop{reason: audit.StoppedLimit, message: sandbox.Refusal(what, rules.Limit, "do less at once, or ask the operator to raise limits."+name)})
 			return
 		}
 		time.Sleep(min(max(20*time.Millisecond, 5*time.Since(began)), 250*time.Millisecond))

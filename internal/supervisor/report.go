@@ -65,14 +65,17 @@ func (r *reporter) sync() {
 }
 
 func (r *reporter) refused(refusal broker.Refusal) {
+	if r.record(refusal); !refusal.Quiet {
+		r.speak(refusal)
+	}
+}
+
+func (r *reporter) record(refusal broker.Refusal) {
 	if r.tally.Denied(refusal.Denial) {
 		record := r.job.Subject.Record(audit.EventDenial)
 		record.Decision, record.Rule, record.Message, record.Quiet = string(rules.Deny), refusal.Rule, refusal.What, refusal.Quiet
 		record.Op, record.Target, record.Program = refusal.Op, refusal.Target, refusal.Program
 		r.append(record)
-	}
-	if !refusal.Quiet {
-		r.speak(refusal)
 	}
 }
 
@@ -83,7 +86,7 @@ func (r *reporter) speak(refusal broker.Refusal) {
 		return
 	}
 	if r.spoken = append(r.spoken, refusal.Target); len(r.spoken) > maxSpoken {
-		write(sandbox.Failure("more was denied; `lena-exec audit show " + r.job.Subject.ID + "` lists it"))
+		r.say(sandbox.Failure("more was denied; `lena-exec audit show " + r.job.Subject.ID + "` lists it"))
 		return
 	}
 	hint := refusal.Hint
@@ -91,17 +94,16 @@ func (r *reporter) speak(refusal broker.Refusal) {
 		hint = ""
 	}
 	r.hints = append(r.hints, hint)
-	write(sandbox.Refusal(r.redactor().Text(refusal.What), refusal.Rule, r.redactor().Text(hint)))
+	r.say(sandbox.Refusal(r.redactor().Text(refusal.What), refusal.Rule, r.redactor().Text(hint)))
 }
 
+// say gives up on a stderr that nobody reads, so that the call still ends.
 func (r *reporter) say(text string) {
-	r.stderr.Lock()
-	defer r.stderr.Unlock()
-	write(text)
+	const patience = 1000 // milliseconds
+	if ready, _ := unix.Poll([]unix.PollFd{{Fd: 2, Events: unix.POLLOUT}}, patience); ready != 0 {
+		_, _ = unix.Write(2, []byte(text)) // os.Stderr would end this process on a broken pipe
+	}
 }
-
-// write goes past os.Stderr, which would end this process on a broken pipe.
-func write(text string) { _, _ = unix.Write(2, []byte(text)) }
 
 // leaveStderr is for when the call returns. Later refusals are only logged.
 func (r *reporter) leaveStderr() { release(2) }
@@ -113,7 +115,7 @@ func (s *supervisor) approved(finding *rules.Finding, argv []string, cwd string)
 	}
 	subject := &s.job.Subject
 	question := approval.Question{Workspace: subject.Workspace, Cwd: cwd, Tool: audit.ShellTool, Command: approval.Words(argv), Rule: finding.Rule,
-		Entry: subject.Entry, RunID: subject.RunID, PRID: subject.PRID}
+		Entry: subject.Entry, RunID: subject.RunID, PRID: subject.PRID, Log: s.job.Audit, Redacted: s.reporter.redactor().Text(approval.Words(argv))}
 	id, approved, err := approval.Redeem(s.job.StateDir, question)
 	if err == nil && !approved {
 		finding.Hint = sandbox.ApprovalHint(id)

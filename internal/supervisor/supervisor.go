@@ -78,7 +78,7 @@ func (s *supervisor) newBroker() *broker.Broker {
 		Refused: s.reporter.refused, Approved: s.approved, Nested: s.serveNested,
 		Starting: func(program string) { caches.Seed(&job.Paths, job.HostEnv, program) },
 		Blind: func() {
-			s.end(stop{status: sandbox.StatusFailed, failure: "the broker cannot read the command's memory (process_vm_readv is refused); run lena-exec outside the sandbox or profile that forbids it"})
+			s.end(stop{status: sandbox.StatusFailed, message: sandbox.Failure("the broker cannot read the command's memory; run lena-exec outside the sandbox or security module that forbids it")})
 		},
 	})
 }
@@ -134,7 +134,12 @@ func (s *supervisor) await() *audit.Result {
 		result.ExitCode, result.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
 	}
 	if stopped != nil {
-		result.Stopped, result.Error = stopped.reason, stopped.failure
+		if result.Stopped = stopped.reason; stopped.message != "" {
+			s.reporter.say(stopped.message)
+		}
+		if stopped.status == sandbox.StatusFailed {
+			result.Error = stopped.message
+		}
 		if stopped.status != 0 {
 			result.ExitCode = stopped.status
 		}
