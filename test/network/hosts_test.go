@@ -64,7 +64,7 @@ func TestProgramsReachOnlyListedHosts(t *testing.T) {
 		} {
 			bed.Works(strings.ReplaceAll(script, "HOST", "a.wild.test"))
 			w.expect(t, strings.ReplaceAll(heard, "HOST", "a.wild.test"))
-			if end := bed.Log().Where("event", "end").Last()[0].Get("result"); !strings.Contains(end, "a.wild.test:") {
+			if end := bed.Log().Last().Where("event", "end").String(); !strings.Contains(end, "a.wild.test:") {
 				t.Errorf("%s: the end record lacks the host: %s", script, end)
 			}
 			w.never(t, "corp.test")

@@ -211,8 +211,7 @@ func refused(t *testing.T, bed *testbed.Bed, script string, words ...string) {
 	if result.Status == 0 || strings.Count(result.Stderr, "lena-exec: denied:") != 1 || slices.ContainsFunc(words, lacks) {
 		t.Errorf("%s: status %d, want one refusal with %q\n%s%s", script, result.Status, words, result.Stdout, result.Stderr)
 	}
-	log := bed.Log()
-	if len(log.Where("id", log.Where("event", "start").Last()[0].Get("id")).Where("event", "denial")) == 0 {
+	if len(bed.Log().Last().Where("event", "denial")) == 0 {
 		t.Errorf("%s left no denial record", script)
 	}
 }
