@@ -116,10 +116,17 @@ func openDoor(ip netip.Addr, prepare func(fd int) error) (door, error) {
 // would without a sandbox.
 func (b *Broker) park(r *relay, s *socket, dial func(context.Context) (stream, error)) error {
 	ip := s.meetingPlace()
-	deaf, err := openDoor(ip, func(fd int) error {
-		return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER,
-			&unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}})
-	})
+	// The door wants a higher TTL than s sends. A socket filter would be plainer,
+	// but newer kernels reserve those on TCP for CAP_NET_ADMIN.
+	const highestTTL = 255
+	level, ttl, minimum := unix.SOL_IP, unix.IP_TTL, unix.IP_MINTTL
+	if ip.Is6() {
+		level, ttl, minimum = unix.SOL_IPV6, unix.IPV6_UNICAST_HOPS, unix.IPV6_MINHOPCOUNT
+	}
+	if sent, _ := unix.GetsockoptInt(s.fd, level, ttl); sent == highestTTL {
+		_ = unix.SetsockoptInt(s.fd, level, ttl, highestTTL-1) // a valid value for a valid option
+	}
+	deaf, err := openDoor(ip, func(fd int) error { return unix.SetsockoptInt(fd, level, minimum, highestTTL) })
 	if err != nil {
 		return err
 	}

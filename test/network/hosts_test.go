@@ -36,6 +36,9 @@ func (w *world) repository() string {
 	return dir + "/.git"
 }
 
+// psql is the program itself: Debian's wrapper looks into the machine's own clusters.
+const psql = "$(ls /usr/lib/postgresql/*/bin/psql 2>/dev/null | grep -m1 . || echo psql)"
+
 const sshCommand = "GIT_SSH_COMMAND='ssh -F none -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null' "
 
 func TestProgramsReachOnlyListedHosts(t *testing.T) {
@@ -56,11 +59,11 @@ func TestProgramsReachOnlyListedHosts(t *testing.T) {
 			"curl -sS --cacert ca.txt -T ca.txt https://HOST/": "tls HOST",
 			"./musl HOST":                       "http HOST /c 0",
 			roleVar + "=http://HOST/go ./fetch": "http HOST /go 0",
-			`node -e 'fetch("http://HOST/node").then(r => r.text())'`:                            "http HOST /node 0",
-			`python3 -c 'import urllib.request as u; u.urlopen("http://HOST/python")'`:           "http HOST /python 0",
-			"GIT_SSL_CAINFO=ca.txt git clone -q https://HOST/git/ by-https":                      "http HOST /git/HEAD 0",
-			sshCommand + "git clone -q git@HOST:r by-ssh":                                        "ssh git-upload-pack 'r'",
-			`psql 'host=HOST user=reader sslmode=require gssencmode=disable' -X -c '\echo done'`: "postgres reader",
+			`node -e 'fetch("http://HOST/node").then(r => r.text())'`:                               "http HOST /node 0",
+			`python3 -c 'import urllib.request as u; u.urlopen("http://HOST/python")'`:              "http HOST /python 0",
+			"GIT_SSL_CAINFO=ca.txt git clone -q https://HOST/git/ by-https":                         "http HOST /git/HEAD 0",
+			sshCommand + "git clone -q git@HOST:r by-ssh":                                           "ssh git-upload-pack 'r'",
+			psql + ` 'host=HOST user=reader sslmode=require gssencmode=disable' -X -c '\echo done'`: "postgres reader",
 		} {
 			bed.Works(strings.ReplaceAll(script, "HOST", "a.wild.test"))
 			w.expect(t, strings.ReplaceAll(heard, "HOST", "a.wild.test"))
@@ -128,7 +131,7 @@ func TestANameLeadsOnlyToThatName(t *testing.T) {
 		refused(t, bed, "curl -sS -H 'Host: evil.test' http://203.0.113.9", "HTTP Host evil.test")
 		refused(t, bed, "curl -sSk --connect-to ::good.test: https://evil.test", "TLS server name evil.test")
 		refused(t, bed, "curl -sS -x good.test:80 https://evil.test", "evil.test")
-		refused(t, bed, "getent hosts good.test; psql 'host=evil.test hostaddr="+sharedIP+" sslmode=require gssencmode=disable' -Xl", "TLS server name evil.test")
+		refused(t, bed, "getent hosts good.test; "+psql+" 'host=evil.test hostaddr="+sharedIP+" sslmode=require gssencmode=disable' -Xl", "TLS server name evil.test")
 		for _, way := range []string{"dribbled-tls", "dribbled-http", "kept-alive"} {
 			bed.Works("python3 carry.py " + way + " good.test")
 			refused(t, bed, "python3 carry.py "+way+" evil.test", "evil.test")

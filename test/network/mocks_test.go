@@ -102,7 +102,7 @@ func (w *world) serveWeb(files string) {
 		}
 	})
 	plain, secure := w.listen("tcp", ":80"), w.listen("tcp", ":443")
-	go func() { _ = server.Serve(plain) }()
+	go func() { _ = http.Serve(plain, server.Handler) }()
 	go func() { _ = server.ServeTLS(secure, "", "") }()
 }
 

@@ -21,12 +21,11 @@ import (
 func (w *world) deafen(listener net.Listener) (undo func()) {
 	raw, err := listener.(*net.TCPListener).SyscallConn()
 	w.check(err)
-	w.check(raw.Control(func(fd uintptr) {
-		w.check(unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET}}))
-	}))
-	return func() {
-		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0) })
+	demandTTL := func(ttl int) {
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_MINTTL, ttl) })
 	}
+	demandTTL(255)
+	return func() { demandTTL(0) }
 }
 
 // The kernel is the referee: the same tests must pass without the sandbox.
@@ -154,6 +153,7 @@ func TestAllowListHoldsInAHardenedContainer(t *testing.T) {
 	resolver := bed.Write(filepath.Join(bed.Outside, "resolv.conf"), "nameserver 127.0.0.9\n")
 	out, err := engine.Command(container.Spec{
 		Binary: testbed.Binary(t), Argv: []string{"python3", "contained.py"}, User: "65534:65534", Hardened: true, Workdir: "/work",
+		Env:    []string{"HOME=/tmp/home"},
 		Mounts: []string{bed.Workspace + ":/work", resolver + ":/etc/resolv.conf:ro"},
 		// The mocks, which run in the container too, need low ports; Docker sets this by itself.
 		Flags: []string{"--sysctl", "net.ipv4.ip_unprivileged_port_start=0", "--tmpfs", "/tmp"},

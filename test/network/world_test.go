@@ -3,6 +3,7 @@
 package network
 
 import (
+	"context"
 	"crypto/tls"
 	"embed"
 	"fmt"
@@ -148,7 +149,9 @@ func (w *world) never(t *testing.T, words ...string) {
 }
 
 func (w *world) listen(network, address string) net.Listener {
-	listener, err := net.Listen(network, address)
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // which takes few socket options
+	listener, err := config.Listen(context.Background(), network, address)
 	w.check(err)
 	w.t.Cleanup(func() { _ = listener.Close() })
 	if network == "unix" && address[0] != '@' {

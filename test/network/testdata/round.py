@@ -15,7 +15,7 @@ def fails(action, *args):
 
 def send_every_way(s, to):
     # Under another number, the filter does not trap sendmsg.
-    for each in s, socket(fileno=os.dup(s.fileno())):
+    for each in s, socket(s.family, s.type, 0, os.dup(s.fileno())):
         fails(each.sendto, b"leak", to)
         fails(each.sendmsg, [b"leak"], [], 0, to)
     fails(s.connect, to)
