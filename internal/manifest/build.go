@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -149,14 +150,28 @@ func (b *builder) applyLimit(s Setting) {
 
 func isDescriptor(log string) bool { return strings.HasPrefix(log, "fd:") }
 
+// asDescriptor knows the paths that stand for a descriptor. As files, they
+// would lead to a pipe that has no name, or seal the caller's terminal.
+func asDescriptor(log string) string {
+	switch dir, name := filepath.Split(log); {
+	case log == "/dev/stdout":
+		return "fd:1"
+	case log == "/dev/stderr":
+		return "fd:2"
+	case dir == "/dev/fd/" || dir == "/proc/self/fd/":
+		return "fd:" + name
+	}
+	return log
+}
+
 func (b *builder) applyAudit(s Setting) {
 	switch s.Key[1] {
 	case "path":
 		b.AuditNamed = true
-		if !isDescriptor(s.text()) {
+		if log := asDescriptor(s.text()); !isDescriptor(log) {
 			b.Audit.Path = strings.Join(b.realPaths(s), "")
-		} else if _, err := strconv.ParseUint(s.text()[len("fd:"):], 10, 31); err == nil {
-			b.Audit.Path = s.text()
+		} else if _, err := strconv.ParseUint(log[len("fd:"):], 10, 31); err == nil {
+			b.Audit.Path = log
 		} else {
 			b.reject(s, s.Values[0], "names no descriptor; write it like fd:3")
 		}

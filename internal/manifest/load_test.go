@@ -237,6 +237,10 @@ func TestFlags(t *testing.T) {
 	equal(t, "hosts and variables", slices.Concat(p.Network.Allow, p.Env.Allow), []string{"example.com:22", "NPM_TOKEN"})
 	equal(t, "time", p.Limits.Time, time.Second)
 	equal(t, "log is sealed", slices.Contains(p.Paths.Sealed, m.Cwd+"/log.jsonl"), true)
+	for name, want := range map[string]string{"/dev/stderr": "fd:2", "/dev/fd/63": "fd:63"} {
+		m.AuditLog = name
+		equal(t, name, m.load().Audit.Path, want)
+	}
 	m.AllowHost = []string{"https://example.com"}
 	m.fails("--allow-host:", "URL")
 }
