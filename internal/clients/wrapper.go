@@ -70,6 +70,9 @@ func isProgram(path string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
+// PrefixVariable names the program that Claude Code hands each shell command to.
+const PrefixVariable = "CLAUDE_CODE_SHELL_PREFIX"
+
 // ClaudeHome is the directory of Claude Code's settings and transcripts.
 func ClaudeHome(env []string, home string) string {
 	return cmp.Or(environ.Get(env, "CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lena-exec/audit"
+	"lena-exec/internal/hook"
+	"lena-exec/internal/pipeline"
+	"lena-exec/internal/wiring"
+	"lena-exec/workspace"
+)
+
+func init() { register(initCommand) }
+
+func initCommand(a *app) *cobra.Command {
+	var undo, dryRun bool
+	cmd := &cobra.Command{
+		Use:   "init CLIENT",
+		Short: "Wire an agent client to lena-exec for this workspace",
+		Long: `Wire an agent client to lena-exec for this workspace.
+
+CLIENT is claude, codex, gemini or opencode. The workspace and the flags given
+here are pinned; run it again to change them, or in another workspace to add
+that. The last line printed starts the client so that a project's own
+configuration cannot switch the wiring off.`,
+		Example: `  lena-exec init claude --allow-host example.com
+  lena-exec init claude --undo`,
+		ValidArgs: hook.Clients(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := hook.ParseClient(strings.Join(args, " "))
+			if err != nil {
+				return err
+			}
+			plan, err := a.planWiring(client, undo)
+			if err != nil {
+				return err
+			}
+			return plan.Run(cmd.OutOrStdout(), dryRun, audit.NewRedactor(nil))
+		},
+	}
+	cmd.Flags().BoolVar(&undo, "undo", false, "remove the client's wiring, for every workspace")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the changes without making them")
+	return cmd
+}
+
+func (a *app) planWiring(client hook.Client, undo bool) (*wiring.Plan, error) {
+	home, homeErr := os.UserHomeDir()
+	program, programErr := os.Executable()
+	if err := errors.Join(homeErr, programErr); err != nil {
+		return nil, err
+	}
+	site := wiring.Site{Client: client, Home: home, Env: a.env, Program: program}
+	if undo { // needs no workspace, and no manifest that loads
+		return wiring.Remove(site)
+	}
+	session, err := a.session()
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(session.Policy.Audit.Path, "fd:") {
+		return nil, errors.New("a client passes no descriptor on: name a file as the log")
+	}
+	root := session.Paths.Root()
+	plan, err := wiring.Install(site, wiring.Pin{Workspace: root, Flags: append([]string{"--workspace", root}, policyFlags(a.operator, session.Cwd)...)})
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range plan.Changes {
+		if session.Paths.Check(workspace.Tool, workspace.Write, change.Path) == nil {
+			return nil, fmt.Errorf("the agent could rewrite %s; keep it outside what commands may change", change.Path)
+		}
+	}
+	return plan, nil
+}
+
+// policyFlags spells the operator's choices again, for a call from any directory.
+func policyFlags(o pipeline.Operator, cwd string) (flags []string) {
+	paths := func(name string, values ...string) {
+		for _, path := range values {
+			if path != "" && !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") && !strings.HasPrefix(path, "fd:") {
+				path = filepath.Join(cwd, path)
+			}
+			flags = appendFlag(flags, name, path)
+		}
+	}
+	paths("--manifest", o.Manifest)
+	paths("--allow-read", o.AllowRead...)
+	paths("--allow-write", o.AllowWrite...)
+	paths("--audit-log", o.AuditLog)
+	flags = appendFlag(flags, "--profile", o.Profile)
+	flags = appendFlag(flags, "--allow-host", o.AllowHost...)
+	flags = appendFlag(flags, "--allow-env", o.AllowEnv...)
+	flags = appendFlag(flags, "--pr-id", o.PRID)
+	if o.Timeout > 0 {
+		flags = appendFlag(flags, "--timeout", o.Timeout.String())
+	}
+	return flags
+}
+
+func appendFlag(argv []string, name string, values ...string) []string {
+	for _, value := range values {
+		if value != "" {
+			argv = append(argv, name, value)
+		}
+	}
+	return argv
+}

@@ -1,0 +1,65 @@
+package hook
+
+import (
+	"errors"
+	"strings"
+
+	"lena-exec/internal/manifest"
+	"lena-exec/workspace"
+)
+
+// patchFiles are the files that an apply_patch text names.
+type patchFiles struct{ created, changed, removed []string }
+
+// parsePatch takes whatever looks like a header for one, wherever it stands,
+// so that it finds no fewer files than a client does.
+func parsePatch(text string) (files patchFiles) {
+	for line := range strings.Lines(text) {
+		header, path, _ := strings.Cut(strings.TrimFunc(line, isSpace), ":")
+		path = strings.TrimPrefix(path, " ")
+		switch header {
+		case "*** Add File":
+			files.created = append(files.created, path)
+		case "*** Update File":
+			files.changed = append(files.changed, path)
+		case "*** Delete File":
+			files.changed, files.removed = append(files.changed, path), append(files.removed, path)
+		case "*** Move to":
+			files.created = append(files.created, path)
+			if n := len(files.changed); n > 0 {
+				files.removed = append(files.removed, files.changed[n-1])
+			}
+		}
+	}
+	return files
+}
+
+func (j judge) patchUses(tool builtin) ([]use, error) {
+	text, err := j.call.input.required(tool.target)
+	if err != nil {
+		return nil, err
+	}
+	files := parsePatch(text)
+	if len(files.created)+len(files.changed) == 0 {
+		return nil, errors.New("the patch names no file")
+	}
+	created, createdErr := j.pathUses(files.created, manifest.WriteFile)
+	changed, changedErr := j.pathUses(files.changed, manifest.WriteFile, manifest.ReadFile)
+	if err := errors.Join(createdErr, changedErr); err != nil {
+		return nil, err
+	}
+	uses := append(changed, created...)
+	for _, untrustedPath := range files.removed {
+		paths, err := j.readings(untrustedPath)
+		if err != nil {
+			return nil, err
+		}
+		// Removing acts on a symlink itself, not on what it points to.
+		for _, path := range paths {
+			if denial := j.Session.Paths.Check(workspace.Tool, workspace.Remove, path); denial != nil {
+				return append(uses, use{manifest.WriteFile, map[string]string{"path": path}, findingOf(denial)}), nil
+			}
+		}
+	}
+	return uses, nil
+}
