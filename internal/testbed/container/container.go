@@ -4,6 +4,7 @@
 package container
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,7 @@ type Spec struct {
 	Argv     []string // entrypoint and command; for an Image, only the command
 	User     string   // UID:GID
 	Workdir  string
+	Network  string   // empty, or TestsNetwork
 	Env      []string // NAME=VALUE
 	Mounts   []string // HOST:CONTAINER or HOST:CONTAINER:ro
 	Hardened bool     // --cap-drop=ALL --read-only --security-opt no-new-privileges
@@ -26,6 +28,10 @@ type Spec struct {
 
 // BinaryPath is where Spec.Binary appears; its directory is first on PATH.
 const BinaryPath = "/opt/lena/bin/lena-exec"
+
+// TestsNetwork shares the test's own network namespace, so that a container can
+// reach the test's servers. Use it only after testbed.Isolate.
+const TestsNetwork = "host"
 
 // Engine is podman with a store of its own, which lasts as long as one test.
 type Engine struct {
@@ -75,7 +81,7 @@ func (e *Engine) Podman(args ...string) *exec.Cmd {
 func (e *Engine) Command(spec Spec) *exec.Cmd {
 	e.t.Helper()
 	args := []string{
-		"run", "--rm", "--network", "none", "--pull", "never",
+		"run", "--rm", "--network", cmp.Or(spec.Network, "none"), "--pull", "never",
 		"--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096",
 		"--security-opt", "seccomp=" + e.profile,
 		// Docker neither invents an account for --user nor adds a /tmp to --read-only.
