@@ -75,6 +75,12 @@ func (r *Redactor) Text(text string) string { return r.textFrom(text, 0) }
 // Contains reports whether text holds a withheld value.
 func (r *Redactor) Contains(text string) bool { return len(r.findWithheld(text)) > 0 }
 
+// ContainsDistinctive is Contains for text that was decoded on a guess. It
+// ignores values so short that they would turn up in such noise by chance.
+func (r *Redactor) ContainsDistinctive(text string) bool {
+	return slices.ContainsFunc(r.findWithheld(text), func(s span) bool { return s.end-s.start >= minDistinctive })
+}
+
 // LooksLikeCredential reports whether a value holds a well-known kind of
 // token, a private key, or a URL with a password.
 func LooksLikeCredential(value string) bool {
