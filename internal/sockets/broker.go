@@ -56,15 +56,16 @@ type Broker struct {
 
 	lookups, datagramPumps atomic.Int32 // how many are running
 
-	mu        sync.Mutex         // guards the rest, and every socket; never held while waiting
-	held      map[uint64]*socket // by inode, as are the next two
-	listening map[uint64]bool
-	relays    map[uint64]*relay
-	inboxes   map[string]*socket // bound datagram sockets
-	doors     map[netip.Addr]door
-	claims    claims
-	listeners listenerTable
-	sweeper   sweeper
+	mu         sync.Mutex         // guards the rest, and every socket; never held while waiting
+	held       map[uint64]*socket // by inode, as are the next two
+	listening  map[uint64]bool
+	relays     map[uint64]*relay
+	inboxes    map[string]*socket // bound datagram sockets
+	doors      map[netip.Addr]door
+	claims     claims
+	listeners  listenerTable
+	sweeper    sweeper
+	unfinished unfinished
 }
 
 // New returns a broker. It opens nothing until it is needed.
@@ -132,7 +133,7 @@ func (b *Broker) dispatch(c *seccomp.Call) (int, error) {
 	case unix.SYS_LISTEN:
 		return 0, b.listen(c, s, inode)
 	case unix.SYS_CONNECT:
-		return b.connect(c, s)
+		return b.connect(c, s, inode)
 	case unix.SYS_SETSOCKOPT:
 		return 0, b.setOption(c, s)
 	case unix.SYS_GETSOCKNAME, unix.SYS_GETPEERNAME:
@@ -145,13 +146,15 @@ func (b *Broker) dispatch(c *seccomp.Call) (int, error) {
 	return 0, unix.ENOSYS
 }
 
-func (b *Broker) connect(c *seccomp.Call, s *socket) (int, error) {
+func (b *Broker) connect(c *seccomp.Call, s *socket, inode uint64) (int, error) {
 	to, err := readAddress(c, c.Args[1], c.Int(2))
 	switch {
 	case err != nil:
 		return 0, err
 	case s == nil && to.family == unix.AF_NETLINK:
 		return 0, nil // it talks to the kernel already
+	case s == nil && b.unfinished.take(inode):
+		return 0, nil
 	case s == nil:
 		return 0, unix.EISCONN // or it was inherited, and stays as it came
 	case s.datagram != nil:
@@ -195,12 +198,13 @@ func (b *Broker) await(c *seccomp.Call, s *socket, timeoutOption int, step func(
 			case <-s.wake:
 			case <-time.After(pause):
 			}
-			if err = b.host.Interrupted(c); err != nil {
-				break
-			}
+			err = b.host.Interrupted(c)
 			b.mu.Lock()
 			switch {
 			case s.connected:
+				err = nil
+			case err != nil:
+				b.unfinished.add(s)
 			case s.released():
 				err = unix.EBADF
 			default:

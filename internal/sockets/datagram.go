@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
@@ -251,7 +252,7 @@ func (b *Broker) routeTo(c *seccomp.Call, s *socket, to address) (*route, error)
 		}) {
 			return nil
 		}
-		b.host.Deny(c, "send", dest.String(), ruleNetwork, "UDP to "+dest.String(), hintOnlyTCP, false)
+		b.host.Deny(c, "send", dest.String(), rules.Network, "UDP to "+dest.String(), hintOnlyTCP, false)
 		return unix.EACCES
 	}}, nil
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"lena-exec/rules"
 )
 
 // stream is a connected socket that Go's poller watches.
@@ -94,7 +96,7 @@ func (b *Broker) dialIndirectly(ctx context.Context, r *relay) (stream, error) {
 		}
 		// Outside the sandbox, ssh or a database client would not have used the proxy.
 		if t.port == 80 || t.port == 443 {
-			b.host.Deny(r.call, "connect", t.String(), ruleNetwork, t.String()+" is allowed, but "+err.Error(),
+			b.host.Deny(r.call, "connect", t.String(), rules.Network, t.String()+" is allowed, but "+err.Error(),
 				"ask the user to check the proxy variables that lena-exec was started with", false)
 			return nil, unix.ECONNREFUSED
 		}

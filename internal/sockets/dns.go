@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/egress"
+	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
@@ -94,7 +95,7 @@ func (b *Broker) lookup(c *seccomp.Call, untrustedName string, kind dnsmessage.T
 		if errors.Is(refusal, egress.ErrUnlisted) {
 			hint += " (ports 80 and 443 by default)"
 		}
-		b.host.Deny(c, "resolve", name, ruleNetwork, name+" "+refusal.Error(), hint, false)
+		b.host.Deny(c, "resolve", name, rules.Network, name+" "+refusal.Error(), hint, false)
 		return nil, dnsmessage.RCodeNameError
 	}
 	if b.lookups.Load() > maxLookups {

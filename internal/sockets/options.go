@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
@@ -17,7 +18,7 @@ func (b *Broker) setOption(c *seccomp.Call, s *socket) error {
 	case harmlessOption(level, name):
 		return errHarmless
 	}
-	b.host.Deny(c, "syscall", fmt.Sprintf("setsockopt(%d, %d)", level, name), ruleNetwork,
+	b.host.Deny(c, "syscall", fmt.Sprintf("setsockopt(%d, %d)", level, name), rules.Network,
 		"a socket option that could reroute packets", "connect without it", true)
 	return unix.ENOPROTOOPT
 }

@@ -9,15 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/egress"
+	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
-const (
-	ruleNetwork = "network"
-	ruleEngine  = "docker-socket"
-
-	hintOnlyTCP = "only TCP connections to allowed hosts leave the sandbox"
-)
+const hintOnlyTCP = "only TCP connections to allowed hosts leave the sandbox"
 
 // hintFor tells how a person can allow what the policy refused.
 func hintFor(refusal error, entry string) string {
@@ -39,7 +35,7 @@ func (b *Broker) refuseConnection(c *seccomp.Call, t target, refusal error) erro
 	if t.ip.IsLoopback() && b.spec.Loopback && errors.Is(refusal, egress.ErrUnlisted) {
 		reason = "is a local server that this workspace's commands did not start"
 	}
-	b.host.Deny(c, "connect", t.String(), ruleNetwork, what+" "+reason, hintFor(refusal, entry), false)
+	b.host.Deny(c, "connect", t.String(), rules.Network, what+" "+reason, hintFor(refusal, entry), false)
 	return unix.EACCES
 }
 
@@ -55,7 +51,7 @@ func (b *Broker) refuseCarried(c *seccomp.Call, t target, kind, untrustedName st
 		name, entry = canonical, target{name: canonical, port: t.port}.String()
 		hint = hintFor(refusal, entry)
 	}
-	b.host.Deny(c, "connect", entry, ruleNetwork, "the "+kind+" "+name+", sent to "+t.String()+", "+refusal.Error(), hint, false)
+	b.host.Deny(c, "connect", entry, rules.Network, "the "+kind+" "+name+", sent to "+t.String()+", "+refusal.Error(), hint, false)
 }
 
 func (b *Broker) refuseListener(c *seccomp.Call, at address) error {
@@ -63,12 +59,12 @@ func (b *Broker) refuseListener(c *seccomp.Call, at address) error {
 	if !b.spec.Loopback {
 		hint = "this policy allows no servers; the user can set network.loopback"
 	}
-	b.host.Deny(c, "listen", at.String(), ruleNetwork, "listening on "+at.String(), hint, false)
+	b.host.Deny(c, "listen", at.String(), rules.Network, "listening on "+at.String(), hint, false)
 	return unix.EACCES
 }
 
 func (b *Broker) refuseEngine(c *seccomp.Call, name string) error {
-	b.host.Deny(c, "connect", name, ruleEngine, name+" is a container engine's socket",
+	b.host.Deny(c, "connect", name, rules.DockerSocket, name+" is a container engine's socket",
 		"it gives control of the whole machine; ask the user to run the container command", false)
 	return unix.EACCES
 }

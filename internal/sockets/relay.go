@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/egress"
+	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
@@ -67,7 +68,7 @@ func (b *Broker) upload(r *relay) {
 	}
 	err := (&pump{from: r.client, to: r.upstream, pipes: &b.pipes, moved: &r.sent}).inspect(inspector)
 	if unreadable, ok := errors.AsType[egress.UnreadableError](err); ok {
-		b.host.Deny(r.call, "connect", r.target.String(), ruleNetwork, unreadable.Error()+" sent to "+r.target.String(),
+		b.host.Deny(r.call, "connect", r.target.String(), rules.Network, unreadable.Error()+" sent to "+r.target.String(),
 			"its host name cannot be checked; send a well-formed one", false)
 	}
 	switch {

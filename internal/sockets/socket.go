@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
@@ -98,7 +99,7 @@ func (b *Broker) create(c *seccomp.Call) (int, error) {
 		// Probes for the audit service and for multipath TCP, which do without.
 		return 0, unix.EPROTONOSUPPORT
 	case isInet || family == unix.AF_PACKET || family == unix.AF_VSOCK:
-		b.host.Deny(c, "syscall", fmt.Sprintf("socket(%d, %d, %d)", family, kind, protocol), ruleNetwork,
+		b.host.Deny(c, "syscall", fmt.Sprintf("socket(%d, %d, %d)", family, kind, protocol), rules.Network,
 			"a raw, packet, ICMP or other special socket", hintOnlyTCP, false)
 		return 0, unix.EACCES
 	}

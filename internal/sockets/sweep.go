@@ -1,12 +1,14 @@
 package sockets
 
 import (
-	"bytes"
-	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"lena-exec/internal/procs"
 )
 
 // The filter does not trap close, yet the copy of a socket that a command has
@@ -72,12 +74,19 @@ func (b *Broker) sweepAndRest() {
 func (b *Broker) sweep() {
 	missing := maps.Clone(b.held)
 	maps.DeleteFunc(missing, func(_ uint64, s *socket) bool { return s.inPlace() })
-	// Twice, because a descriptor that is being renumbered can slip past once.
-	if len(missing) == 0 || !findHolders(missing) || !findHolders(missing) {
+	if len(missing) == 0 {
 		return
 	}
+	inTransit := slices.ContainsFunc(b.findHolders(missing), descriptor.awaitsDescriptors)
+	// Again, because one that is being received or renumbered can slip past once.
+	b.findHolders(missing)
 	for _, s := range missing {
-		b.release(s)
+		if s.lostSince.IsZero() {
+			s.lostSince = time.Now()
+		}
+		if !inTransit || time.Since(s.lostSince) > transitTime {
+			b.release(s)
+		}
 	}
 }
 
@@ -87,37 +96,32 @@ func (s *socket) inPlace() bool {
 }
 
 // findHolders takes out of missing the sockets that were duplicated, inherited
-// or passed on. It reports whether any are left that are surely closed.
-func findHolders(missing map[uint64]*socket) bool {
-	inTransit := false
+// or passed on. If some are left, it returns the sockets that might carry them.
+func (b *Broker) findHolders(missing map[uint64]*socket) (carriers []descriptor) {
 	for _, pid := range numberedEntries("/proc") {
 		// Landlock shows the supervisor only its own commands' links.
-		if _, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid)); err != nil || pid == os.Getpid() {
+		if procs.Link(pid, "cwd") == "" || pid == os.Getpid() {
 			continue
 		}
-		for _, number := range numberedEntries(fmt.Sprintf("/proc/%d/fd", pid)) {
+		for _, number := range numberedEntries("/proc/" + strconv.Itoa(pid) + "/fd") {
 			inode, err := socketInode(pid, number)
 			if s := missing[inode]; s != nil {
 				s.holder, s.lostSince = descriptor{pid, number}, time.Time{}
-				if delete(missing, inode); len(missing) == 0 {
-					return false
-				}
-			} else if err == nil && !inTransit {
-				info, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%d", pid, number))
-				_, count, isUnix := bytes.Cut(info, []byte("scm_fds: "))
-				inTransit = isUnix && !bytes.HasPrefix(count, []byte("0"))
+				delete(missing, inode)
+			} else if err == nil && b.held[inode] == nil && b.relays[inode] == nil {
+				carriers = append(carriers, descriptor{pid, number})
+			}
+			if len(missing) == 0 {
+				return nil
 			}
 		}
 	}
-	for inode, s := range missing {
-		if s.lostSince.IsZero() {
-			s.lostSince = time.Now()
-		}
-		if inTransit && time.Since(s.lostSince) < transitTime {
-			delete(missing, inode)
-		}
-	}
-	return len(missing) > 0
+	return carriers
+}
+
+func (d descriptor) awaitsDescriptors() bool {
+	_, count, isUnix := strings.Cut(procs.Read(d.pid, "fdinfo/"+strconv.Itoa(d.number)), "scm_fds: ")
+	return isUnix && !strings.HasPrefix(count, "0")
 }
 
 func numberedEntries(path string) (numbers []int) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -36,6 +37,28 @@ type attempt struct {
 	failure error // why the real destination was not reached
 }
 
+// unfinished holds the latest TCP sockets whose connect returned early. Asked
+// again, as after a signal, it succeeds once before it says EISCONN.
+type unfinished struct {
+	inodes [256]uint64
+	next   uint8
+}
+
+func (u *unfinished) add(s *socket) {
+	if s.attempt != nil {
+		u.inodes[u.next] = s.inode
+		u.next++
+	}
+}
+
+func (u *unfinished) take(inode uint64) bool {
+	i := slices.Index(u.inodes[:], inode)
+	if i >= 0 {
+		u.inodes[i] = 0
+	}
+	return i >= 0
+}
+
 func (b *Broker) connectTCP(c *seccomp.Call, s *socket, to address) (int, error) {
 	defer b.sweepSoon()
 	blocking, first := s.blocks(), s.attempt == nil
@@ -53,7 +76,8 @@ func (b *Broker) connectTCP(c *seccomp.Call, s *socket, to address) (int, error)
 	}
 	_, err := b.await(c, s, unix.SO_SNDTIMEO, func() (int, error) { return 0, b.progress(s) })
 	switch {
-	case !blocking && first && err == nil:
+	case !blocking && first && (err == nil || errors.Is(err, unix.EINPROGRESS)):
+		b.unfinished.add(s)
 		return 0, unix.EINPROGRESS // as the kernel always answers
 	case !first && errors.Is(err, unix.EINPROGRESS):
 		return 0, unix.EALREADY

@@ -114,7 +114,7 @@ func (b *Broker) findAbstract(c *seccomp.Call, to address, kind int) (unixPeer, 
 
 func (b *Broker) refuseUnix(c *seccomp.Call, to address, name string) error {
 	quiet := isOptionalService(to.name) || isOptionalService(name)
-	b.host.Deny(c, "connect", name, ruleNetwork, "the socket "+name+" was not made by this workspace's commands",
+	b.host.Deny(c, "connect", name, rules.Network, "the socket "+name+" was not made by this workspace's commands",
 		"if it is needed, ask the user to list it in network.unix_sockets", quiet)
 	if quiet {
 		return unix.ENOENT

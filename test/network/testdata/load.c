@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BLOCK = 128 << 10, BLOCKS = 8192, CONNECTIONS = 2000, HELD = 1000 };
+enum { BLOCK = 128 << 10, BLOCKS = 4096, CONNECTIONS = 2000, HELD = 1000 };
 static char block[BLOCK];
 static struct sockaddr_in server = {.sin_family = AF_INET};
 

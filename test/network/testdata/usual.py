@@ -55,6 +55,10 @@ class Usual(unittest.TestCase):
         self.assertTrue(os.get_blocking(s.fileno()))
         self.assertEqual(s.connect_ex(ECHO), errno.EISCONN)
 
+    def test_asking_again(self):
+        s = begin(ECHO)
+        self.assertEqual((outcome(s), s.connect_ex(ECHO), s.connect_ex(ECHO)), (0, 0, errno.EISCONN))
+
     def test_mapped_and_bound_clients(self):
         self.echoes(create_connection(("::ffff:" + HOST, ECHO[1])))
         self.echoes(create_connection(ECHO, source_address=("", 0)))
