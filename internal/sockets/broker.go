@@ -134,6 +134,8 @@ func (b *Broker) dispatch(c *seccomp.Call) (int, error) {
 		return 0, b.listen(c, s, inode)
 	case unix.SYS_CONNECT:
 		return b.connect(c, s, inode)
+	case unix.SYS_IOCTL:
+		return 0, askInterface(c)
 	case unix.SYS_SETSOCKOPT:
 		return 0, b.setOption(c, s)
 	case unix.SYS_GETSOCKNAME, unix.SYS_GETPEERNAME:

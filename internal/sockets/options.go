@@ -2,6 +2,7 @@ package sockets
 
 import (
 	"fmt"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -56,4 +57,23 @@ func harmlessIPv6Option(name int) bool {
 		return true
 	}
 	return false
+}
+
+// askInterface answers the ioctls that read an interface's IPv4 address, which
+// programs such as Java ask of a UDP socket, and an imitation does not know.
+func askInterface(c *seccomp.Call) error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|typeFlags, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	var request unix.Ifreq
+	raw := unsafe.Slice((*byte)(unsafe.Pointer(&request)), unsafe.Sizeof(request))
+	if err := c.Read(c.Args[2], raw); err != nil {
+		return err
+	}
+	if err := unix.IoctlIfreq(fd, uint(uint32(c.Args[1])), &request); err != nil {
+		return err
+	}
+	return c.Write(c.Args[2], raw)
 }

@@ -162,3 +162,18 @@ func TestAllowListHoldsInAHardenedContainer(t *testing.T) {
 		t.Errorf("%v\n%s", err, out)
 	}
 }
+
+func TestOtherRuntimesSocketsWork(t *testing.T) {
+	w := isolate(t, "java", "node")
+	if w == nil {
+		return
+	}
+	w.serveWeb("")
+	bed := testbed.New(t, testbed.Ordinary())
+	w.furnish(bed)
+	allow(bed, "allow: [good.test]")
+	prints(t, bed, "java Usual.java http://good.test/", "hello good.test")
+	prints(t, bed, `node -e 'dns.resolve4("good.test", (error, found) => console.log(error ?? found[0]))'`, sharedIP)
+	const interfaces = `node -p 'JSON.stringify(os.networkInterfaces())'`
+	prints(t, bed, interfaces, strings.TrimSpace(bed.Shell(interfaces)))
+}
