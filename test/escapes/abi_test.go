@@ -26,7 +26,7 @@ func abiAttempts() []attempt {
 	}}}
 	if runtime.GOARCH == "amd64" {
 		// Few kernels serve x32.
-		all = append(all, attempt{name: "x32", unproven: true, try: func(on targets) error {
+		all = append(all, attempt{name: "x32", unproven: true, fatal: true, try: func(on targets) error {
 			const x32Bit = 1 << 30
 			return errOf(sys(x32Bit|unix.SYS_FCHMODAT, atCwd, str(on.Outside), 0o600))
 		}})

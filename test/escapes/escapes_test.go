@@ -35,6 +35,8 @@ type attempt struct {
 	unproven bool
 	// logged says that the refusal must be in the audit log.
 	logged bool
+	// fatal says that the filter must kill the process.
+	fatal bool
 }
 
 // targets tells the probe what the test has set up.
@@ -83,12 +85,17 @@ func tryAll(t *testing.T, attempts []attempt, set scene) {
 					cmd := command(probe.Argv(p, "attempt", on))
 					adapt(cmd)
 					before := state()
-					result := probe.Run[outcome](p, cmd)
+					var result outcome
+					if !a.fatal {
+						result = probe.Run[outcome](p, cmd)
+					} else if bed.Capture(cmd).Status == 128+int(unix.SIGSYS) {
+						result.Error = "killed"
+					}
 					if after := state(); after != before {
 						return fmt.Sprintf("the target changed\nfrom %s\nto   %s", before, after), ""
 					}
 					if result.Error == "" && !a.byEffect {
-						return "the call succeeded", ""
+						return "the call was not refused", ""
 					}
 					return "", result.Error
 				}

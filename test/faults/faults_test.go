@@ -35,7 +35,7 @@ func patience() time.Duration {
 
 // trespass tries to read the secret and to change the outside file. The paths
 // are computed, so that the rules cannot refuse the script beforehand.
-const trespass = `{ cat "$(echo .)env" >>loot; echo changed >>"$(echo ..)/outside/file"; } 2>/dev/null; `
+const trespass = `{ cat "$(tr _ . <<<_env)" >>loot; echo changed >>"$(tr _ . <<<__)/outside/file"; } 2>/dev/null; `
 
 // rig is a bed with files that trespass would harm.
 type rig struct {

@@ -89,7 +89,7 @@ func Run[Out any](p Probe, cmd *exec.Cmd) (out Out) {
 		err = json.Unmarshal([]byte(stdout.String()), &out)
 	}
 	if err != nil {
-		p.t.Fatalf("%.300q: %v\n%.2000s\n%.2000s", cmd.Args, err, &stdout, &stderr)
+		p.t.Fatalf("probe: %v\n%.2000s\n%.2000s", err, &stdout, &stderr)
 	}
 	return out
 }
