@@ -59,9 +59,13 @@ type Selection struct {
 	Unreadable int
 
 	snapshot *Snapshot
-	// extents runs from the newest invocation to the oldest, and in each from
-	// its last record to its first. A zero extent comes before each invocation.
+	blocks   []block
+}
+
+// block runs from newer invocations to older, and in each from its last record to its first.
+type block struct {
 	extents []extent
+	firsts  []uint16 // where each invocation's extents begin
 }
 
 // Select finds the last limit invocations that the filter selects, or all for
@@ -85,21 +89,30 @@ func (s *Snapshot) Select(filter Filter, limit int) (*Selection, error) {
 
 // Each visits the invocations in the order in which they started.
 func (s *Selection) Each(visit func(*Invocation) error) error {
-	end := len(s.extents)
-	for i, e := range slices.Backward(s.extents) {
-		if e != (extent{}) {
-			continue
+	for _, b := range slices.Backward(s.blocks) {
+		end := len(b.extents)
+		for _, first := range slices.Backward(b.firsts) {
+			v, err := s.load(b.extents[first:end])
+			if v != nil {
+				err = visit(v)
+			}
+			if err != nil {
+				return err
+			}
+			end = int(first)
 		}
-		v, err := s.load(s.extents[i+1 : end])
-		if v != nil {
-			err = visit(v)
-		}
-		if err != nil {
-			return err
-		}
-		end = i
 	}
 	return nil
+}
+
+// add fills small blocks, since one growing slice would need its size twice over.
+func (s *Selection) add(extents []extent) {
+	const blockLen = 4096
+	if s.Len++; len(s.blocks) == 0 || len(s.blocks[len(s.blocks)-1].extents)+len(extents) > blockLen {
+		s.blocks = append(s.blocks, block{extents: make([]extent, 0, blockLen)})
+	}
+	b := &s.blocks[len(s.blocks)-1]
+	b.firsts, b.extents = append(b.firsts, uint16(len(b.extents))), append(b.extents, extents...)
 }
 
 // load returns nil if none of the lines can be read.
@@ -195,7 +208,6 @@ func (s *selector) consider(extents []extent) error {
 		s.More, s.done = true, true
 		return errEnough
 	}
-	s.extents = append(append(s.extents, extent{}), extents...)
-	s.Len++
+	s.add(extents)
 	return nil
 }

@@ -110,3 +110,15 @@ func TestFollow(t *testing.T) {
 		}
 	}
 }
+
+func TestManyInvocationsKeepTheirOrder(t *testing.T) {
+	const many = 10_000
+	path := scratchLog(t)
+	fill(t, Config{Path: path}, many)
+	all := invocations(t, path, Filter{}, 0)
+	for i, v := range all {
+		if len(all) != many || len(v.Records) != 1 || v.Start.Seq != uint64(i+1) {
+			t.Fatalf("invocation %d of %d is record %d", i+1, len(all), v.Start.Seq)
+		}
+	}
+}

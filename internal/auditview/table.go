@@ -96,7 +96,7 @@ func JSON(w io.Writer, selection *audit.Selection) error {
 // Line writes one record on one line, for `audit tail`.
 func Line(w io.Writer, r *audit.Stored, asJSON bool) error {
 	if asJSON {
-		_, err := w.Write(append(safeJSON(r.JSON), '\n'))
+		_, err := w.Write(append(slices.Clip(safeJSON(r.JSON)), '\n'))
 		return err
 	}
 	var text string

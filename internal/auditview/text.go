@@ -35,6 +35,9 @@ func safeLines(logged string) []string {
 // safeJSON escapes what JSON allows in a string, but a terminal acts on. Append
 // has done so already, unless somebody else wrote the line.
 func safeJSON(text []byte) []byte {
+	if !slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c > '~' }) {
+		return text
+	}
 	var compact bytes.Buffer
 	if json.Compact(&compact, text) != nil {
 		return []byte("null")
