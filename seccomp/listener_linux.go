@@ -59,3 +59,6 @@ func errnoOf(err error) unix.Errno {
 	}
 	return unix.EACCES
 }
+
+// FD returns the listener's descriptor.
+func (l *Listener) FD() int { return l.fd }

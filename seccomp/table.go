@@ -31,7 +31,7 @@ type Row struct {
 	Errno  syscall.Errno // for Refuse and Answer
 	Reason string
 
-	Socket bool // set on the rows of socketRows
+	Socket bool // the socket half of the broker serves it
 }
 
 // Arch is what the table needs to know of a processor architecture.

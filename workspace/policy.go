@@ -106,7 +106,7 @@ func (p *Policy) ReadFile(actor Actor, untrustedPath string, limit int) ([]byte,
 func (p *Policy) Decide(actor Actor, access Access, e *Entry) *Denial {
 	denial := p.decide(actor, access, e)
 	if denial != nil && denial.Rule == RuleWithin && !denial.Probe {
-		denial.Probe = p.isProbe(e.Path)
+		denial.Probe = p.isProbe(access, e.Path)
 	}
 	return denial
 }
@@ -255,12 +255,17 @@ func outside(realPath string, access Access) *Denial {
 		Hint: "work inside the workspace or under $TMPDIR, or ask the operator for " + flag}
 }
 
-func (p *Policy) isProbe(realPath string) bool {
+func (p *Policy) isProbe(access Access, realPath string) bool {
 	n := nameOf(realPath, p.spec.Home)
 	if !within(realPath, p.spec.Home) {
 		n.relative = ""
 	}
-	return plainGlobs(probes).find(n) != nil && p.tables().secrets.find(n) == nil || n.relative == ".npmrc" || n.relative == ".netrc"
+	probes := writeProbes
+	if access == Read {
+		probes = slices.Concat(readProbes, writeProbes)
+	}
+	// curl and npm look for these two secrets in every run.
+	return plainGlobs(probes).find(n) != nil && (p.tables().secrets.find(n) == nil || n.relative == ".npmrc" || n.relative == ".netrc")
 }
 
 // isToolCache finds what reading tools write if they can, and skip if they cannot.

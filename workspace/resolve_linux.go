@@ -230,7 +230,9 @@ func isLure(link *Entry) bool {
 // jump follows one of a process's links, which lead to objects and not to names.
 func (r *resolver) jump(link *Entry, pid int) (*Entry, error) {
 	if r.caller.Kinship(pid) < Sibling {
-		return nil, otherProcess(link.Path)
+		denial := otherProcess(link.Path)
+		denial.Probe = false
+		return nil, denial
 	}
 	fd, err := unix.Openat(link.Dir, link.Name, pathFlags, 0)
 	if err != nil {

@@ -112,18 +112,22 @@ var systemSecrets = []string{
 	"/**/..20*/**",
 }
 
-// probes are places outside the workspace that programs try unasked. Globs
-// are relative to the home directory unless they start with "/".
-var probes = []string{
-	".*rc", ".*profile", ".bash_*", ".*history*", ".python-version", ".tool-versions", ".terminfo/**", ".editorconfig", ".ignore",
-	".gitconfig", ".lesshst", ".viminfo", ".wget-hsts", ".pydistutils.cfg", ".pip/**", ".yarnrc.yml", ".npm/**", ".java/**",
-	".cache/**", ".local/share/**", ".local/state/**", ".config/go/**", ".config/pip/**", ".config/git/**", ".config/uv/**",
-	".config/configstore/**", ".config/procps/**", ".cargo/.*", ".cargo/config*", ".ssh/config", ".ssh/known_hosts*",
-	"**/shims/**",
-	"/**/__pycache__/**", "/**/hsperfdata_*/**", "/**/.gitignore", "/**/.editorconfig",
-	"/sys/**", "/var/cache/**", "/var/log/*tmp", "/var/log/lastlog", "/run/utmp", "/run/systemd/**", "/run/mount/**",
-	"/etc/environment", "/dev/console", "/dev/dtracehelper",
-}
+// Programs try these places outside the workspace unasked. Globs are relative
+// to the home directory unless they start with "/".
+var (
+	readProbes = []string{
+		".*rc", ".*profile", ".bash_*", ".python-version", ".tool-versions", ".terminfo/**", ".editorconfig", ".ignore",
+		".pydistutils.cfg", ".pip/**", ".yarnrc.yml", ".local/share/**", ".config/go/**", ".config/pip/**", ".config/git/**",
+		".config/uv/**", ".config/procps/**", ".cargo/config*", ".ssh/config", ".ssh/known_hosts*",
+		"/**/.gitignore", "/**/.editorconfig", "/sys/**", "/var/log/*tmp", "/var/log/lastlog", "/run/systemd/**", "/run/mount/**", "/etc/environment",
+	}
+	// These they would also write: caches, histories and locks.
+	writeProbes = []string{
+		".*history*", ".lesshst", ".viminfo", ".wget-hsts", ".npm/**", ".java/**", ".cache/**", ".local/state/**",
+		".config/go/telemetry/**", ".config/configstore/**", ".cargo/.*", "**/shims/.*",
+		"/**/__pycache__/**", "/**/hsperfdata_*/**", "/**/caches/modules-2/**", "/var/cache/**", "/run/utmp", "/dev/console", "/dev/pts/*",
+	}
+)
 
 // devices give and take nothing of worth. The broker decides which terminals.
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"}

@@ -12,6 +12,7 @@ import (
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/shellargs"
+	"lena-exec/internal/tools"
 	"lena-exec/rules"
 )
 
@@ -74,6 +75,8 @@ func (a *app) submit(request pipeline.Request) error {
 	}
 	if a.operator.Entrypoint {
 		request.Entry, request.Trusted, request.Grant = audit.EntryEntrypoint, true, session.Policy.Entrypoint
+	} else {
+		tools.ApplyShellEntry(session.Policy, &request)
 	}
 	return exitStatus(session.Run(context.Background(), request).Status)
 }

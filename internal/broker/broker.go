@@ -56,7 +56,8 @@ type Broker struct {
 	streams [3]stream
 
 	launch    atomic.Pointer[func(pid int) error]
-	sighted   atomic.Bool // a caller's memory has been read
+	sighted   atomic.Bool  // a caller's memory has been read
+	lookingUp atomic.Int64 // the thread that last read the accounts
 	served    atomic.Int64
 	claimed   atomic.Bool
 	network   func() *sockets.Broker

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -149,7 +150,7 @@ func (r *request) link(from, to target, flags int) error {
 		}
 		// The new name would be a way to change it. Tools answer EXDEV by copying.
 		if denial := paths.Decide(workspace.Process, workspace.Write, source); denial != nil {
-			denial.Probe = denial.Rule == workspace.RuleWithin || denial.ByContent
+			denial.Probe = denial.Rule == workspace.RuleWithin
 			_ = r.deny("link", denial)
 			return unix.EXDEV
 		}
@@ -160,6 +161,16 @@ func (r *request) link(from, to target, flags int) error {
 func isDots(e *workspace.Entry) bool {
 	name := strings.TrimSuffix(e.Name, "/")
 	return name == "." || name == ".."
+}
+
+func hasEntries(dir *workspace.Entry) bool {
+	listing, err := os.Open(dir.Handle())
+	if err != nil {
+		return false
+	}
+	defer listing.Close()
+	names, _ := listing.Readdirnames(1)
+	return len(names) > 0
 }
 
 func (r *request) unlink(t target, flags int) error {
@@ -177,6 +188,10 @@ func (r *request) unlink(t target, flags int) error {
 		case isDots(e): // the kernel refuses, with an errno for each case
 		default:
 			if err := r.permit("delete", workspace.Remove, e); err != nil {
+				if e.IsDir() && hasEntries(e) {
+					r.refusals = nil // git tries to remove each parent of a file that it has deleted
+					return unix.ENOTEMPTY
+				}
 				return err
 			}
 		}

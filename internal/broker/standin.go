@@ -21,14 +21,21 @@ func (r *request) openHidden(e *workspace.Entry, flags int, denial *workspace.De
 	if content, found := r.standIn(e, denial); found {
 		return r.giveContent(content, flags)
 	}
-	if strings.HasPrefix(e.Path, "/proc/") && denial.Probe {
+	if strings.HasPrefix(e.Path, "/proc/") && (denial.Probe || listsProcesses(r.program())) {
 		return unix.EACCES // ps tries several for each process, and expects this
+	}
+	if e.Path == "/etc/shadow" && r.broker.lookingUp.Load() == int64(r.TID) {
+		denial.Probe = true // Perl's getpwuid tries it after /etc/passwd
 	}
 	err := r.deny("read", denial)
 	if denial.Probe {
 		return unix.ENOENT // programs complain of a dotfile that is closed, not of one that is missing
 	}
 	return err
+}
+
+func listsProcesses(program string) bool {
+	return program == "ps" || program == "pgrep" || program == "pkill" || program == "top"
 }
 
 // standIn returns the harmless part of a hidden file that programs cannot do without.
@@ -39,6 +46,7 @@ func (r *request) standIn(e *workspace.Entry, denial *workspace.Denial) ([]byte,
 	}
 	switch {
 	case e.Path == "/etc/passwd":
+		r.broker.lookingUp.Store(int64(r.TID))
 		return accounts(e), true
 	case strings.HasPrefix(e.Path, "/proc/") && path.Base(e.Path) == "cmdline":
 		return nil, true // other programs' arguments can hold credentials; ps then shows their names

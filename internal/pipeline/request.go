@@ -118,7 +118,8 @@ func (s *Session) begin(request Request) (*invocation, error) {
 func (in *invocation) adoptWrapper() {
 	s := in.session
 	if grant := clients.WrapperGrant(in.Script, s.Env, s.Paths.Home()); len(grant.Read)+len(grant.Write) > 0 {
-		in.Grant = grant
+		in.Grant.Read, in.Grant.Write = slices.Concat(in.Grant.Read, grant.Read), slices.Concat(in.Grant.Write, grant.Write)
+		in.Grant.Literal = true
 	}
 	note := clients.TakeNote(s.Policy.StateDir, s.Paths.Root(), in.Script)
 	in.RunID, in.Reason = cmp.Or(in.RunID, note.RunID), cmp.Or(in.Reason, note.Reason)

@@ -77,6 +77,11 @@ func (s *supervisor) launch(floor uintptr) (err error) {
 		if err != nil {
 			return err
 		}
+		// The child closes its copy of the listener before it execs. Otherwise,
+		// if the supervisor dies now, that exec waits for an answer for ever.
+		for len(files) <= listener.FD() {
+			files = append(files, ^uintptr(0))
+		}
 		go s.broker.Serve(listener)
 		for _, program := range job.Programs {
 			if program.OnlyIfText && !errors.Is(err, unix.ENOEXEC) {

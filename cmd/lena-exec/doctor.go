@@ -1,0 +1,37 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"lena-exec/internal/doctor"
+	"lena-exec/internal/sandbox"
+)
+
+func init() {
+	register(doctorCommand)
+	register(probeCommand)
+}
+
+func doctorCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Try each layer on this host, and say how to mend what does not hold",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			session, err := a.session()
+			if !doctor.Run(cmd.OutOrStdout(), session, err) {
+				return exitStatus(sandbox.StatusFailed)
+			}
+			return nil
+		},
+	}
+}
+
+func probeCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:    doctor.ProbeCommand + " SCRATCH",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		Run:    func(cmd *cobra.Command, args []string) { doctor.Probe(cmd.OutOrStdout(), args[0]) },
+	}
+}
