@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"lena-exec/audit"
 	"lena-exec/internal/sandbox"
 	"lena-exec/rules"
@@ -109,8 +111,8 @@ func (in *invocation) startSandbox() (*sandbox.Sandbox, error) {
 		needs.Streams = append(needs.Streams, stream)
 	}
 	dir := in.Cwd
-	if dir == s.Cwd {
-		dir = ""
+	if here, _ := unix.Getwd(); here == dir {
+		dir = "" // inheriting it needs no right to search the directories above
 	}
 	return sandbox.Start(in.paths, needs, dir)
 }
