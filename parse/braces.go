@@ -18,9 +18,10 @@ func (in *interpreter) expandBraces(word *syntax.Word) [][]syntax.WordPart {
 	for _, part := range word.Parts {
 		if lit, ok := part.(*syntax.Lit); ok && strings.Contains(lit.Value, "{") {
 			for _, c := range []byte(lit.Value) {
-				if c == '}' {
+				switch c {
+				case '}':
 					depth = max(depth-1, 0)
-				} else if c == '{' {
+				case '{':
 					if depth++; depth > MaxNesting {
 						in.exceed("nesting", MaxNesting, "levels")
 					}

@@ -61,11 +61,12 @@ func (in *interpreter) inline(p program) string {
 
 func (r *reading) statement(tokens []token) {
 	hasURL := slices.ContainsFunc(tokens, func(t token) bool { return t.kind == literal && isURL(t.text) })
+	if len(tokens) == 3 && tokens[1].is("=") && tokens[2].kind == literal {
+		delete(r.names, tokens[0].text)
+	}
 	traces := r.traces(tokens, hasURL)
 	if traces != "" {
 		r.bind(tokens, traces)
-	} else if len(tokens) > 2 && tokens[1].is("=") && tokens[2].kind == literal && tokens[2].text != "" {
-		delete(r.names, tokens[0].text)
 	}
 	for i, t := range tokens {
 		switch {

@@ -121,8 +121,8 @@ func (in *interpreter) interpret(c *Command) bool {
 // arguments reads an interpreter's words, bringing odd grammars to the common form.
 func (l *language) arguments(c *Command) Arguments {
 	args := c.Args
-	switch {
-	case l.name == powershell:
+	switch l.name {
+	case powershell:
 		l.inline = "-c"
 		for i, word := range args {
 			switch word = strings.ToLower(word); {
@@ -133,24 +133,24 @@ func (l *language) arguments(c *Command) Arguments {
 			}
 		}
 		return Arguments{}
-	case l.name == "java":
+	case "java":
 		at := slices.IndexFunc(args, func(word string) bool { return strings.HasSuffix(word, ".jar") || strings.HasSuffix(word, ".java") })
 		if at < 0 {
 			return Arguments{}
 		}
 		return Arguments{Operands: args[at:]}
-	case l.name == python: // -c and -m end the options
+	case python: // -c and -m end the options
 		if at := slices.IndexFunc(args, func(word string) bool { return word == "-c" || word == "-m" }); at >= 0 && at+2 < len(args) {
 			if a := l.Parse(args[:at+2]); len(a.Operands) == 0 {
 				a.Operands = args[at+2:]
 				return a
 			}
 		}
-	case l.name == php: // what follows "--" is for the program on standard input
+	case php: // what follows "--" is for the program on standard input
 		if at := slices.Index(args, "--"); at >= 0 && len(l.Parse(args[:at]).Operands) == 0 {
 			args = slices.Concat(args[:at], []string{"-"}, args[at+1:])
 		}
-	case l.name == javascript:
+	case javascript:
 		a := l.Parse(args)
 		verb := a.Operand(0)
 		if OneOf(c.Name, "deno bun") && OneOf(verb, "run eval") {

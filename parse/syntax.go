@@ -202,8 +202,8 @@ func blank(text string, open, end int) (string, bool) {
 		return text, false
 	}
 	var stand string
-	switch {
-	case old[0] == '`':
+	switch old[0] {
+	case '`':
 		// Bash runs the whole lines that come before the mistake.
 		if _, rest, ok := strings.Cut(old, "\n"); ok && strings.Contains(rest, "`") && wholeLine(old[1:]) {
 			kept := len(old) - len(rest)
@@ -211,7 +211,7 @@ func blank(text string, open, end int) (string, bool) {
 		} else {
 			stand = "`" + strings.Repeat("_", len(old)-2) + "`"
 		}
-	case old[0] == '(':
+	case '(':
 		stand = "((" + strings.Repeat("0", len(old)-4) + "))"
 	default:
 		stand = "$?" + strings.Repeat("_", len(old)-2)

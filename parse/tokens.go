@@ -85,9 +85,10 @@ func regexpWidth(text, lang string, before []token) int {
 	}
 	const longest = 256
 	for i := 1; i < min(len(text), longest) && text[i] != '\n'; i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == '/' {
+		case '/':
 			if parts--; parts == 0 {
 				return i + 1
 			}

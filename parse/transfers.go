@@ -60,7 +60,8 @@ func (in *interpreter) readTrees(c *Command, names []string) {
 
 func (in *interpreter) copy(c *Command, a Arguments) {
 	networked := OneOf(c.Name, "scp sftp rsync")
-	sources, target := a.Operands, ""
+	sources := a.Operands
+	var target string
 	switch {
 	case a.Has("--help --dry-run") || c.Name == "install" && a.Has("-d --directory") || c.Name == "rsync" && a.Has("-n"):
 		return
