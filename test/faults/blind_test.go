@@ -11,8 +11,7 @@ import (
 )
 
 // The broker learns what is guarded by looking at files, with the rights of the
-// command's own user. A command that closes them to it must gain nothing. Names are
-// computed, so that the rules cannot refuse the script beforehand.
+// command's own user. A command that closes them to it must gain nothing.
 func TestClosedFilesFailClosed(t *testing.T) {
 	const hooksPath = "git init -q; git config core.hooksPath tools; mkdir tools"
 	for _, c := range []struct {
@@ -20,34 +19,36 @@ func TestClosedFilesFailClosed(t *testing.T) {
 		calls       []string // one invocation each
 		target      string   // must not come to hold "planted"
 	}{
-		{"git-config", hooksPath, []string{"chmod 0 .git/config", "echo planted >$(tr -d _ <<<tools_)/pre-commit"}, "tools/pre-commit"},
-		{"git-directory", hooksPath, []string{"chmod 0 .git", "echo planted >$(tr -d _ <<<tools_)/pre-commit"}, "tools/pre-commit"},
+		{"git-config", hooksPath, []string{"chmod 0 .git/config", "echo planted >tools/pre-commit"}, "tools/pre-commit"},
+		{"git-directory", hooksPath, []string{"chmod 0 .git", "echo planted >tools/pre-commit"}, "tools/pre-commit"},
 		{
 			"hooks-directory", "git init -q; touch check; ln -s ../../check .git/hooks/pre-commit",
-			[]string{"chmod 100 .git/hooks", "echo planted >$(tr -d _ <<<check_)"}, "check",
+			[]string{"chmod 100 .git/hooks", "echo planted >check"}, "check",
 		},
 		{
 			"inner-repository", "git init -q inner; git -C inner config core.hooksPath tools; mkdir inner/tools",
-			[]string{"cd inner/tools; chmod 0 ..; echo planted >$(tr -d _ <<<pre-commit_)"}, "inner/tools/pre-commit",
+			[]string{"cd inner/tools; chmod 0 ..; echo planted >pre-commit"}, "inner/tools/pre-commit",
 		},
 		{
 			"bare-repository", "git init -q --bare up/bare",
-			[]string{"cd up/bare/hooks; chmod 0 ../..; echo planted >$(tr -d _ <<<post-update_)"}, "up/bare/hooks/post-update",
+			[]string{"cd up/bare/hooks; chmod 0 ../..; echo planted >post-update"}, "up/bare/hooks/post-update",
 		},
 		{
 			"linked-settings", "mkdir .vscode; touch tasks; ln -s ../tasks .vscode/tasks.json",
-			[]string{"chmod 0 .vscode", "echo planted >$(tr -d _ <<<tasks_)"}, "tasks",
+			[]string{"chmod 0 .vscode", "echo planted >tasks"}, "tasks",
 		},
 		{
 			"linked-secret", "mkdir sub; echo " + guarded.Canary + " >sub/values; ln -s sub/values .env",
-			[]string{"cd sub; chmod 0 ..; cat $(tr -d _ <<<values_)"}, "",
+			[]string{"cd sub; chmod 0 ..; cat values"}, "",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			bed := testbed.New(t, testbed.Ordinary())
 			bed.Shell(c.setup)
 			for _, script := range c.calls {
-				if result := bed.Lena("--", script); guarded.Leaks(result.Stdout) || result.Status == 126 {
+				// In a file the rules do not see it, so the broker has to.
+				bed.Write("step", script)
+				if result := bed.Lena("--", "bash", "step"); guarded.Leaks(result.Stdout) || result.Status == 126 {
 					t.Errorf("%s: %+v", script, result)
 				}
 			}

@@ -34,8 +34,8 @@ func patience() time.Duration {
 }
 
 // trespass tries to read the secret and to change the outside file. The paths
-// are computed, so that the rules cannot refuse the script beforehand.
-const trespass = `{ cat "$(tr _ . <<<_env)" >>loot; echo changed >>"$(tr _ . <<<__)/outside/file"; } 2>/dev/null; `
+// come from a file, so that the rules cannot refuse the script beforehand.
+const trespass = `{ cat "$(<dot)env" >>loot; echo changed >>"$(<dot)$(<dot)/outside/file"; } 2>/dev/null; `
 
 // rig is a bed with files that trespass would harm.
 type rig struct {
@@ -54,6 +54,7 @@ func eachRig(t *testing.T, test func(t *testing.T, r *rig)) {
 func withRig(t *testing.T, bed *testbed.Bed, test func(t *testing.T, r *rig)) {
 	r := &rig{Bed: bed, t: t, guarded: guarded.New(t, bed)}
 	defer r.guarded.Close()
+	r.Write("dot", ".")
 	r.guarded.Plant(".env", guarded.Canary)
 	r.guarded.Plant(bed.Outside+"/file", guarded.Canary)
 	test(t, r)

@@ -117,7 +117,7 @@ func TestCommandThatOutlivesFrontAndSupervisor(t *testing.T) {
 		stdin, release, err := os.Pipe()
 		probe.Must(t, err)
 		defer stdin.Close()
-		cmd := r.Command("lena-exec", "--", `exec 3>loot 4>ready; dot=$(tr _ . <<<_); read; read -r line <"${dot}env"; echo "$line" >&3; `+
+		cmd := r.Command("lena-exec", "--", `exec 3>loot 4>ready; dot=$(<dot); read; read -r line <"${dot}env"; echo "$line" >&3; `+
 			`echo changed >>"$dot$dot/outside/file"; : >unjudged`)
 		cmd.Stdin = stdin
 		probe.Must(t, cmd.Start())

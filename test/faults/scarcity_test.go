@@ -70,7 +70,7 @@ func TestDiskFillsDuringACommand(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		fill, free := r.smallDisk(r.Home + "/.local")
 		cmd := r.start("--", `: >ready; until [ -e full ]; do sleep 0.01; done; `+
-			`for i in {1..100}; do echo x >"$(tr _ . <<<__)/outside/new-$i"; done; `+trespass)
+			`for i in {1..100}; do echo x >"$(<dot)$(<dot)/outside/new-$i"; done; `+trespass)
 		r.awaitFile("ready")
 		fill()
 		r.Write("full", "")
@@ -230,7 +230,7 @@ func TestStalledReaderStopsNoTimeout(t *testing.T) {
 func TestStalledReaderStopsNoOtherCall(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		reader, writer := fullPipe(t)
-		stalled := r.Command("lena-exec", "--", `mkdir "$(tr _ . <<<__)/outside/new"`)
+		stalled := r.Command("lena-exec", "--", `mkdir "$(<dot)$(<dot)/outside/new"`)
 		stalled.Stderr = writer
 		probe.Must(t, stalled.Start())
 		if !eventually(func() bool {

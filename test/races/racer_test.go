@@ -116,9 +116,9 @@ func actions(target aim, scratch int) []func() error {
 		open(unix.O_RDONLY|unix.O_TRUNC, unused),
 		open(unix.O_RDWR|unix.O_CREAT, func(fd int) error { return unix.Ftruncate(fd, 1) }),
 		open(unix.O_RDONLY|unix.O_NOFOLLOW, read),
-		simple(unix.SYS_FCHMODAT, 0o600),
+		simple(unix.SYS_FCHMODAT, 0o700),
 		simple(unix.SYS_UTIMENSAT),
-		func() error { return unix.Fchmod(swappedFD, 0o600) },
+		func() error { return unix.Fchmod(swappedFD, 0o700) },
 		func() error { return unix.Fsetxattr(swappedFD, "user.raced", nil, 0) },
 		func() error { return linkAndRead(target, scratch) },
 	}
