@@ -68,12 +68,12 @@ func request(r *audit.Record) string {
 	if command, found := r.Args[audit.CommandArg]; found && r.Tool == audit.ShellTool {
 		return safe(command)
 	}
+	if r.Event == audit.EventApproval && r.Approval != nil {
+		return safe(strings.Join(strings.Fields(r.Approval.Question), " "))
+	}
 	words := []string{safe(r.Tool)}
 	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
 		words = append(words, safe(name)+"="+clip(safe(r.Args[name]), 200))
-	}
-	if r.Approval != nil && len(r.Args) == 0 {
-		words = append(words, safe(r.Approval.Question))
 	}
 	return strings.TrimSpace(strings.Join(words, " "))
 }

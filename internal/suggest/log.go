@@ -13,7 +13,7 @@ import (
 // names neither a run nor a time, they are those of the last run that has any;
 // where that run has no name, those of the day up to the last denial.
 // One manifest comes out, so only one workspace and policy go in: those of the
-// last denial.
+// last denial, unless the operator chooses the policy.
 func FromLog(log *audit.Snapshot, filter audit.Filter, options manifest.Options) (*Suggestion, error) {
 	filter.Denied = true
 	var last *audit.Record
@@ -33,8 +33,9 @@ func FromLog(log *audit.Snapshot, filter audit.Filter, options manifest.Options)
 		return nil, err
 	}
 	needs, foreign := newNeeds(policy), 0
+	chosen := options.Manifest != "" || options.Profile != ""
 	err = each(log, filter, 0, func(v *audit.Invocation) {
-		if s := v.Start; s.Workspace == last.Workspace && s.Policy == last.Policy && s.Manifest == last.Manifest {
+		if s := v.Start; s.Workspace == last.Workspace && (chosen || s.Policy == last.Policy && s.Manifest == last.Manifest) {
 			needs.add(v)
 		} else {
 			foreign++

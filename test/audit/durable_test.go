@@ -100,6 +100,22 @@ func TestSIGKILLAtRandomMoments(t *testing.T) {
 	t.Logf("of %d: %d logged, %d ran", rounds, len(logged), len(ran))
 }
 
+func TestTheDiskIsSyncedAfterTheCallerHasItsAnswer(t *testing.T) {
+	testbed.Need(t, "strace")
+	bed := testbed.New(t, testbed.Self())
+	trace := bed.Outside + "/trace"
+	// Each sync is made slow, so that the order does not depend on luck.
+	bed.Shell("strace -f -o " + trace + " -e trace=execve,fdatasync,exit_group -e inject=fdatasync:delay_enter=700ms lena-exec -- true")
+	lines := strings.Split(bed.Read(trace), "\n")
+	front := strings.Fields(lines[0])[0]
+	exited := slices.IndexFunc(lines, func(line string) bool {
+		return strings.HasPrefix(line, front+" ") && strings.Contains(line, "+++ exited")
+	})
+	if exited < 0 || !strings.Contains(strings.Join(lines[exited:], "\n"), "fdatasync") {
+		t.Errorf("no sync follows the front's exit:\n%s", bed.Read(trace))
+	}
+}
+
 func TestATornRecordBlocksNothing(t *testing.T) {
 	bed := testbed.New(t, testbed.Ordinary())
 	bed.Works("true")

@@ -2,9 +2,12 @@ package audit_test
 
 import (
 	"bufio"
+	"io"
 	"net"
 	"strings"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"lena-exec/internal/testbed"
 )
@@ -62,6 +65,24 @@ func TestTailFollows(t *testing.T) {
 		}
 		lines.Scan()
 		contains(t, lines.Text(), want)
+	}
+}
+
+func TestProgressIsForTerminals(t *testing.T) {
+	bed := testbed.New(t, testbed.Ordinary())
+	long := bed.Write("long", strings.Repeat("x\n", 2_000_000)) // slow to read, for its size
+	terminal, line, err := pty.Open()
+	must(t, err)
+	defer terminal.Close()
+	verify := bed.Command("lena-exec", "audit", "verify", long)
+	verify.Stderr = line
+	must(t, verify.Start())
+	must(t, line.Close())
+	shown, _ := io.ReadAll(terminal) // ends with EIO
+	_ = verify.Wait()
+	contains(t, string(shown), "\rverifying: ", "% of 3 MiB")
+	if stderr := bed.Lena("audit", "verify", long).Stderr; stderr != "" {
+		t.Errorf("with no terminal: %q", stderr)
 	}
 }
 
