@@ -66,8 +66,12 @@ func (a *app) planWiring(client hook.Client, undo bool) (*wiring.Plan, error) {
 	if strings.HasPrefix(session.Policy.Audit.Path, "fd:") {
 		return nil, errors.New("a client passes no descriptor on: name a file as the log")
 	}
-	root := session.Paths.Root()
-	plan, err := wiring.Install(site, wiring.Pin{Workspace: root, Flags: append([]string{"--workspace", root}, policyFlags(a.operator, session.Cwd)...)})
+	root, policy := session.Paths.Root(), session.Policy
+	plan, err := wiring.Install(site, wiring.Pin{
+		Workspace: root,
+		Flags:     append([]string{"--workspace", root}, policyFlags(a.operator, session.Cwd)...),
+		Dirs:      []string{policy.StateDir, filepath.Dir(policy.Audit.Path), policy.Paths.Private[0]},
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -99,8 +99,7 @@ func (j judge) request(u use) pipeline.Request {
 	return pipeline.Request{
 		Entry: audit.EntryHook, Tool: u.tool, Args: u.args, Denied: u.finding,
 		Reason: j.call.reason(), RunID: j.call.session, Cwd: j.cwd(),
-		// From inside a sandbox the agent could pose as the client.
-		ClientAsks: j.client.prompts() && !j.Session.Nested,
+		ClientAsks: j.clientAsks(),
 	}
 }
 

@@ -133,9 +133,6 @@ func (c call) reason() string {
 	return cmp.Or(c.input.text("description"), c.input.text("justification"), c.input.text("instruction"), c.input.text("reason"))
 }
 
-// prompts reports whether the client puts an "ask" to a person. Codex would run the call.
-func (c Client) prompts() bool { return c == Claude || c == Gemini }
-
 type reply struct {
 	Decision      rules.Decision `json:"decision,omitempty"`
 	Reason        string         `json:"reason,omitempty"`

@@ -15,6 +15,12 @@ import (
 
 const codexMatcher = ".*"
 
+// codexConfig holds those of the user's settings that the launch command must respect.
+type codexConfig struct {
+	ApprovalPolicy any    `toml:"approval_policy"` // a name or a table
+	SandboxMode    string `toml:"sandbox_mode"`
+}
+
 func (j *job) editCodex() error {
 	home := j.place("CODEX_HOME", ".codex")
 	if real, err := filepath.EvalSymlinks(home); err == nil && home != filepath.Join(j.Home, ".codex") {
@@ -35,7 +41,7 @@ func (j *job) editCodex() error {
 		if j.undo {
 			return []byte(replaceTable(string(before), header, "")), nil
 		}
-		if err := toml.Unmarshal(before, &struct{}{}); err != nil {
+		if err := toml.Unmarshal(before, &j.codex); err != nil {
 			return nil, fmt.Errorf("not valid TOML: %w", err)
 		}
 		after := []byte(replaceTable(string(before), header, table))
@@ -79,6 +85,21 @@ func replaceTable(text, header, table string) string {
 }
 
 // codexLaunch marks the project untrusted, which leaves out its .codex directory.
-func codexLaunch(workspace string) string {
-	return clients.Quote("codex", "--enable", "hooks", "-c", "projects={"+quoted(workspace)+`={trust_level="untrusted"}}`)
+func (j *job) codexLaunch(pin Pin) string {
+	argv := []string{"codex", "--enable", "hooks", "-c", "projects={" + quoted(pin.Workspace) + `={trust_level="untrusted"}}`}
+	// The default in an untrusted project is to ask before every command.
+	if j.codex.ApprovalPolicy == nil {
+		argv = append(argv, "-c", "approval_policy=on-request")
+	}
+	if j.codex.SandboxMode == "" {
+		argv = append(argv, "-c", "sandbox_mode=workspace-write")
+	} else if j.codex.SandboxMode == "read-only" {
+		j.Notes = append(j.Notes, "With sandbox_mode = \"read-only\" the log cannot be written, so no command runs. Remove it, and use --profile read-only here.")
+	}
+	// Its own sandbox stays on, around lena-exec's. It passes over a directory that is not there.
+	j.dirs = slices.Compact(pin.Dirs)
+	for _, dir := range j.dirs {
+		argv = append(argv, "--add-dir", dir)
+	}
+	return clients.Quote(argv...)
 }

@@ -21,6 +21,7 @@ type Plan struct {
 	Changes []Change
 	Launch  string   // the shell command that starts the client
 	Notes   []string // what the user should know
+	dirs    []string // that must exist before the launch
 }
 
 // Change gives one file new content.
@@ -110,6 +111,14 @@ func (p *Plan) Run(out io.Writer, dryRun bool, redactor *audit.Redactor) error {
 			continue
 		}
 		if err := change.apply(); err != nil {
+			return err
+		}
+	}
+	for _, dir := range p.dirs {
+		if dryRun {
+			break
+		}
+		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
 	}

@@ -29,6 +29,8 @@ type Site struct {
 type Pin struct {
 	Workspace string   `json:"workspace"`
 	Flags     []string `json:"flags"`
+	// Dirs are where lena-exec itself writes: its state, log and caches.
+	Dirs []string `json:"-"`
 }
 
 // record is what a later run must know of the earlier ones.
@@ -46,6 +48,7 @@ type job struct {
 	Plan
 	record record
 	undo   bool
+	codex  codexConfig
 }
 
 // Install plans to wire the client, for pin's workspace and all earlier ones.
@@ -66,7 +69,7 @@ func Install(site Site, pin Pin) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.Launch = fmt.Sprintf("cd %[1]s && LENA_WORKSPACE=%[1]s %s", clients.Quote(pin.Workspace), j.launch(pin.Workspace))
+	j.Launch = fmt.Sprintf("cd %[1]s && LENA_WORKSPACE=%[1]s %s", clients.Quote(pin.Workspace), j.launch(pin))
 	return &j.Plan, j.own(j.recordPath(), 0o600, string(data)+"\n")
 }
 
@@ -113,12 +116,12 @@ func (j *job) editClient() error {
 
 // launch starts the client so that it loads no configuration of the project's,
 // which could otherwise switch the wiring off.
-func (j *job) launch(workspace string) string {
+func (j *job) launch(pin Pin) string {
 	switch j.Client {
 	case hook.Claude:
 		return "claude --setting-sources user"
 	case hook.Codex:
-		return codexLaunch(workspace)
+		return j.codexLaunch(pin)
 	case hook.Gemini:
 		return j.geminiLaunch()
 	default:

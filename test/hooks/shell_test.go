@@ -8,6 +8,7 @@ import (
 
 	"lena-exec/internal/clients"
 	"lena-exec/internal/testbed"
+	"lena-exec/internal/testbed/terminal"
 )
 
 func TestUnwiredShellIsRewritten(t *testing.T) {
@@ -83,29 +84,40 @@ func gated(t *testing.T) *testbed.Bed {
 }
 
 func TestYesAtTheClientsPromptRunsTheCommandOnce(t *testing.T) {
-	for i, client := range []string{"claude", "gemini"} {
-		bed := gated(t)
-		claude, gemini := wrappers(bed, "mkdir made")
-		script, call := []string{claude, gemini}[i], envelope(bed.Workspace, shellTool[client], `{"command":"mkdir made"}`)
-		runs := func(args ...string) bool {
-			bed.Lena(args...)
-			return os.Remove(bed.Path("made")) == nil
-		}
-		bed.Write("call", call)
-		bed.Write("pose", "lena-exec hook "+client+" --wired <call; lena-exec -c 'mkdir made'")
-		if runs("-c", "sh pose") || runs("-c", script) {
-			t.Errorf("%s: the agent posed as the client", client)
-		}
-		if got := ask(t, bed, client, shellTool[client], `{"command":"mkdir made"}`, "--wired"); got.decision != "ask" || !strings.Contains(got.reason, "(gate)") {
-			t.Fatalf("%s: %+v", client, got)
-		}
-		// The person may have said no, and the agent's other commands go on.
-		if runs("-c", "sh pose") {
-			t.Errorf("%s: the agent used the question as a yes", client)
-		}
-		if first, second := runs("-c", script), runs("-c", script); !first || second {
-			t.Errorf("%s: ran the first time: %t, the second: %t\n%s", client, first, second, bed.Log())
-		}
+	bed := gated(t)
+	const input = `{"command":"mkdir made"}`
+	script, _ := wrappers(bed, "mkdir made")
+	runs := func(script string) bool {
+		bed.Lena("-c", script)
+		return os.Remove(bed.Path("made")) == nil
+	}
+	bed.Write("call", envelope(bed.Workspace, "Bash", input))
+	bed.Write("pose", "lena-exec hook claude --wired <call; lena-exec -c 'mkdir made'")
+	if runs("sh pose") || runs(script) {
+		t.Error("the agent posed as the client")
+	}
+	if got := ask(t, bed, "claude", "Bash", input, "--wired"); got.decision != "ask" || !strings.Contains(got.reason, "(gate)") {
+		t.Fatalf("%+v", got)
+	}
+	// The person may have said no, and the agent's other commands go on.
+	if runs("sh pose") {
+		t.Error("the agent used the question as a yes")
+	}
+	if first, second := runs(script), runs(script); !first || second {
+		t.Errorf("ran the first time: %t, the second: %t\n%s", first, second, bed.Log())
+	}
+}
+
+func TestGeminiIsAskedOnlyIfSomebodyIsThere(t *testing.T) {
+	testbed.Need(t, "perl")
+	bed := gated(t)
+	bed.Write("call", envelope(bed.Workspace, "run_shell_command", `{"command":"mkdir made"}`))
+	bed.Write("gemini", `system "lena-exec hook gemini --wired <call | cat"`)
+	for flag, want := range map[string]string{"-i": "ask", "-p": "deny"} {
+		terminal.Start(t, bed.Command("perl", "gemini", flag, "go")).Expect(`{"decision":"` + want)
+	}
+	if got := understand(t, "gemini", pipe(bed, "", "perl", "gemini")); got.decision != "deny" {
+		t.Errorf("without a terminal: %+v", got)
 	}
 }
 
