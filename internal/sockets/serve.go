@@ -105,12 +105,12 @@ func (b *Broker) listenTCP(c *seccomp.Call, s *socket) error {
 	if err := unix.Listen(s.fd, c.Int(1)); err != nil {
 		return err
 	}
-	if s.wildcard {
-		if err := b.claims.add(wildcardKey(s.inode)); err != nil {
-			return err
-		}
+	port := localName(s.fd).ip.Port()
+	err := errors.Join(b.claims.add(portKey(port)), b.claims.add(listenerKey(s.inode, port)))
+	if err == nil && s.wildcard {
+		err = b.claims.add(wildcardKey(s.inode))
 	}
-	return b.claims.add(listenerKey(s.inode, localName(s.fd).ip.Port()))
+	return err
 }
 
 func unspecified(family int) address {
@@ -123,6 +123,8 @@ func unspecified(family int) address {
 func listenerKey(inode uint64, port uint16) string {
 	return "tcp " + strconv.FormatUint(inode, 10) + " " + strconv.Itoa(int(port))
 }
+
+func portKey(port uint16) string { return "port " + strconv.Itoa(int(port)) }
 
 func wildcardKey(inode uint64) string { return "wildcard " + strconv.FormatUint(inode, 10) }
 

@@ -90,13 +90,15 @@ func (b *Broker) connectTCP(c *seccomp.Call, s *socket, to address) (int, error)
 func (b *Broker) begin(c *seccomp.Call, s *socket, to address) error {
 	s.attempt = &attempt{cancel: func() {}}
 	dest, vacant := to.destination(), false
-	if b.spec.Loopback && b.isThisMachine(dest.Addr()) && !b.policy().Denies("", dest.Addr(), dest.Port()) {
+	t, refusal := b.judge(dest)
+	// Asking who listens is slow, and needless for a listed port that no command has used.
+	mayBeOwn := b.spec.Loopback && (refusal != nil || b.claims.has(portKey(dest.Port())))
+	if mayBeOwn && b.isThisMachine(dest.Addr()) && !b.policy().Denies("", dest.Addr(), dest.Port()) {
 		var own netip.Addr
 		if own, vacant = b.ownServer(dest); own.IsValid() {
 			return s.connectLocal(own, dest.Port())
 		}
 	}
-	t, refusal := b.judge(dest)
 	switch {
 	case refusal == nil:
 		t.scope = to.scope
