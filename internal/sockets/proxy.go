@@ -61,7 +61,7 @@ func readProxies(env []string) proxies {
 
 // pick uses http_proxy for port 80, https_proxy for 443, and either for others.
 func (p proxies) pick(t target) *url.URL {
-	if p == nil || t.ip.IsLoopback() {
+	if p == nil || t.ip.IsLoopback() || t.ip.IsLinkLocalUnicast() {
 		return nil
 	}
 	secure, _ := p(&url.URL{Scheme: "https", Host: t.String()})

@@ -2,6 +2,7 @@ package sockets
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/netip"
 	"slices"
@@ -11,18 +12,35 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/egress"
+	"lena-exec/internal/testbed"
 )
 
-func TestParseListeners(t *testing.T) {
-	const table = `  sl  local_address rem_address st tx_queue rx_queue tr tm->when retrnsmt uid timeout inode
-   0: 0100007F:1F90 00000000:0000 0A 00000000:00000000 00:00000000 00000000 0 0 11 1 0 100 0 0 10 0
-   1: 00000000:0016 00000000:0000 0A 00000000:00000000 00:00000000 00000000 0 0 12 1 0 100 0 0 10 0
-   2: 0000000000000000FFFF00000100007F:1F90 00000000000000000000000000000000:0000 0A 00000000:00000000 00:00000000 00000000 0 0 13 1
-   3: 0100007F:1F90 0100007F:9999 01 00000000:00000000 00:00000000 00000000 0 0 14 1 0 100 0 0 10 0
-`
-	want := []listener{{netip.MustParseAddr("127.0.0.1"), 11}, {netip.MustParseAddr("::ffff:127.0.0.1"), 13}}
-	if got, err := parseListeners(strings.NewReader(table), 8080); err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %v, %v", got, err)
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func TestBothSourcesListTheSameListeners(t *testing.T) {
+	if !testbed.Isolate(t) {
+		return
+	}
+	var want []listener
+	for _, at := range []string{"127.0.0.1:7000", "[::ffff:127.0.0.2]:7000", "[::1]:7000", "127.0.0.1:7001"} {
+		a := address{family: unix.AF_INET, ip: netip.MustParseAddrPort(at)}
+		if a.ip.Addr().Is6() {
+			a.family = unix.AF_INET6
+		}
+		var stat unix.Stat_t
+		fd, err := unix.Socket(a.family, unix.SOCK_STREAM, 0)
+		if err = errors.Join(err, bindTo(fd, a), unix.Listen(fd, 1), unix.Fstat(fd, &stat)); err != nil {
+			t.Fatal(err)
+		}
+		if a.ip.Port() == 7000 {
+			want = append(want, listener{a.ip.Addr(), stat.Ino})
+		}
+	}
+	for _, table := range []listenerTable{{}, {noDiag: true}} {
+		got, err := table.on(7000)
+		if err != nil || len(got) != len(want) || slices.ContainsFunc(want, func(l listener) bool { return !slices.Contains(got, l) }) {
+			t.Errorf("without sock_diag %v: got %v, %v, want %v", table.noDiag, got, err, want)
+		}
 	}
 }
 

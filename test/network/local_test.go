@@ -1,6 +1,8 @@
 package network
 
 import (
+	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -63,6 +65,15 @@ func TestLoopbackServers(t *testing.T) {
 		stop(bed)
 		w.never(t, "")
 
+		// With SO_REUSEPORT, a command can share a port with its own servers, but not with a stranger.
+		const share = `python3 -c 'import socket; s = socket.create_server(("", 7002), reuse_port=True); open("up", "w"); __import__("time").sleep(%d)'`
+		start(bed, fmt.Sprintf(share, 60))
+		bed.Works(fmt.Sprintf(share, 0))
+		if result := testbed.New(t, bed.User).Lena("--", fmt.Sprintf(share, 0)); !strings.Contains(result.Stderr, "already in use") {
+			t.Errorf("another workspace shared the port: %+v", result)
+		}
+		stop(bed)
+
 		allow(bed, `allow: ["localhost:7000"], listen: ["0.0.0.0:7001"]`)
 		bed.Works("python3 reach.py localhost 7000")
 		w.expect(t, "stranger")
@@ -100,6 +111,9 @@ func TestUnixSockets(t *testing.T) {
 			refused(t, bed, `python3 reach.py "$(cat name)"`, "(docker-socket)")
 		}
 		w.never(t, "")
+		// Under a name that nothing links to an engine, it is cut off before the first byte.
+		w.check(errors.Join(os.Remove(engine), os.Remove(bed.Path("soft"))))
+		refused(t, bed, "python3 reach.py hard", "(docker-socket)")
 		bed.Works("python3 reach.py " + outside + " && python3 reach.py inside.sock && python3 reach.py @stranger")
 		w.expect(t, "stranger")
 

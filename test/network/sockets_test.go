@@ -164,7 +164,7 @@ func TestAllowListHoldsInAHardenedContainer(t *testing.T) {
 }
 
 func TestOtherRuntimesSocketsWork(t *testing.T) {
-	w := isolate(t, "java", "node")
+	w := isolate(t, "java", "node", "curl")
 	if w == nil {
 		return
 	}
@@ -174,6 +174,9 @@ func TestOtherRuntimesSocketsWork(t *testing.T) {
 	allow(bed, "allow: [good.test]")
 	prints(t, bed, "java Usual.java http://good.test/", "hello good.test")
 	prints(t, bed, `node -e 'dns.resolve4("good.test", (error, found) => console.log(error ?? found[0]))'`, sharedIP)
+	// With many files open, or few allowed, a resolver's socket gets an ordinary number.
+	prints(t, bed, "ulimit -n 256; curl -sS http://good.test http://localhost:1 2>/dev/null; echo $?", "hello good.test\n7")
+	prints(t, bed, `ulimit -n 2048; node -e 'for (let i = 0; i < 1100; i++) fs.openSync("/dev/null"); fetch("http://good.test").then(r => r.text()).then(console.log)'`, "hello good.test")
 	const interfaces = `node -p 'JSON.stringify(os.networkInterfaces())'`
 	prints(t, bed, interfaces, strings.TrimSpace(bed.Shell(interfaces)))
 }

@@ -4,7 +4,9 @@ import java.net.*;
 public class Usual {
     public static void main(String[] args) throws Exception {
         InetAddress loopback = InetAddress.getLoopbackAddress();
-        NetworkInterface.getByInetAddress(loopback).getInterfaceAddresses().get(0);
+        for (InterfaceAddress own : NetworkInterface.getByInetAddress(loopback).getInterfaceAddresses()) {
+            if (own.getAddress().equals(loopback) && own.getNetworkPrefixLength() != 8) throw new AssertionError(own);
+        }
         try (ServerSocket server = new ServerSocket(0); Socket client = new Socket("::1", server.getLocalPort())) {
             server.accept().close();
         }
