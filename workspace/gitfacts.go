@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path"
@@ -127,6 +128,13 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 			facts.UserConfigs[RealPath(file)] = string(content)
 		}
 	}
+	// Git stops at an include that it cannot open, such as a CI checkout's credentials.
+	gitDir := cmp.Or(facts.CommonDir, join(p.spec.Root, ".git"))
+	s.readConfig(join(gitDir, "config"), 0, func(file string, content []byte, _ []string) {
+		if content != nil && !within(file, p.spec.Root) && !within(file, gitDir) {
+			facts.UserConfigs[file] = string(gitfile.Public(content))
+		}
+	})
 	for dir := p.spec.Root; dir != "/"; {
 		dir = path.Dir(dir)
 		facts.Pointed = append(facts.Pointed, s.pointedFrom(dir, facts.HooksPaths)...)

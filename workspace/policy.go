@@ -132,7 +132,10 @@ func (p *Policy) decide(actor Actor, access Access, e *Entry) *Denial {
 	if denial := p.secrecy(actor, access, e, area, root); denial != nil {
 		return denial
 	}
-	if denial := p.reach(actor, access, e, area, root); denial != nil || access == Read {
+	if denial := p.reach(actor, access, e, area, root); denial != nil {
+		return denial
+	}
+	if denial := p.gitSecrecy(access, e); denial != nil || access == Read {
 		return denial
 	}
 	return p.protection(access, e, area, root)

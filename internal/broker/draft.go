@@ -133,7 +133,11 @@ func (b *Broker) replaceByContent(e, source *workspace.Entry) (*workspace.Denial
 	if err != nil {
 		return &workspace.Denial{Rule: workspace.RuleProtected, Path: e.Path, Why: "must be a regular file of at most 1 MiB", Hint: "use `git config`"}, nil
 	}
-	if denial := b.Paths.JudgeContent(e.Path, old, content); denial != nil {
+	content, denial := workspace.Unmasked(e.Path, old, content)
+	if denial == nil {
+		denial = b.Paths.JudgeContent(e.Path, old, content)
+	}
+	if denial != nil {
 		return denial, nil
 	}
 	b.Tally.Changed(e.Path)

@@ -161,7 +161,7 @@ func (r *request) openExisting(e *workspace.Entry, flags int) error {
 		}
 	case !writes(flags):
 		if content, replaced := r.substitute(e); replaced {
-			return r.giveContent(content, flags)
+			return r.giveContent(e, content, flags)
 		}
 	}
 	return r.reopen(e, flags)

@@ -19,7 +19,7 @@ func (r *request) openHidden(e *workspace.Entry, flags int, denial *workspace.De
 		return r.deny("write", denial)
 	}
 	if content, found := r.standIn(e, denial); found {
-		return r.giveContent(content, flags)
+		return r.giveContent(e, content, flags)
 	}
 	if strings.HasPrefix(e.Path, "/proc/") && (denial.Probe || listsProcesses(r.program())) {
 		return unix.EACCES // ps tries several for each process, and expects this
@@ -43,6 +43,9 @@ func (r *request) standIn(e *workspace.Entry, denial *workspace.Denial) ([]byte,
 	paths := r.broker.Paths
 	if text, found := paths.UserGitConfig(e.Path); found {
 		return []byte(text), true
+	}
+	if masked, found := workspace.MaskedConfig(e, denial); found {
+		return masked, true
 	}
 	switch {
 	case e.Path == "/etc/passwd":
@@ -83,7 +86,10 @@ func accounts(passwd *workspace.Entry) (kept []byte) {
 	return kept
 }
 
-func (r *request) giveContent(content []byte, flags int) error {
+func (r *request) giveContent(e *workspace.Entry, content []byte, flags int) error {
 	fd, err := wire.MemoryFile(content)
+	if err == nil {
+		_ = unix.Fchmod(fd, e.Stat.Mode&0o777) // git config gives the new file the mode of the one it read
+	}
 	return r.give(fd, err, flags)
 }

@@ -80,10 +80,11 @@ func runTranscript(t *testing.T, file string, how setting) {
 	bed := newBed(t, Self(), parent, "script-"+transcriptName(file))
 	commands := &commands{t: t, snapshots: map[string]string{}}
 	testscript.RunT(inline{t}, testscript.Params{
-		Files:       []string{file},
-		WorkdirRoot: bed.Root,
-		Deadline:    time.Now().Add(timeout(t)),
-		Cmds:        commands.table(),
+		Files:           []string{file},
+		WorkdirRoot:     bed.Root,
+		Deadline:        time.Now().Add(timeout(t)),
+		Cmds:            commands.table(),
+		ContinueOnError: true, // one run shows every broken promise
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append([]string{
 				"WORK=" + bed.Workspace, "OUTSIDE=" + bed.Outside, "TMPOUTSIDE=" + bed.TempOutside,

@@ -96,9 +96,13 @@ func namesProgramOrPlace(key string) bool {
 	const endings = "cmd command program helper hook hooks exec script shell editor pager browser viewer tool " +
 		"driver external textconv difffilter uploadpack receivepack vcs proxy tunnel askpass " +
 		"path dir directory filterto"
+	return endsInOneOf(key, endings) && key != "cachetextconv"
+}
+
+func endsInOneOf(key, endings string) bool {
 	for ending := range strings.FieldsSeq(endings) {
 		if strings.HasSuffix(key, ending) {
-			return key != "cachetextconv"
+			return true
 		}
 	}
 	return false

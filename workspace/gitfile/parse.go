@@ -45,7 +45,7 @@ func ParseConfig(data []byte) ([]Entry, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return nil, errors.New("git config holds a NUL byte")
 	}
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
+	text := normalize(data)
 	s := scanner{text: text}
 	entries, ok := s.entries()
 	if !ok {
@@ -55,9 +55,15 @@ func ParseConfig(data []byte) ([]Entry, error) {
 	return entries, nil
 }
 
+func normalize(data []byte) string {
+	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
+}
+
 type scanner struct {
-	text string
-	at   int
+	text      string
+	at        int
+	statement int    // where the header or setting last read starts
+	values    []span // for each setting, from its value to the end of the line
 }
 
 // next returns the next byte, and newlines for ever after the last.
@@ -84,26 +90,28 @@ func (s *scanner) skipLine() {
 	}
 }
 
+// entries returns the settings before the first error.
 func (s *scanner) entries() (entries []Entry, ok bool) {
 	var header string
 	for s.at < len(s.text) {
+		s.statement = s.at
 		switch c := s.next(); {
 		case isSpace(c):
 		case c == '#' || c == ';':
 			s.skipLine()
 		case c == '[':
 			if header, ok = s.header(); !ok || header == "" || len(header) > maxHeaderSize {
-				return nil, false
+				return entries, false
 			}
 		case isLetter(c):
 			s.at--
 			entry, ok := s.setting(header)
 			if !ok {
-				return nil, false
+				return entries, false
 			}
 			entries = append(entries, entry)
 		default:
-			return nil, false
+			return entries, false
 		}
 	}
 	return entries, true
@@ -143,9 +151,12 @@ func (s *scanner) setting(header string) (entry Entry, ok bool) {
 	}
 	if c != '=' {
 		entry.NoValue = true
+		s.values = append(s.values, span{})
 		return entry, c == '\n'
 	}
+	start := len(s.text) - len(strings.TrimLeft(s.text[s.at:], " \t"))
 	entry.Value, ok = s.value()
+	s.values = append(s.values, span{start, min(s.at-1, len(s.text))})
 	return entry, ok
 }
 

@@ -102,6 +102,12 @@ func FuzzConfig(f *testing.F) {
 		if verdict := JudgeConfig(data, data, nil); (verdict == nil) != (err == nil) {
 			t.Fatalf("an unchanged file is judged %v, and parsed with %v", verdict, err)
 		}
+		if masked, hid := Mask(data); hid && err == nil {
+			restored, unmaskErr := Unmask(data, masked)
+			if again, _ := ParseConfig(restored); unmaskErr == nil && !strings.Contains(string(data), "\r\r") && !slices.Equal(again, entries) {
+				t.Fatalf("%q comes back as %q", masked, restored)
+			}
+		}
 		public := Public(data)
 		again, err := ParseConfig(public)
 		want := slices.DeleteFunc(entries, func(e Entry) bool { return !isPublic(e) })
