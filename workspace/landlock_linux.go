@@ -138,12 +138,14 @@ func (p *Policy) Floors(needs BrokerNeeds) (broker, command *Floor, err error) {
 	return broker, command, nil
 }
 
-// EnterFloor confines the calling thread, and all that it starts, to a ruleset.
-func EnterFloor(ruleset uintptr) error {
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("cannot set no-new-privs: %w", err)
+// EnterFloor confines the calling thread, or from ABI 8 the whole process, and
+// all that it starts, to a ruleset. No-new-privs must be set.
+func EnterFloor(ruleset uintptr, wholeProcess bool) error {
+	flags := uintptr(0)
+	if wholeProcess {
+		flags = unix.LANDLOCK_RESTRICT_SELF_TSYNC
 	}
-	if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, flags, 0); errno != 0 {
 		return fmt.Errorf("cannot enter a Landlock domain: %w", errno)
 	}
 	return nil

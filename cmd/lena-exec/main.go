@@ -15,6 +15,7 @@ import (
 	"lena-exec/internal/nested"
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/sandbox"
+	"lena-exec/internal/spawn"
 	"lena-exec/internal/supervisor"
 )
 
@@ -22,7 +23,7 @@ var version = "dev"
 
 func main() {
 	switch os.Args[0] {
-	case sandbox.SupervisorName:
+	case spawn.SupervisorName:
 		supervisor.Main()
 	case sandbox.NestedName:
 		os.Exit(report(serveNested(), nil))

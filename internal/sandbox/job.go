@@ -13,13 +13,10 @@ import (
 	"lena-exec/workspace"
 )
 
-// The names under which lena-exec starts itself.
-const (
-	SupervisorName = "lena-exec: supervisor"
-	NestedName     = "lena-exec: nested call"
-)
+// NestedName is the argv[0] of a process that serves a nested call.
+const NestedName = "lena-exec: nested call"
 
-// ControlFD is the descriptor on which such a process finds its connection.
+// ControlFD is the descriptor on which it, or a supervisor, finds its connection.
 const ControlFD = 3
 
 // Statuses of lena-exec's own.
@@ -39,8 +36,8 @@ type Program struct {
 	OnlyIfText bool
 }
 
-// Job is all that a supervisor knows. The command's Landlock ruleset comes with
-// it, and then the log's descriptors, if it has no path.
+// Job is all that a supervisor knows. The command's Landlock ruleset and its
+// own come with it, and then the log's descriptors, if it has no path.
 type Job struct {
 	// Programs are tried in turn until one starts.
 	Programs []Program
@@ -48,6 +45,8 @@ type Job struct {
 	Script   string
 	ScriptFD int
 	Group    int // the caller's process group; 0 if it has no number in this PID namespace
+	// Unconfined says that the supervisor has yet to enter its own ruleset.
+	Unconfined bool
 
 	Paths   workspace.Spec
 	Network egress.Spec

@@ -4,13 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
-	"runtime"
 	"slices"
-	"strconv"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -18,57 +14,48 @@ import (
 	"lena-exec/internal/procs"
 	"lena-exec/internal/signals"
 	"lena-exec/internal/sockets"
+	"lena-exec/internal/spawn"
 	"lena-exec/internal/wire"
 	"lena-exec/workspace"
 )
 
 // Sandbox is a supervisor that waits for its job.
 type Sandbox struct {
-	conn         *wire.Conn
-	commandFloor *workspace.Floor
-	pid, group   int
+	conn                      *wire.Conn
+	brokerFloor, commandFloor *workspace.Floor
+	pid                       int
+	unconfined                bool // it was started before its floor was known
 }
 
-// Start starts a supervisor inside the policy's floor. An empty dir is the current one.
-func Start(paths *workspace.Policy, needs workspace.BrokerNeeds, dir string) (*Sandbox, error) {
-	files := make([]uintptr, len(needs.Streams), ControlFD+1)
+// Start starts a supervisor for the policy. An empty dir is the current one.
+func Start(paths *workspace.Policy, needs workspace.BrokerNeeds, dir string) (s *Sandbox, err error) {
+	var stdio [3]uintptr
 	for i, stream := range needs.Streams {
-		files[i] = stream.Fd()
-		if err := sockets.CheckInherited(int(files[i])); err != nil {
+		stdio[i] = stream.Fd()
+		if err := sockets.CheckInherited(int(stdio[i])); err != nil {
 			return nil, err
 		}
 	}
-	brokerFloor, commandFloor, err := paths.Floors(needs)
-	if err != nil {
+	s = &Sandbox{}
+	if s.brokerFloor, s.commandFloor, err = paths.Floors(needs); err != nil {
 		return nil, err
 	}
-	defer brokerFloor.Close()
-	conn, theirs, err := wire.Pair()
-	if err != nil {
-		commandFloor.Close()
-		return nil, fmt.Errorf("cannot start the supervisor: %w", err)
-	}
-	defer unix.Close(theirs)
-	s := &Sandbox{conn: conn, commandFloor: commandFloor, group: unix.Getpgrp()}
-	// Descriptors that the caller left open are no way out.
-	_ = unix.CloseRange(ControlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	// Should the supervisor die, its orphans come here.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-	err = Confined(brokerFloor.Fd(), Ownership, func() error {
-		var err error
-		s.pid, err = syscall.ForkExec("/proc/self/exe", []string{SupervisorName}, &syscall.ProcAttr{
-			Dir: dir, Files: append(files, uintptr(theirs)), Sys: &syscall.SysProcAttr{Setpgid: s.group != 0},
-			// While the command is being forked one processor is held, and a collection would wait for it.
-			Env: []string{"GOGC=off", "GOMAXPROCS=" + strconv.Itoa(min(runtime.NumCPU(), 8)+1)},
-		})
-		if err != nil {
-			return fmt.Errorf("cannot start the supervisor: %w; check the working directory, and that /proc is mounted", err)
-		}
+	var started <-chan spawn.Supervisor
+	if stdio == [3]uintptr{0, 1, 2} && dir == "" {
+		started = spawn.Early()
+	}
+	if s.unconfined = started != nil; !s.unconfined {
+		started = spawn.Start(stdio, dir, func() error { return workspace.EnterFloor(s.brokerFloor.Fd(), false) })
+	}
+	err = CheckYama()
+	supervisor := <-started
+	if supervisor.Err != nil {
+		err = fmt.Errorf("cannot start the supervisor: %w; check the working directory, and that /proc is mounted", supervisor.Err)
+	} else {
+		s.conn, s.pid = &wire.Conn{FD: supervisor.Conn}, supervisor.PID
 		supervisors.add(s.pid)
-		return nil
-	})
-	if err == nil {
-		err = CheckYama()
 	}
 	if err != nil {
 		s.Close()
@@ -79,15 +66,18 @@ func Start(paths *workspace.Policy, needs workspace.BrokerNeeds, dir string) (*S
 
 // Close lets go of the supervisor. One that has had no job just ends.
 func (s *Sandbox) Close() {
-	s.conn.Close()
+	if s.conn != nil {
+		s.conn.Close()
+	}
+	s.brokerFloor.Close()
 	s.commandFloor.Close()
 }
 
 // Run has the job run, and returns once its command has ended. With forward,
 // signals that this process gets go to the command.
 func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forward bool) (*audit.Result, error) {
-	job.Group = s.group
-	descriptors := []int{int(s.commandFloor.Fd())}
+	job.Group, job.Unconfined = unix.Getpgrp(), s.unconfined
+	descriptors := []int{int(s.commandFloor.Fd()), int(s.brokerFloor.Fd())}
 	for _, file := range logFiles {
 		descriptors = append(descriptors, int(file.Fd()))
 	}

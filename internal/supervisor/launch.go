@@ -12,8 +12,10 @@ import (
 	"lena-exec/internal/procs"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/signals"
+	"lena-exec/internal/spawn"
 	"lena-exec/internal/wire"
 	"lena-exec/seccomp"
+	"lena-exec/workspace"
 )
 
 // notStarted is an exec that failed, in a sandbox that works.
@@ -31,10 +33,40 @@ func (e notStarted) Error() string {
 	return e.program + ": " + e.errno.Error()
 }
 
+// launcher is a thread under the filter, which does one piece of work and ends.
+// Installing the filter is slow, so that goes on while the job is awaited.
+type launcher struct {
+	work chan func(*seccomp.Listener) error
+	done chan error
+}
+
+func newLauncher() launcher {
+	l := launcher{make(chan func(*seccomp.Listener) error, 1), make(chan error)}
+	spawn.OnOwnThread(func() {
+		listener, err := seccomp.Install()
+		if err == nil {
+			err = (<-l.work)(listener)
+		}
+		l.done <- err
+	})
+	return l
+}
+
+func (l launcher) run(work func(*seccomp.Listener) error) error {
+	l.work <- work
+	return <-l.done
+}
+
 // start returns, with an error, the status to end with.
-func (s *supervisor) start(floor int) (status int, err error) {
-	defer unix.Close(floor)
-	err = s.launch(uintptr(floor))
+func (s *supervisor) start(commandFloor, ownFloor int, err error) (int, error) {
+	defer unix.Close(commandFloor)
+	defer unix.Close(ownFloor)
+	if err == nil && s.job.Unconfined {
+		err = workspace.EnterFloor(uintptr(ownFloor), true)
+	}
+	if err == nil {
+		err = s.launch(uintptr(commandFloor))
+	}
 	release(0, 1)
 	_ = unix.Chdir("/")
 	_ = unix.Setpgid(0, 0)
@@ -72,8 +104,9 @@ func (s *supervisor) launch(floor uintptr) (err error) {
 	// The forking thread shares the command's Landlock domain for a moment. The
 	// command cannot reach it: the filter refuses ptrace, the broker refuses
 	// signals and /proc, and this process is not dumpable.
-	return sandbox.Confined(floor, s.commandCapabilities(), func() error {
-		listener, err := seccomp.Install()
+	keep := s.commandCapabilities()
+	return s.launcher.run(func(listener *seccomp.Listener) error {
+		err := errors.Join(spawn.Restrict(keep), workspace.EnterFloor(floor, false))
 		if err != nil {
 			return err
 		}
@@ -117,14 +150,14 @@ func (s *supervisor) fork(program sandbox.Program, files []uintptr) error {
 // commandCapabilities are none, unless root could not even enter the workspace
 // without. Then the command may search closed directories, which shows it
 // names; contents stay behind Landlock and the broker.
-func (s *supervisor) commandCapabilities() sandbox.Capabilities {
+func (s *supervisor) commandCapabilities() spawn.Capabilities {
 	if os.Geteuid() != 0 {
 		return 0
 	}
 	for dir := s.job.Paths.Root; dir != "/"; dir = path.Dir(dir) {
 		var stat unix.Stat_t
 		if unix.Stat(dir, &stat) == nil && stat.Uid != 0 && stat.Mode&unix.S_IXOTH == 0 {
-			return sandbox.Search
+			return spawn.Search
 		}
 	}
 	return 0

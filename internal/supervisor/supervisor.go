@@ -5,6 +5,7 @@ package supervisor
 import (
 	"os"
 	"runtime/debug"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,7 @@ import (
 type supervisor struct {
 	job      sandbox.Job
 	front    *wire.Conn
+	launcher launcher
 	registry *procs.Registry
 	broker   *broker.Broker
 	tally    audit.Tally
@@ -40,15 +42,17 @@ func Main() {
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	unix.CloseOnExec(sandbox.ControlFD)
 	s := &supervisor{front: &wire.Conn{FD: sandbox.ControlFD}, logged: make(chan bool, 1)}
+	s.launcher = newLauncher()
+	strayErr := closeInherited()
 	descriptors, err := wire.Receive(s.front, &s.job)
-	if err != nil || len(descriptors) == 0 {
+	if err != nil || len(descriptors) < 2 {
 		return // the command was refused
 	}
 	s.tally.Workspace = s.job.Paths.Root
-	s.reporter.prepare(&s.job, &s.tally, descriptors[1:])
+	s.reporter.prepare(&s.job, &s.tally, descriptors[2:])
 
 	began := time.Now()
-	status, err := s.start(descriptors[0])
+	status, err := s.start(descriptors[0], descriptors[1], strayErr)
 	go s.obeyFront()
 	result := &audit.Result{ExitCode: status}
 	if err == nil {
@@ -168,6 +172,30 @@ func (s *supervisor) outlast() {
 	}
 	synced.Wait()
 	s.reporter.sync()
+}
+
+// closeInherited closes the descriptors that the caller left open: they would
+// be a way out, and would keep its pipes open. Go's own are all close-on-exec.
+func closeInherited() error {
+	dir, err := unix.Open("/proc/self/fd", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	var buf [1024]byte
+	for {
+		n, err := unix.Getdents(dir, buf[:])
+		if n <= 0 {
+			return err
+		}
+		_, _, names := unix.ParseDirent(buf[:n], -1, nil)
+		for _, name := range names {
+			fd, _ := strconv.Atoi(name)
+			if flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > sandbox.ControlFD && flags == 0 {
+				_ = unix.Close(fd)
+			}
+		}
+	}
 }
 
 // release replaces some of the caller's descriptors, which would keep its pipes open.

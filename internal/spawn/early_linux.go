@@ -1,0 +1,69 @@
+package spawn
+
+import (
+	"os"
+	"runtime"
+	"syscall"
+)
+
+var early = make(chan (<-chan Supervisor), 1)
+
+func init() {
+	// Go would park the main thread for ever instead of discarding it, so
+	// OnOwnThread must never be given that one.
+	runtime.LockOSThread()
+	if runsCommand(os.Args) && canConfineItself() && !insideSandbox() {
+		early <- Start([3]uintptr{0, 1, 2}, "", func() error { return nil })
+	}
+}
+
+// Early returns, once, the supervisor that was started with this process's
+// stdio and directory, or nil. It has yet to enter its Landlock domain.
+func Early() <-chan Supervisor {
+	select {
+	case supervisor := <-early:
+		return supervisor
+	default:
+		return nil
+	}
+}
+
+// runsCommand guesses from a command line whether a supervisor will be wanted.
+// A wrong guess costs only time: one that gets no job just ends.
+func runsCommand(argv []string) bool {
+	for i := 1; i < len(argv); i++ {
+		switch word := argv[i]; {
+		case word == "--" || len(word) > 1 && word[0] == '-' && word[1] != '-' && word != "-h":
+			return true
+		case len(word) < 2 || word[0] != '-':
+			return false
+		case i+1 < len(argv) && (argv[i+1] == "" || argv[i+1][0] != '-') && !hasValue(word):
+			i++
+		}
+	}
+	return false
+}
+
+func hasValue(flag string) bool {
+	for i := range len(flag) {
+		if flag[i] == '=' {
+			return true
+		}
+	}
+	return false
+}
+
+// canConfineItself reports whether Landlock can take all of a running process's
+// threads into one domain. Before ABI 8 a supervisor has to be born in it.
+func canConfineItself() bool {
+	const createRuleset, askVersion = 444, 1
+	abi, _, errno := syscall.RawSyscall(createRuleset, 0, 0, askVersion)
+	return errno == 0 && abi >= 8
+}
+
+// insideSandbox asks for a dumpable flag that the kernel rejects, and lena-exec's filter answers.
+func insideSandbox() bool {
+	const noSuchFlag = 99
+	_, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, noSuchFlag, 0)
+	return errno == 0
+}
