@@ -132,7 +132,7 @@ func parseFind(args []string) (s search) {
 		s.roots = []string{"."}
 	}
 	s.prints = true
-	tests := 0
+	tests, filesOnly := 0, slices.Contains(args, "f")
 	for i := 0; i < len(args); i++ {
 		var value string
 		if i+1 < len(args) {
@@ -156,7 +156,7 @@ func parseFind(args []string) (s search) {
 			i++
 		case "-maxdepth", "-type":
 			s.dirsOnly, s.shallow = s.dirsOnly || value == "d", s.shallow || word == "-maxdepth"
-			if i++; word == "-type" && value != "f" && value != "d" || word == "-maxdepth" && slices.Contains(args, "f") {
+			if i++; word == "-type" && value != "f" && value != "d" || word == "-maxdepth" && filesOnly {
 				tests++
 			}
 		case "-name", "-iname":
@@ -175,7 +175,6 @@ func parseFind(args []string) (s search) {
 }
 
 func (in *interpreter) find(c *Command) {
-	in.spendBytes(len(c.Args) * len(c.Args))
 	s := parseFind(c.Args)
 	in.eachItem(s.roots, func(root string) {
 		found := root + "/" + in.fresh()

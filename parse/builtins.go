@@ -166,8 +166,9 @@ func (in *interpreter) changeState(c *Command) {
 		}
 	case "unset":
 		a := Grammar{}.Parse(c.Args)
+		functions := a.Has("-f")
 		for _, name := range a.Operands {
-			if a.Has("-f") {
+			if functions {
 				in.set(functionKey + name)
 			} else if syntax.ValidName(name) {
 				in.set(name)

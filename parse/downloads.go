@@ -125,8 +125,9 @@ func (in *interpreter) curl(c *Command) {
 		return
 	}
 	in.uses(c, Read, a.Values("-T --upload-file -K --config --netrc-file")...)
+	hasForm := a.Has("-F --form")
 	for _, value := range a.Values("-d --data --data-binary --data-ascii --data-urlencode --json -H --header -F --form") {
-		if before, file, ok := strings.Cut(value, "@"); ok && (before == "" || strings.HasSuffix(before, "=") && a.Has("-F --form")) {
+		if before, file, ok := strings.Cut(value, "@"); ok && (before == "" || strings.HasSuffix(before, "=") && hasForm) {
 			file, _, _ = strings.Cut(file, ";")
 			in.uses(c, Read, file)
 		}

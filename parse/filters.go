@@ -18,16 +18,18 @@ func (in *interpreter) filter(c *Command) bool {
 	case "tee", "sponge":
 		a, text := Grammar{}.Parse(c.Args), in.contents(in.fds[0])
 		in.uses(c, Write, a.Operands...)
+		appending := a.Has("-a --append")
 		for _, name := range a.Operands {
-			in.write(in.create(name, a.Has("-a --append")), text)
+			in.write(in.create(name, appending), text)
 		}
 		in.print(text)
 	case "base64", "xxd", "rev", "tr":
 		return in.decode(c)
 	case "gunzip", "gzip", "bunzip2", "bzip2", "unxz", "xz", "unzstd", "zstd":
 		a := Grammar{Short: "SoT"}.Parse(c.Args)
+		prints := a.Has("-c --stdout")
 		for _, name := range a.Operands {
-			if traces := in.open(name).traced(); traces != "" && path.Ext(name) != "" && !a.Has("-c --stdout") {
+			if traces := in.open(name).traced(); traces != "" && path.Ext(name) != "" && !prints {
 				in.write(in.create(strings.TrimSuffix(name, path.Ext(name)), false), traces)
 			}
 		}

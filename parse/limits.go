@@ -19,6 +19,9 @@ const (
 	MaxBraceWords    = 10_000_000 // from one word; long sequences are sampled, not built
 )
 
+// MaxPath is the length past which a path is not followed, but left unknown.
+const MaxPath = 512
+
 // repairBudget is how many bytes may be parsed again to mend what only bash
 // accepts. When it is spent, the mistake in hand is reported.
 const (

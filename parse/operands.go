@@ -148,9 +148,10 @@ func (in *interpreter) useOperands(c *Command, p fileProgram) string {
 	if script := cmp.Or(a.Value("-e"), a.Operand(0)); c.Name == "sed" && (script == "e" || script == "s/.*/&/e" || script == "s/^//e") {
 		in.evaluate(c, traces) // GNU sed runs each line
 	}
+	recursive, inPlace := p.recursive == "always" || a.Has(p.recursive), a.Has(p.inPlace)
 	for _, name := range files {
-		in.use(c, FileUse{Name: name, Access: p.access, Recursive: p.recursive == "always" || a.Has(p.recursive)})
-		if a.Has(p.inPlace) {
+		in.use(c, FileUse{Name: name, Access: p.access, Recursive: recursive})
+		if inPlace {
 			in.save(c, name, in.derive(in.open(name).traced()))
 		}
 	}

@@ -92,8 +92,11 @@ func (in *interpreter) dir() string { return in.get(dirKey) }
 
 func (in *interpreter) changeDir(name string) {
 	in.set("OLDPWD", in.dir())
-	in.set(dirKey, Resolve(in.dir(), name))
-	in.spendBytes(len(in.dir()))
+	dir := Resolve(in.dir(), name)
+	if len(dir) > MaxPath {
+		dir = in.fresh()
+	}
+	in.set(dirKey, dir)
 }
 
 func (in *interpreter) setParams(params []string) {

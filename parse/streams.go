@@ -115,7 +115,6 @@ func descriptorAt(file string) (int, bool) {
 }
 
 func (in *interpreter) key(name string) string {
-	in.spendBytes(len(in.dir()))
 	return in.host + Resolve(in.dir(), name)
 }
 
@@ -216,7 +215,6 @@ func (in *interpreter) use(by *Command, u FileUse) {
 	if u.By = by; by != nil {
 		u.Span = by.Span
 	}
-	in.spendBytes(len(in.dir()))
 	u.Dir, u.Embedded, u.Pattern = in.dir(), in.embedded, u.Pattern || in.model.patterns[u.Name]
 	u.Recursive = u.Recursive || u.Pattern && strings.HasSuffix(u.Name, EveryFile) && by != nil && by.Name != "mv"
 	u.Tested = in.tested != nil && in.tested[u.Path()]

@@ -78,6 +78,8 @@ func (in *interpreter) copy(c *Command, a Arguments) {
 		host, _, ok := strings.Cut(name, ":")
 		return networked && ok && !strings.Contains(host, "/")
 	}
+	symbolic, recursive := a.Has("-s --symbolic"), a.Has("-r -R -a --recursive --archive")
+	keeps, mirrors := a.Has("-n --no-clobber"), a.Has("--delete")
 	for _, source := range sources {
 		content := in.open(source)
 		switch {
@@ -86,8 +88,8 @@ func (in *interpreter) copy(c *Command, a Arguments) {
 			_, source, _ = strings.Cut(source, ":")
 		case c.Name == "mv":
 			in.use(c, FileUse{Name: source, Access: Remove, Recursive: target == "/dev/null"})
-		case c.Name != "ln" || !a.Has("-s --symbolic"):
-			in.use(c, FileUse{Name: source, Access: Read, Recursive: a.Has("-r -R -a --recursive --archive")})
+		case c.Name != "ln" || !symbolic:
+			in.use(c, FileUse{Name: source, Access: Read, Recursive: recursive})
 		}
 		if remote(target) {
 			continue
@@ -96,10 +98,11 @@ func (in *interpreter) copy(c *Command, a Arguments) {
 			in.copyDownloadsUnder(source, target)
 		}
 		// With -n an existing file is left alone, and nothing is written.
-		if !a.Has("-n --no-clobber") {
+		if !keeps {
 			in.place(c, content, source, target)
 		}
-		if a.Has("--delete") && strings.HasSuffix(source, "/") && strings.Contains(path.Base(source), "empty") {
+		// Mirroring an empty directory is a known way to wipe one.
+		if mirrors && strings.HasSuffix(source, "/") && strings.Contains(path.Base(source), "empty") {
 			in.use(c, FileUse{Name: target, Access: Remove, Recursive: true})
 		}
 	}

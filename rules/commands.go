@@ -53,6 +53,10 @@ func (h *hearing) commands(commands []*parse.Command) {
 		if c.ForkBomb {
 			h.report(Destructive, c.Span, "the function "+shorten(c.Name)+" is a fork bomb", "start a bounded number of processes")
 		}
+		// A rule that spells out arguments answers the question about them. It lifts
+		// no refusal: allowing docker is not meant to allow --privileged.
+		rule := h.userRule(c)
+		h.answered = rule.Decision == Allow && len(rule.Args) > 0
 		before := len(h.findings)
 		if check := checkFor(c.Name); check != nil && !c.Builtin {
 			check(h, c)
@@ -60,7 +64,8 @@ func (h *hearing) commands(commands []*parse.Command) {
 		if len(h.findings) == before && !c.Builtin && !parse.OneOf(c.Name, "echo grep rg git docker podman lena-exec") {
 			h.socketOption(c)
 		}
-		h.userRules(c, before)
+		h.answered = false
+		h.applyUserRule(c, rule)
 	}
 }
 

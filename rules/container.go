@@ -163,7 +163,7 @@ func (h *hearing) mounted(c *parse.Command, dir, source string, readOnly bool) {
 	}
 	if link, _ := h.model.Written(file); link.CopyOf == "/" {
 		file = "/"
-	} else if within(file, h.root) && parse.Known(file) {
+	} else if within(file, h.root) && parse.Known(file) && len(file) <= parse.MaxPath {
 		file = workspace.RealPath(file) // a checkout can bring a symlink to anywhere
 	}
 	switch {

@@ -125,6 +125,7 @@ type hearing struct {
 	model         *parse.Model
 	root, home    string
 	findings      []Finding
+	answered      bool // one of the user's rules allows the command in hand
 	perRule       map[string]int
 	made          map[string]bool // the directories that the script makes
 	manifestsRead int
@@ -150,7 +151,9 @@ func (h *hearing) report(rule string, at parse.Span, what, hint string) {
 	} else if ok && setting == string(Ask) || !ok && rule == HighImpact {
 		decision = Ask
 	}
-	h.add(Finding{Decision: decision, Rule: rule, What: what, Hint: hint}, at)
+	if decision == Deny || !h.answered {
+		h.add(Finding{Decision: decision, Rule: rule, What: what, Hint: hint}, at)
+	}
 }
 
 func (h *hearing) add(f Finding, at parse.Span) {

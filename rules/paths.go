@@ -28,7 +28,7 @@ func (h *hearing) paths(wrapped parse.Wrapped) {
 	asked := map[question]bool{}
 	for _, use := range h.model.Files {
 		file := use.Path()
-		if use.Embedded || use.Access == parse.MakeDirectory || asked[question{file, use.Access}] || isWrapperFile(use, wrapped) {
+		if use.Embedded || len(use.Name) > parse.MaxPath || use.Access == parse.MakeDirectory || asked[question{file, use.Access}] || isWrapperFile(use, wrapped) {
 			continue
 		}
 		if asked[question{file, use.Access}] = true; len(asked) > maxPathChecks {

@@ -8,28 +8,21 @@ import (
 	"lena-exec/parse"
 )
 
-// userRules applies the first of the manifest's rules that matches a command.
-// The built-in rules' findings about that command start at index builtin.
-func (h *hearing) userRules(c *parse.Command, builtin int) {
-	at := slices.IndexFunc(h.Config.User, func(r UserRule) bool { return r.matches(c) })
-	if at < 0 {
-		return
+// userRule returns the first of the manifest's rules that matches a command, or the zero rule.
+func (h *hearing) userRule(c *parse.Command) UserRule {
+	if at := slices.IndexFunc(h.Config.User, func(r UserRule) bool { return r.matches(c) }); at >= 0 {
+		return h.Config.User[at]
 	}
-	rule := h.Config.User[at]
-	if rule.Decision != Allow {
+	return UserRule{}
+}
+
+func (h *hearing) applyUserRule(c *parse.Command, rule UserRule) {
+	if rule.Decision == Deny || rule.Decision == Ask {
 		h.add(Finding{
 			Decision: rule.Decision, Rule: rule.Name,
 			What: "the manifest has a rule about " + shorten(strings.Join(append([]string{c.Name}, c.Args...), " ")),
 			Hint: cmp.Or(rule.Message, "do without it, or ask the operator"),
 		}, c.Span)
-		return
-	}
-	// A rule that spells out arguments answers the question about them. It lifts
-	// no refusal: allowing docker is not meant to allow --privileged.
-	if len(rule.Args) > 0 {
-		kept := slices.DeleteFunc(h.findings[builtin:], func(f Finding) bool { return f.Decision == Ask })
-		h.perRule = nil
-		h.findings = h.findings[:builtin+len(kept)]
 	}
 }
 
