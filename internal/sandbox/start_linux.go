@@ -42,15 +42,14 @@ func Start(paths *workspace.Policy, needs workspace.BrokerNeeds, dir string) (s 
 	}
 	// Should the supervisor die, its orphans come here.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-	var started <-chan spawn.Supervisor
+	var supervisor spawn.Supervisor
 	if stdio == [3]uintptr{0, 1, 2} && dir == "" {
-		started = spawn.Early()
+		supervisor, s.unconfined = spawn.Early()
 	}
-	if s.unconfined = started != nil; !s.unconfined {
-		started = spawn.Start(stdio, dir, func() error { return workspace.EnterFloor(s.brokerFloor.Fd(), false) })
+	if !s.unconfined {
+		supervisor = spawn.Start(stdio, dir, func() error { return workspace.EnterFloor(s.brokerFloor.Fd(), false) })
 	}
 	err = CheckYama()
-	supervisor := <-started
 	if supervisor.Err != nil {
 		err = fmt.Errorf("cannot start the supervisor: %w; check the working directory, and that /proc is mounted", supervisor.Err)
 	} else {

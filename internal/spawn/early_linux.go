@@ -2,29 +2,27 @@ package spawn
 
 import (
 	"os"
-	"runtime"
 	"syscall"
 )
 
-var early = make(chan (<-chan Supervisor), 1)
+var early = make(chan Supervisor, 1)
 
+// The main thread gives up its privileges for this: a front needs no more than
+// its supervisor, and waking another thread would delay both.
 func init() {
-	// Go would park the main thread for ever instead of discarding it, so
-	// OnOwnThread must never be given that one.
-	runtime.LockOSThread()
 	if runsCommand(os.Args) && canConfineItself() && !insideSandbox() {
-		early <- Start([3]uintptr{0, 1, 2}, "", func() error { return nil })
+		early <- fork([3]uintptr{0, 1, 2}, "", func() error { return nil })
 	}
 }
 
 // Early returns, once, the supervisor that was started with this process's
-// stdio and directory, or nil. It has yet to enter its Landlock domain.
-func Early() <-chan Supervisor {
+// stdio and directory. It has yet to enter its Landlock domain.
+func Early() (Supervisor, bool) {
 	select {
 	case supervisor := <-early:
-		return supervisor
+		return supervisor, true
 	default:
-		return nil
+		return Supervisor{}, false
 	}
 }
 

@@ -30,8 +30,16 @@ const (
 // whatever restrictions work puts on it go to its children and nowhere else.
 func OnOwnThread(work func()) {
 	go func() {
-		runtime.LockOSThread() // never unlocked, so that Go discards the thread
-		work()
+		runtime.LockOSThread()
+		if syscall.Gettid() != syscall.Getpid() {
+			work() // still locked afterwards, so Go discards the thread
+			return
+		}
+		// The main thread it would only park. Hold it until work has another.
+		defer runtime.UnlockOSThread()
+		moved := make(chan struct{})
+		OnOwnThread(func() { close(moved); work() })
+		<-moved
 	}()
 }
 
@@ -66,23 +74,19 @@ type Supervisor struct {
 
 // Start starts a supervisor in dir, or if that is empty in the current
 // directory. Enter runs first, on the thread that forks it.
-func Start(stdio [3]uintptr, dir string, enter func() error) <-chan Supervisor {
-	started := make(chan Supervisor, 1)
-	OnOwnThread(func() {
-		err := Restrict(Ownership)
-		if err == nil {
-			err = enter()
-		}
-		if err != nil {
-			started <- Supervisor{Err: err}
-			return
-		}
-		started <- fork(stdio, dir)
-	})
-	return started
+func Start(stdio [3]uintptr, dir string, enter func() error) Supervisor {
+	started := make(chan Supervisor)
+	OnOwnThread(func() { started <- fork(stdio, dir, enter) })
+	return <-started
 }
 
-func fork(stdio [3]uintptr, dir string) Supervisor {
+func fork(stdio [3]uintptr, dir string, enter func() error) Supervisor {
+	if err := Restrict(Ownership); err != nil {
+		return Supervisor{Err: err}
+	}
+	if err := enter(); err != nil {
+		return Supervisor{Err: err}
+	}
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return Supervisor{Err: err}

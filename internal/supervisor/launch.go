@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/internal/launcher"
 	"lena-exec/internal/procs"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/signals"
@@ -31,30 +32,6 @@ func (e notStarted) Error() string {
 		return e.program + ": command not found"
 	}
 	return e.program + ": " + e.errno.Error()
-}
-
-// launcher is a thread under the filter, which does one piece of work and ends.
-// Installing the filter is slow, so that goes on while the job is awaited.
-type launcher struct {
-	work chan func(*seccomp.Listener) error
-	done chan error
-}
-
-func newLauncher() launcher {
-	l := launcher{make(chan func(*seccomp.Listener) error, 1), make(chan error)}
-	spawn.OnOwnThread(func() {
-		listener, err := seccomp.Install()
-		if err == nil {
-			err = (<-l.work)(listener)
-		}
-		l.done <- err
-	})
-	return l
-}
-
-func (l launcher) run(work func(*seccomp.Listener) error) error {
-	l.work <- work
-	return <-l.done
 }
 
 // start returns, with an error, the status to end with.
@@ -105,7 +82,7 @@ func (s *supervisor) launch(floor uintptr) (err error) {
 	// command cannot reach it: the filter refuses ptrace, the broker refuses
 	// signals and /proc, and this process is not dumpable.
 	keep := s.commandCapabilities()
-	return s.launcher.run(func(listener *seccomp.Listener) error {
+	return launcher.Run(func(listener *seccomp.Listener) error {
 		err := errors.Join(spawn.Restrict(keep), workspace.EnterFloor(floor, false))
 		if err != nil {
 			return err
@@ -135,11 +112,11 @@ func (s *supervisor) fork(program sandbox.Program, files []uintptr) error {
 		return s.setLimits(pid)
 	})
 	pid, err := syscall.ForkExec(program.Path, program.Argv, &syscall.ProcAttr{
-		Env: program.Env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: s.job.Group != 0, Pgid: s.job.Group},
+		Env: program.Env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: s.job.Group != 0, Pgid: s.job.Group, PidFD: &s.commandFD},
 	})
 	if err != nil {
 		unix.Umask(s.umask)
-		errno, _ := err.(unix.Errno)
+		errno, _ := errors.AsType[unix.Errno](err)
 		return notStarted{program.Argv[0], errno}
 	}
 	s.command.Store(int64(pid))

@@ -24,16 +24,16 @@ import (
 type supervisor struct {
 	job      sandbox.Job
 	front    *wire.Conn
-	launcher launcher
 	registry *procs.Registry
 	broker   *broker.Broker
 	tally    audit.Tally
 	reporter reporter
 
-	umask   int          // the caller's
-	command atomic.Int64 // its pid, while it lives
-	stopped atomic.Pointer[stop]
-	logged  chan bool // whether the front has written the end record
+	umask     int          // the caller's
+	command   atomic.Int64 // its pid, while it lives
+	commandFD int          // readable once it has ended
+	stopped   atomic.Pointer[stop]
+	logged    chan bool // whether the front has written the end record
 }
 
 // Main is the whole life of a supervisor.
@@ -42,7 +42,6 @@ func Main() {
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	unix.CloseOnExec(sandbox.ControlFD)
 	s := &supervisor{front: &wire.Conn{FD: sandbox.ControlFD}, logged: make(chan bool, 1)}
-	s.launcher = newLauncher()
 	strayErr := closeInherited()
 	descriptors, err := wire.Receive(s.front, &s.job)
 	if err != nil || len(descriptors) < 2 {
@@ -53,10 +52,13 @@ func Main() {
 
 	began := time.Now()
 	status, err := s.start(descriptors[0], descriptors[1], strayErr)
-	go s.obeyFront()
+	brief := err != nil || s.endsAtOnce()
+	if !brief {
+		go s.obeyFront()
+		go s.attend()
+	}
 	result := &audit.Result{ExitCode: status}
 	if err == nil {
-		go s.attend()
 		result = s.await()
 	} else {
 		s.reporter.say(sandbox.Failure(err.Error()))
@@ -67,11 +69,33 @@ func Main() {
 	result.Duration = audit.Duration(time.Since(began))
 	s.reporter.leaveStderr()
 	_ = wire.Send(s.front, result)
+	if brief {
+		s.obeyFront()
+	}
 	if !<-s.logged {
 		s.end(stop{reason: audit.StoppedCallerGone})
 		s.reporter.append(s.job.Subject.End(result))
 	}
+	if brief && hasChildren() {
+		go s.attend()
+	}
 	s.outlast()
+}
+
+// endsAtOnce waits a moment for the command, unless the front has something to
+// say. Most commands are over before threads to watch them would have started.
+func (s *supervisor) endsAtOnce() bool {
+	const moment = 20 // milliseconds
+	if s.job.Limits != (sandbox.Limits{}) {
+		return false
+	}
+	fds := []unix.PollFd{{Fd: int32(s.commandFD), Events: unix.POLLIN}, {Fd: int32(s.front.FD), Events: unix.POLLIN}}
+	_, _ = unix.Poll(fds, moment)
+	return fds[0].Revents == unix.POLLIN
+}
+
+func hasChildren() bool {
+	return unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil
 }
 
 func (s *supervisor) newBroker() *broker.Broker {
