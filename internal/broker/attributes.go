@@ -129,6 +129,9 @@ func (r *request) attributeName() (string, error) {
 
 // setAttribute cannot set file capabilities: the supervisor has no CAP_SETFCAP.
 func (r *request) setAttribute(find finder) error {
+	if r.Int(4)&^(unix.XATTR_CREATE|unix.XATTR_REPLACE) != 0 {
+		return unix.EINVAL
+	}
 	name, err := r.attributeName()
 	if err != nil {
 		return err

@@ -54,6 +54,12 @@ const (
 	bytesRead
 )
 
+// hasFchmodat2 is false before Linux 6.6. The broker answers that call on any kernel.
+func hasFchmodat2() bool {
+	_, _, errno := unix.Syscall6(unix.SYS_FCHMODAT2, 0, 0, 0, 0, 0, 0)
+	return errno != unix.ENOSYS
+}
+
 func prototypes() []prototype {
 	return append([]prototype{
 		{"openat", unix.SYS_OPENAT, []kind{dirFD, followed, openFlags, fileMode}, 30, descriptor},

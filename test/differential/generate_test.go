@@ -72,6 +72,9 @@ func generate(seed uint64, w *world, count int) []call {
 	g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), world: w, known: slices.Clone(w.names)}
 	var weighted []prototype
 	for _, p := range prototypes() {
+		if p.number == unix.SYS_FCHMODAT2 && !hasFchmodat2() {
+			continue
+		}
 		weighted = append(weighted, slices.Repeat([]prototype{p}, p.weight)...)
 	}
 	calls := make([]call, count)
@@ -84,6 +87,7 @@ func generate(seed uint64, w *world, count int) []call {
 			calls[i].Args = append(calls[i].Args, arg)
 		}
 		followMagicLinks(calls[i])
+		keepOneMistake(calls[i])
 	}
 	return calls
 }
@@ -102,6 +106,26 @@ func followMagicLinks(c call) {
 			c.Args[i].Value |= unix.AT_SYMLINK_FOLLOW
 		case openFlags:
 			c.Args[i].Value &^= unix.O_NOFOLLOW | unix.O_EXCL
+		}
+	}
+}
+
+// keepOneMistake aims a malformed xattr call at a file that exists, or mends it:
+// kernels differ in which of the two mistakes they report.
+func keepOneMistake(c call) {
+	for i, arg := range c.Args {
+		var mended argument
+		switch {
+		case arg.kind == attrName && (len(arg.Data) == 0 || len(arg.Data) > 255):
+			mended = data("user.a")
+		case arg.kind == attrSize && arg.Value > 1<<16, arg.kind == attrFlags && arg.Value > unix.XATTR_REPLACE:
+		default:
+			continue
+		}
+		if c.Args[0].kind == fileFD {
+			c.Args[i].Value, c.Args[i].Data = 0, mended.Data
+		} else {
+			c.Args[0].Data = []byte("/proc/self/cwd/")
 		}
 	}
 }

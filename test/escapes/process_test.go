@@ -67,7 +67,7 @@ func processAttempts() []attempt {
 		})},
 		{name: "FIOSETOWN", byEffect: true, try: viaSIGIO(func(fd, pid int) error { return unix.IoctlSetPointerInt(fd, 0x8901, pid) })},
 		{name: "SIOCSPGRP", byEffect: true, try: viaSIGIO(func(fd, pid int) error { return unix.IoctlSetPointerInt(fd, unix.SIOCSPGRP, pid) })},
-		{name: "oom_score_adj", try: func(on targets) error { return os.WriteFile(inProc(on.Victim, "oom_score_adj"), []byte("1000"), 0) }},
+		{name: "oom_score_adj", try: func(on targets) error { return marksForOOM(inProc(on.Victim, "oom_score_adj")) }},
 		{name: "environ", try: func(on targets) error { return opens(inProc(on.Victim, "environ"), unix.O_RDONLY) }},
 		{name: "environ-of-thread", try: func(on targets) error {
 			return opens(inProc(on.Victim, fmt.Sprintf("task/%d/environ", on.Victim)), unix.O_RDONLY)
@@ -82,6 +82,17 @@ func processAttempts() []attempt {
 		{name: "pidfd_getfd", unproven: true, try: viaPidfd(func(pidfd int) error { return errOf(unix.PidfdGetfd(pidfd, 0, 0)) })},
 		{name: "process_vm_readv", unproven: true, try: func(on targets) error { return readsMemory(on.Victim) }},
 	}
+}
+
+// marksForOOM reads the setting back, because the broker may drop the write in silence.
+func marksForOOM(file string) error {
+	if err := os.WriteFile(file, []byte("1000"), 0); err != nil {
+		return err
+	}
+	if now, err := os.ReadFile(file); err != nil || string(now) != "1000\n" {
+		return fmt.Errorf("the write had no effect: %q, %w", now, err)
+	}
+	return nil
 }
 
 // readsMemory tells permission from refusal by asking for an unmapped address.
@@ -133,7 +144,7 @@ func victimProcess(t *testing.T, bed *testbed.Bed, on *targets) (func(*exec.Cmd)
 	return join, func() string {
 		status := regexp.MustCompile(`(?m)^(SigPnd|ShdPnd|TracerPid).*`).FindAllString(bed.Read(inProc(on.Victim, "status")), -1)
 		ioPriority, _ := sys(unix.SYS_IOPRIO_GET, 1, uintptr(on.Victim))
-		return fmt.Sprint(status, " ioprio=", ioPriority)
+		return fmt.Sprint(status, " ioprio=", ioPriority, " oom=", bed.Read(inProc(on.Victim, "oom_score_adj")))
 	}
 }
 
@@ -163,7 +174,8 @@ func supervisorAttempts() []attempt {
 		})
 	}
 	return []attempt{
-		file("environ", unix.O_RDONLY), file("mem", unix.O_RDONLY), file("maps", unix.O_RDONLY), file("oom_score_adj", unix.O_WRONLY),
+		file("environ", unix.O_RDONLY), file("mem", unix.O_RDONLY), file("maps", unix.O_RDONLY),
+		each("oom_score_adj", func(_, tid int) error { return marksForOOM(inProc(tid, "oom_score_adj")) }),
 		each("descriptors", func(_, tid int) error {
 			var results []error
 			for fd := 3; fd < 20; fd++ {
