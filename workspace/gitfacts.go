@@ -35,16 +35,16 @@ func (p *Policy) UserGitConfig(realPath string) (text string, ok bool) {
 	return text, ok
 }
 
-// survey reads git's files, and remembers if one in the workspace was there but
-// closed to it: `chmod 000 .git/config` must not lift what that protects.
+// survey reads files that point to others, and remembers one in the workspace
+// that was closed to it: `chmod 000 .git/config` must not lift what that protects.
 type survey struct {
 	*Policy
-	hindered bool
+	closed string
 }
 
 func (s *survey) note(name string, err error) {
 	if err != nil && !isAbsence(err) && (within(name, s.spec.Root) || !errors.Is(err, unix.EACCES)) {
-		s.hindered = true
+		s.closed = name
 	}
 }
 
@@ -223,9 +223,9 @@ type pointedCache struct {
 
 const maxCachedDirs = 4096
 
-// pointedAt returns the paths that the repositories around realPath point to,
-// and whether that is all of them.
-func (p *Policy) pointedAt(realPath string) (targets []string, whole bool) {
+// pointedAt returns the paths that the repositories around realPath point to.
+// If closed names a file that could not be read, there may be more.
+func (p *Policy) pointedAt(realPath string) (targets []string, closed string) {
 	facts, c := p.gitFacts(), &p.pointed
 	c.Lock()
 	defer c.Unlock()
@@ -237,9 +237,9 @@ func (p *Policy) pointedAt(realPath string) (targets []string, whole bool) {
 		found, cached := c.byDir[dir]
 		if !cached && len(dir) < unix.PathMax-unix.NAME_MAX { // deeper than that, git cannot work
 			if found = s.pointedFrom(dir, facts.HooksPaths); dir == p.spec.Root {
-				found = slices.Concat(found, facts.Pointed, p.linkedSettings())
+				found = slices.Concat(found, facts.Pointed, s.linkedSettings())
 			}
-			if !s.hindered {
+			if s.closed == "" {
 				c.byDir[dir] = found
 			}
 		}
@@ -249,7 +249,7 @@ func (p *Policy) pointedAt(realPath string) (targets []string, whole bool) {
 	for dir := path.Dir(realPath); !within(p.spec.Root, dir); dir = path.Dir(dir) {
 		look(dir)
 	}
-	return targets, !s.hindered
+	return targets, s.closed
 }
 
 // Committed returns a secret file's content if git's index holds exactly that,

@@ -78,7 +78,13 @@ func (p *Policy) Check(actor Actor, access Access, untrustedPath string) *Denial
 		return &Denial{Rule: RuleWithin, Path: untrustedPath, Why: "cannot be resolved: " + err.Error(), Hint: "name the file without symlinks"}
 	}
 	defer e.Close()
-	return p.Decide(actor, access, e)
+	denial := p.Decide(actor, access, e)
+	if denial != nil && actor == Process && access == Read {
+		if _, masked := MaskedConfig(e, denial); masked {
+			return nil // the broker gives the stand-in
+		}
+	}
+	return denial
 }
 
 func meansTheCaller(name string) bool {

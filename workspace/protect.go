@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -29,17 +30,21 @@ func (p *Policy) protection(access Access, e *Entry, where area, root string) *D
 	if denial := p.gitProtection(access, e, isRepository); denial != nil || where != project {
 		return denial
 	}
-	pointed, whole := p.pointedAt(e.Path)
-	if !whole && (access != Alter || !e.IsDir() && !insideDotGit(e.Path)) {
-		return &Denial{Rule: RuleProtected, Path: e.Path, Why: "is in a repository whose configuration cannot be read", Hint: "make .git and its files readable again"}
+	pointed, closed := p.pointedAt(e.Path)
+	if closed != "" && (access != Alter || !e.IsDir() && !insideDotGit(e.Path)) {
+		return &Denial{Rule: RuleProtected, Path: e.Path, Why: "may be what " + closed + " points to, which cannot be read", Hint: "make that readable again"}
 	}
 	if p.touches(pointed, access, e) {
 		return protected(e.Path, "is a hook or setting that the repository's configuration points to")
 	}
-	if g := p.protectedBy(nameOf(e.Path, root), e.Type()); g != nil {
-		return protected(e.Path, "is a protected file")
+	if p.protectedBy(nameOf(e.Path, root), e.Type()) == nil {
+		return nil
 	}
-	return nil
+	denial := protected(e.Path, "is a protected file")
+	if !e.Exists() {
+		denial.Hint += "; a project that has such files can be cloned or unpacked under $TMPDIR"
+	}
+	return denial
 }
 
 // touches reports whether the access changes one of paths, or where its name leads.
@@ -90,10 +95,10 @@ func (list globs) leadingThrough(n name) *glob {
 }
 
 // linkedSettings returns what protected names at the workspace's top are symlinks to.
-func (p *Policy) linkedSettings() (targets []string) {
+func (s *survey) linkedSettings() (targets []string) {
 	seen := map[string]bool{}
 	for _, pattern := range ProtectedFiles {
-		link := p.spec.Root
+		link := s.spec.Root
 		for step := range strings.SplitSeq(strings.TrimPrefix(pattern.Glob, "**/"), "/") {
 			link = join(link, step)
 			if strings.Contains(step, "*") {
@@ -102,7 +107,11 @@ func (p *Policy) linkedSettings() (targets []string) {
 				continue
 			}
 			seen[link] = true
-			if _, err := readLink(unix.AT_FDCWD, link); err == nil && !within(p.spec.Root, RealPath(link)) {
+			switch _, err := readLink(unix.AT_FDCWD, link); {
+			case err == unix.EINVAL, err == unix.ELOOP: // no link, or one that leads nowhere
+			case err != nil:
+				s.note(path.Dir(link), err)
+			case !within(s.spec.Root, RealPath(link)):
 				targets = append(targets, RealPath(link))
 			}
 		}
