@@ -16,9 +16,6 @@ import (
 
 func init() { register(hookCommand) }
 
-// statusBlocks, with a message on stderr, stops the call in every client.
-const statusBlocks = 2
-
 func hookCommand(a *app) *cobra.Command {
 	var wired bool
 	var launcher string
@@ -68,5 +65,5 @@ func block(cause error) error {
 		return nil
 	}
 	_, _ = os.Stderr.WriteString(sandbox.Failure("denied: the hook failed: " + cause.Error()))
-	return exitStatus(statusBlocks)
+	return exitStatus(statusBlocksCall)
 }

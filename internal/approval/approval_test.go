@@ -153,9 +153,6 @@ func TestAPersonSeesAllOfTheCommand(t *testing.T) {
 }
 
 func TestSpellingsKeepWordsApart(t *testing.T) {
-	if got, want := Words([]string{"A=b", "a b", "", "it's", "-f"}), `'A=b' 'a b' '' 'it'\''s' -f`; got != want {
-		t.Errorf("Words = %s, want %s", got, want)
-	}
 	if got, want := Arguments(map[string]string{"b": "1", "a": "x b=2"}), `a='x b=2' b=1`; got != want {
 		t.Errorf("Arguments = %s, want %s", got, want)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lena-exec/audit"
+	"lena-exec/internal/shellargs"
 )
 
 // Question is one command that needs a person's yes.
@@ -17,7 +18,7 @@ type Question struct {
 	Workspace string `json:"workspace"`
 	Cwd       string `json:"cwd"`
 	Tool      string `json:"tool"`
-	Command   string `json:"command"` // the script, or what Words or Arguments returns
+	Command   string `json:"command"` // the script, or what Arguments returns
 	Rule      string `json:"rule"`
 
 	// The rest says who asks, and is no part of what is approved.
@@ -54,27 +55,13 @@ func (q Question) subject() string {
 }
 
 // Words spells an argv as the script that means the same.
-func Words(argv []string) string {
-	words := make([]string, len(argv))
-	for i, word := range argv {
-		words[i] = quote(word)
-	}
-	return strings.Join(words, " ")
-}
+func Words(argv []string) string { return shellargs.Quote(argv...) }
 
 // Arguments spells a named tool's arguments as `lena-exec call` takes them.
 func Arguments(args map[string]string) string {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(args)) {
-		words = append(words, quote(name)+"="+quote(args[name]))
+		words = append(words, shellargs.Quote(name)+"="+shellargs.Quote(args[name]))
 	}
 	return strings.Join(words, " ")
-}
-
-func quote(word string) string {
-	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@+,"
-	if word != "" && strings.Trim(word, bare) == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -2,17 +2,17 @@ package clients
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
+
+	"lena-exec/internal/shellargs"
 )
 
 func claudeWrapper(snapshot, command, cwdFile string) string {
 	return "source " + snapshot + " 2>/dev/null || true && { \\builtin shopt -u extglob failglob; } >/dev/null 2>&1 || true" +
-		" && { 'eval' 'unset -v x' 2>/dev/null || :; } && eval " + Quote(command) + " < /dev/null && pwd -P >| " + cwdFile
+		" && { 'eval' 'unset -v x' 2>/dev/null || :; } && eval " + shellargs.Quote(command) + " < /dev/null && pwd -P >| " + cwdFile
 }
 
 func geminiWrapper(command, pidFile string) string {
@@ -84,16 +84,5 @@ func TestOldNotesAreCleared(t *testing.T) {
 	must(t, note.Leave(state, "/work", "new"))
 	if TakeNote(state, "/work", "old") == note || TakeNote(state, "/work", "new") != note {
 		t.Error("want only the new note")
-	}
-}
-
-func TestQuoteSurvivesTheShell(t *testing.T) {
-	words := []string{"", "plain", "it's", `"\'`, "$(echo x) `echo y` $HOME", "a\nb", "*", "~", "a=b", "!x", "{a,b}", "é\xff", "#"}
-	for _, shell := range []string{"sh", "bash"} {
-		out, err := exec.Command(shell, "-c", `printf '%s\0' `+Quote(words...)).Output()
-		must(t, err)
-		if want := strings.Join(words, "\x00") + "\x00"; string(out) != want {
-			t.Errorf("%s: got %q, want %q", shell, out, want)
-		}
 	}
 }

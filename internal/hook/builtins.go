@@ -23,7 +23,7 @@ const (
 type builtin struct {
 	kind   kind
 	target string // the argument that holds the command, path, patch or URL
-	detail string // shell: its directory; list, search: its glob; upload: more paths
+	detail string // shell: its directory; write, edit: the new text; list, search: its glob; upload, fetch: more targets
 }
 
 func (c Client) builtin(tool string) builtin {
@@ -52,11 +52,13 @@ func claudeTool(name string) builtin {
 	case "LSP":
 		return builtin{read, "filePath", ""}
 	case "Write":
-		return builtin{write, "file_path", ""}
-	case "Edit", "MultiEdit":
-		return builtin{edit, "file_path", ""}
+		return builtin{write, "file_path", "content"}
+	case "MultiEdit":
+		return builtin{edit, "file_path", "edits"}
+	case "Edit":
+		return builtin{edit, "file_path", "new_string"}
 	case "NotebookEdit":
-		return builtin{edit, "notebook_path", ""}
+		return builtin{edit, "notebook_path", "new_source"}
 	case "Glob", "LS":
 		return builtin{list, "path", "pattern"}
 	case "Grep":
@@ -99,9 +101,9 @@ func geminiTool(name string) builtin {
 	case "read_file":
 		return builtin{read, "file_path", ""}
 	case "write_file":
-		return builtin{write, "file_path", ""}
+		return builtin{write, "file_path", "content"}
 	case "replace":
-		return builtin{edit, "file_path", ""}
+		return builtin{edit, "file_path", "new_string"}
 	case "glob", "list_directory":
 		return builtin{list, "dir_path", "pattern"}
 	case "grep_search", "search_file_content":
@@ -124,9 +126,11 @@ func openCodeTool(name string) builtin {
 	case "read", "lsp":
 		return builtin{read, "filePath", ""}
 	case "write":
-		return builtin{write, "filePath", ""}
-	case "edit", "multiedit":
-		return builtin{edit, "filePath", ""}
+		return builtin{write, "filePath", "content"}
+	case "edit":
+		return builtin{edit, "filePath", "newString"}
+	case "multiedit":
+		return builtin{edit, "filePath", "edits"}
 	case "apply_patch", "patch":
 		return builtin{patch, "patchText", ""}
 	case "glob", "list":

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/tools"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -135,19 +136,42 @@ func (j judge) fileUses(tool builtin) ([]use, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch tool.kind {
-	case read:
+	if tool.kind == read {
 		return j.pathUses([]string{path}, manifest.ReadFile)
-	case write:
-		return j.pathUses([]string{path}, manifest.WriteFile)
 	}
-	if j.client == Gemini && !filepath.IsAbs(path) && j.call.input.text("old_string") != "" {
+	needs := []string{manifest.WriteFile}
+	if tool.kind == edit {
+		needs = append(needs, manifest.ReadFile)
+	}
+	if tool.kind == edit && j.client == Gemini && !filepath.IsAbs(path) && j.call.input.text("old_string") != "" {
 		// Gemini would search the workspace for a file whose path ends so.
 		if _, err := os.Stat(filepath.Join(j.cwd(), path)); err != nil {
 			return nil, fmt.Errorf("there is no file %q: give its whole path", path)
 		}
 	}
-	return j.pathUses([]string{path}, manifest.WriteFile, manifest.ReadFile)
+	uses, err := j.pathUses([]string{path}, needs...)
+	if err != nil {
+		return nil, err
+	}
+	content, _ := tools.Value(j.call.input[tool.detail])
+	uses[0] = j.withContent(uses[0], content)
+	return uses, nil
+}
+
+// withContent judges a use of write_file again, with the text that it writes.
+// The text goes no further, unless a person must see it to approve it.
+func (j judge) withContent(u use, content string) use {
+	if u.denied() {
+		return u
+	}
+	whole := j.use(u.tool, map[string]string{"path": u.args["path"], "content": content})
+	if whole.finding == nil || whole.finding.Rule == workspace.RuleWithin { // the path has had its verdict
+		return u
+	}
+	if whole.denied() {
+		whole.args = u.args
+	}
+	return whole
 }
 
 func (j judge) uploadUses(tool builtin) ([]use, error) {

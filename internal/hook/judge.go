@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"lena-exec/audit"
-	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/tools"
 	"lena-exec/rules"
@@ -96,11 +95,13 @@ func (j judge) admitAll(uses []use) (answer, error) {
 }
 
 func (j judge) request(u use) pipeline.Request {
-	return pipeline.Request{
+	request := pipeline.Request{
 		Entry: audit.EntryHook, Tool: u.tool, Args: u.args, Denied: u.finding,
 		Reason: j.call.reason(), RunID: j.call.session, Cwd: j.cwd(),
 		ClientAsks: j.clientAsks(),
 	}
+	tools.Scrub(j.Session.Redactor(), &request)
+	return request
 }
 
 func (j judge) admit(request pipeline.Request) (answer, error) {
@@ -134,50 +135,4 @@ func (j judge) cwd() string {
 		return j.call.cwd
 	}
 	return j.Session.Paths.Root()
-}
-
-// ownServer is the name under which `lena-exec mcp` is best registered. That
-// server judges and counts its calls itself.
-const ownServer = "lena-exec"
-
-// namedUses judges a tool of an MCP server, or one that this package does not know.
-func (j judge) namedUses() []use {
-	name := j.call.tool
-	if _, listed := j.Session.Policy.Tools[name]; !listed {
-		server, tool := j.mcpName()
-		// Codex spells a hyphen in a server's name as an underscore.
-		if strings.ReplaceAll(server, "_", "-") == ownServer {
-			return nil
-		}
-		if _, listed := j.Session.Policy.Tools[tool]; listed {
-			name = tool
-		}
-	}
-	args := make(map[string]string, len(j.call.input))
-	for key, raw := range j.call.input {
-		if args[key] = string(raw); raw[0] == '"' {
-			args[key] = j.call.input.text(key)
-		}
-	}
-	if _, declared := j.Session.Policy.Tools[name].Args["reason"]; !declared {
-		delete(args, "reason") // logged as the model's reason
-	}
-	if name == manifest.RunShell {
-		return []use{{name, args, &rules.Finding{Decision: rules.Deny, Rule: rules.Tool,
-			What: j.call.tool + " would run a command outside the sandbox", Hint: "use the shell tool"}}}
-	}
-	return []use{j.use(name, args)}
-}
-
-// mcpName splits the name that a client gives to a tool of an MCP server.
-func (j judge) mcpName() (server, tool string) {
-	if rest, ok := strings.CutPrefix(j.call.tool, "mcp__"); ok {
-		server, tool, _ = strings.Cut(rest, "__")
-	} else if j.client == Gemini {
-		context := j.call.envelope.object("mcp_context")
-		server, tool = context.text("server_name"), context.text("tool_name")
-	} else if j.client == OpenCode {
-		server, tool, _ = strings.Cut(j.call.tool, "_")
-	}
-	return server, tool
 }

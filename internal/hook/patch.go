@@ -9,12 +9,19 @@ import (
 )
 
 // patchFiles are the files that an apply_patch text names.
-type patchFiles struct{ created, changed, removed []string }
+type patchFiles struct {
+	created, changed, removed []string
+	added                     []string // the lines that they gain
+}
 
 // parsePatch takes whatever looks like a header for one, wherever it stands,
 // so that it finds no fewer files than a client does.
 func parsePatch(text string) (files patchFiles) {
 	for line := range strings.Lines(text) {
+		if added, ok := strings.CutPrefix(line, "+"); ok {
+			files.added = append(files.added, added)
+			continue
+		}
 		header, path, _ := strings.Cut(strings.TrimFunc(line, isSpace), ":")
 		path = strings.TrimPrefix(path, " ")
 		switch header {
@@ -49,6 +56,7 @@ func (j judge) patchUses(tool builtin) ([]use, error) {
 		return nil, err
 	}
 	uses := append(changed, created...)
+	uses[0] = j.withContent(uses[0], strings.Join(files.added, ""))
 	for _, untrustedPath := range files.removed {
 		paths, err := j.readings(untrustedPath)
 		if err != nil {

@@ -56,7 +56,7 @@ func (j judge) globUse(pattern string) (use, error) {
 		return u, err
 	}
 	if strings.Contains(pattern, "..") {
-		return use{}, errors.New("a glob must not hold ..")
+		return use{}, errors.New("a glob must not lead to a parent directory")
 	}
 	root := j.cwd()
 	if filepath.IsAbs(pattern) {

@@ -7,10 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"lena-exec/internal/clients"
 	"lena-exec/internal/manifest"
 	"lena-exec/workspace"
 )
@@ -37,7 +38,7 @@ func (j judge) listUses(tool builtin) ([]use, error) {
 	}
 	dirs := []string{dir}
 	for _, pattern := range patterns {
-		if base, _ := doublestar.SplitPattern(pattern); filepath.IsAbs(base) {
+		if base, _ := doublestar.SplitPattern(pattern); filepath.IsAbs(base) || strings.HasPrefix(base, "~") {
 			dirs = appendNew(dirs, base)
 		} else if strings.Contains(pattern, "..") {
 			dirs = appendNew(dirs, filepath.Dir(filepath.Join(dir, strings.ReplaceAll(pattern, "**", "."))))
@@ -169,7 +170,7 @@ func (j judge) excluding(glob string, hidden []hiddenFile) (string, bool) {
 func wildcarded(relative string) string {
 	glob := []byte("**/")
 	for _, r := range relative {
-		if !clients.IsSpecial(r) {
+		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-./", r)) {
 			glob = append(glob, byte(r))
 		} else if glob[len(glob)-1] != '*' {
 			glob = append(glob, '*')

@@ -7,6 +7,7 @@ import (
 
 	"lena-exec/internal/clients"
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/shellargs"
 	"lena-exec/rules"
 )
 
@@ -41,7 +42,7 @@ func (j judge) shell(tool builtin) (answer, error) {
 	}
 	note := clients.Note{RunID: request.RunID, Reason: brief(j.Session.Redactor().Text(request.Reason))}
 	if !j.Wired {
-		a.input = j.call.input.with(tool.target, clients.Quote(append(j.Wrap(note.RunID, note.Reason), "-c", command)...))
+		a.input = j.call.input.with(tool.target, shellargs.Quote(append(j.Wrap(note.RunID, note.Reason), "-c", command)...))
 		return a, nil
 	}
 	if stripped {

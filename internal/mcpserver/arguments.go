@@ -3,6 +3,8 @@ package mcpserver
 import (
 	"bytes"
 	"encoding/json"
+
+	"lena-exec/internal/tools"
 )
 
 // receiver is a tools.Call.
@@ -12,7 +14,7 @@ type receiver interface {
 }
 
 // readArguments goes through the object key by key, since decoding it whole
-// would hide a repeated one. Models send 42 for "42", and null for an absent value.
+// would hide a repeated one.
 func readArguments(raw json.RawMessage, call receiver) {
 	const hint = "give an object whose values are strings"
 	if len(raw) == 0 || string(raw) == "null" {
@@ -29,15 +31,11 @@ func readArguments(raw json.RawMessage, call receiver) {
 		var value json.RawMessage
 		_ = decoder.Decode(&value)
 
-		text := string(value)
-		switch value[0] {
-		case 'n':
-			continue
-		case '"':
-			_ = json.Unmarshal(value, &text)
-		case '{', '[':
+		if value[0] == '{' || value[0] == '[' {
 			call.Reject("an argument is a list or an object", hint)
 		}
-		call.Add(key.(string), text)
+		if text, given := tools.Value(value); given {
+			call.Add(key.(string), text)
+		}
 	}
 }

@@ -1,9 +1,10 @@
-// Package shellargs reads a command line as bash does.
+// Package shellargs reads a command line as bash does, and spells one.
 package shellargs
 
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -37,26 +38,36 @@ func Parse(name string, args []string, stdinIsTerminal bool) (Invocation, error)
 		if option == "--" || option == "-" {
 			break
 		}
-		operands, err := countOperands(option)
-		if err != nil {
-			return in, err
-		} else if operands > len(args) {
-			return in, fmt.Errorf("%s needs an argument", option)
+		// Until the first letter, bash takes -login for --login.
+		if _, isLong := longOperands("-" + option); isLong && letters == "" {
+			option = "-" + option
 		}
-		if !strings.HasPrefix(option, "--") {
+		operands, isLong := longOperands(option)
+		if !isLong {
+			if strings.Trim(option[1:], "abcefhiklmnoprstuvxBCDEHOPT") != "" {
+				return in, fmt.Errorf("unknown option %q; lena-exec's own flags come before bash's, and `lena-exec --help` lists them", option)
+			}
+			operands = strings.Count(strings.ToLower(option), "o")
 			letters += option[1:] // bash takes +c for -c
 			option = strings.NewReplacer("c", "", "s", "").Replace(option)
+		}
+		if operands > len(args) {
+			return in, fmt.Errorf("%s needs an argument", option)
 		}
 		if len(option) > 1 {
 			in.Options = append(append(in.Options, option), args[:operands]...)
 		}
-		args = args[operands:]
+		if args = args[operands:]; option == "--version" || option == "--help" {
+			return Invocation{Name: name, Options: []string{option}}, nil // bash answers, and runs nothing
+		}
 	}
 	switch has := func(letter string) bool { return strings.Contains(letters, letter) }; {
 	case has("c") && len(args) == 0:
 		return in, errors.New("-c needs a script")
 	case has("c"):
 		in.Operand, in.Params = args[0], args[1:]
+	case len(args) > 0 && !has("s") && slices.Contains([]string{"/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}, args[0]):
+		in.Source, in.Params = Stdin, args[1:] // it can be read only once, and judging it does that
 	case len(args) > 0 && !has("s"):
 		in.Source, in.Operand, in.Params = File, args[0], args[1:]
 	case has("i") || stdinIsTerminal:
@@ -67,15 +78,14 @@ func Parse(name string, args []string, stdinIsTerminal bool) (Invocation, error)
 	return in, nil
 }
 
-func countOperands(option string) (int, error) {
+// longOperands says how many words follow one of bash's long options.
+func longOperands(option string) (count int, isLong bool) {
 	switch option {
 	case "--rcfile", "--init-file":
-		return 1, nil
-	case "--login", "--noprofile", "--norc", "--noediting", "--posix", "--restricted", "--verbose":
-		return 0, nil
+		return 1, true
+	case "--debug", "--debugger", "--dump-po-strings", "--dump-strings", "--help", "--login", "--noediting", "--noprofile",
+		"--norc", "--posix", "--pretty-print", "--restricted", "--verbose", "--version":
+		return 0, true
 	}
-	if strings.Trim(option[1:], "abcefhiklmnoprstuvxBCEHOPT") != "" || strings.HasPrefix(option, "--") {
-		return 0, fmt.Errorf("unknown option %s; see `lena-exec --help`", option)
-	}
-	return strings.Count(strings.ToLower(option), "o"), nil
+	return 0, false
 }

@@ -56,7 +56,7 @@ type Outcome struct {
 // Run judges a call, logs it, and runs it in a sandbox if it is allowed.
 func Run(ctx context.Context, s *pipeline.Session, call Call) (Outcome, error) {
 	request := call.judge(s)
-	if request.Denied == nil || request.Denied.Decision != rules.Deny {
+	if !isRefusal(request.Denied) {
 		if err := prepare(s, &request, call.DefaultTimeout); err != nil {
 			return Outcome{}, err
 		}
@@ -91,17 +91,13 @@ func (c *Call) judge(s *pipeline.Session) pipeline.Request {
 		}
 	}
 	request := pipeline.Request{Entry: c.Entry, Tool: c.Tool, Args: args, Reason: c.args[ArgReason], Cwd: directory(s, c.Tool)}
-	if holdsCredential(s.Redactor(), s.Redactor().Text(request.Reason)) {
-		request.Reason = audit.Redacted
-	}
-	if _, listed := s.Policy.Tools[c.Tool]; !listed && !isBuiltin(c.Tool) {
+	if _, listed := s.Policy.Tools[c.Tool]; !listed && !IsBuiltin(c.Tool) {
 		request.Denied = notAllowed(s.Policy, c.Tool) // `default: allow` is about a client's own tools
-	} else if request.Denied = Check(s, c.Tool, args); request.Denied == nil || request.Denied.Decision != rules.Deny {
+	} else if request.Denied = Check(s, c.Tool, args); !isRefusal(request.Denied) {
 		request.Denied = cmp.Or(checkRunnable(s, &request), request.Denied)
 	}
-	if request.Denied = cmp.Or(c.malformed, request.Denied); request.Denied != nil && request.Denied.Decision == rules.Deny {
-		request.Args = withoutCredentials(s.Redactor(), args)
-	}
+	request.Denied = cmp.Or(c.malformed, request.Denied)
+	Scrub(s.Redactor(), &request)
 	return request
 }
 

@@ -58,12 +58,12 @@ func checkArguments(s *pipeline.Session, name string, args map[string]string) *r
 		return deny(rules.Limit, fmt.Sprintf("the arguments take more than %d MiB", MaxArguments>>20), "send less in one call")
 	}
 	tool, listed := s.Policy.Tools[name]
-	if !listed && !isBuiltin(name) {
-		return checkCredentials(s.Redactor(), nil, args) // a client's own tool, under `default: allow`
+	if !listed && !IsBuiltin(name) {
+		return checkCredentials(s, name, nil, args) // a client's own tool, under `default: allow`
 	}
 	signature := SignatureOf(s.Policy, name)
 	// Credentials come first, so that no other message repeats a piece of one.
-	if finding := checkCredentials(s.Redactor(), signature.Args, args); finding != nil {
+	if finding := checkCredentials(s, name, signature.Args, args); finding != nil {
 		return finding
 	}
 	if finding := cmp.Or(checkPlaces(s, name, args), checkNames(name, signature, args)); finding != nil {
@@ -90,7 +90,7 @@ func checkNames(tool string, signature Signature, args map[string]string) *rules
 		}
 	}
 	for _, arg := range known {
-		// A hook judges the path of a client's edit without its content.
+		// A hook judges a client's paths first, without the content.
 		_, given := args[arg]
 		if !given && !signature.Args[arg].Optional && (tool != manifest.WriteFile || arg != argContent) {
 			return deny(rules.Tool, tool+" needs the argument "+arg, hint)
@@ -121,6 +121,8 @@ func matchesWhole(pattern, value string) bool {
 
 // isFixed reports whether the manifest spells out every value that c allows.
 func isFixed(c manifest.Constraint) bool { return c.HasEquals || c.OneOf != nil }
+
+func isRefusal(finding *rules.Finding) bool { return finding != nil && finding.Decision == rules.Deny }
 
 func deny(rule, what, hint string) *rules.Finding {
 	return &rules.Finding{Decision: rules.Deny, Rule: rule, What: what, Hint: hint}

@@ -10,17 +10,31 @@ import (
 	"unicode"
 
 	"lena-exec/audit"
+	"lena-exec/internal/environ"
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/pipeline"
 	"lena-exec/rules"
 )
 
-func checkCredentials(redactor *audit.Redactor, constraints map[string]manifest.Constraint, args map[string]string) *rules.Finding {
+func checkCredentials(s *pipeline.Session, tool string, constraints map[string]manifest.Constraint, args map[string]string) *rules.Finding {
+	// With DB_PASSWORD=postgres, ordinary commands, paths and files hold the
+	// password by chance. It counts only for tools that may send it somewhere.
+	local := IsBuiltin(tool) && tool != manifest.HTTPGet
 	for _, arg := range slices.Sorted(maps.Keys(args)) {
-		if !isFixed(constraints[arg]) && holdsCredential(redactor, args[arg]) {
-			return deny(ruleCredential, "the argument "+excerpt(arg)+" holds a withheld credential", "leave it out; a tool that needs one gets it from the manifest")
+		if isFixed(constraints[arg]) || !holdsCredential(s.Redactor(), args[arg]) || local && !holdsCredential(withoutWords(s), args[arg]) {
+			continue
 		}
+		return deny(ruleCredential, "the argument "+excerpt(arg)+" holds a withheld credential", "leave it out; a tool that needs one gets it from the manifest")
 	}
 	return nil
+}
+
+// withoutWords knows the session's credentials but for those that could be an ordinary word.
+func withoutWords(s *pipeline.Session) *audit.Redactor {
+	const longestWord = 12
+	return audit.NewRedactor(slices.DeleteFunc(environ.Credentials(s.Env, s.Policy.Env.Reserved...), func(value string) bool {
+		return len(value) <= longestWord && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
+	}))
 }
 
 // holdsCredential undoes what a model does by heart or with one common program.
@@ -98,14 +112,20 @@ func unescape(text string) string {
 	return string(plain)
 }
 
-// withoutCredentials returns the arguments as they may be logged: the log's
-// own redaction does not know every spelling that holdsCredential does.
-func withoutCredentials(redactor *audit.Redactor, args map[string]string) map[string]string {
-	logged := maps.Clone(args)
-	for arg, value := range args {
-		if holdsCredential(redactor, redactor.Text(value)) {
-			logged[arg] = audit.Redacted
+// Scrub takes credentials out of a request's reason and, if it is refused, out
+// of its arguments: the log's own redaction knows fewer spellings.
+func Scrub(redactor *audit.Redactor, request *pipeline.Request) {
+	scrubbed := func(text string) string {
+		if holdsCredential(redactor, redactor.Text(text)) {
+			return audit.Redacted
 		}
+		return text
 	}
-	return logged
+	if request.Reason = scrubbed(request.Reason); !isRefusal(request.Denied) {
+		return
+	}
+	request.Args = maps.Clone(request.Args)
+	for arg, value := range request.Args {
+		request.Args[arg] = scrubbed(value)
+	}
 }

@@ -43,7 +43,7 @@ func checkPlaces(s *pipeline.Session, name string, args map[string]string) *rule
 // the workspace: elsewhere, a value such as ".lint.toml" would be another file.
 func directory(s *pipeline.Session, name string) string {
 	root := s.Paths.Root()
-	if isBuiltin(name) && strings.HasPrefix(workspace.RealPath(s.Cwd), root+"/") {
+	if IsBuiltin(name) && strings.HasPrefix(workspace.RealPath(s.Cwd), root+"/") {
 		return s.Cwd
 	}
 	return root

@@ -10,6 +10,7 @@ import (
 	"lena-exec/internal/approval"
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline"
+	"lena-exec/internal/shellargs"
 	"lena-exec/rules"
 )
 
@@ -22,7 +23,7 @@ func ApplyShellEntry(policy *manifest.Policy, request *pipeline.Request) {
 	own.Hosts, own.Env = slices.Concat(own.Hosts, tool.Hosts), slices.Concat(own.Env, tool.Env)
 	own.Read, own.Write = slices.Concat(own.Read, tool.Read), slices.Concat(own.Write, tool.Write)
 	if constraint, constrained := tool.Args[argCommand]; constrained && request.Denied == nil {
-		request.Denied = checkValue(argCommand, constraint, cmp.Or(approval.Words(request.Argv), request.Script))
+		request.Denied = checkValue(argCommand, constraint, cmp.Or(shellargs.Quote(request.Argv...), request.Script))
 	}
 }
 

@@ -35,7 +35,7 @@ type Signature struct {
 
 func builtinSignature(name string) (Signature, bool) {
 	type args = map[string]manifest.Constraint
-	path := manifest.Constraint{Description: "The file. A relative path starts in the workspace."}
+	path := manifest.Constraint{Description: "The file. A relative path starts in the working directory."}
 	switch name {
 	case manifest.ReadFile:
 		return Signature{"Read a file.", args{
@@ -62,7 +62,8 @@ func builtinSignature(name string) (Signature, bool) {
 	return Signature{}, false
 }
 
-func isBuiltin(name string) bool {
+// IsBuiltin reports whether lena-exec itself provides the tool.
+func IsBuiltin(name string) bool {
 	_, builtin := builtinSignature(name)
 	return builtin
 }
@@ -99,5 +100,5 @@ func Callable(policy *manifest.Policy) []string {
 
 // Runs reports whether a call of the tool runs anything. If not, it is only judged.
 func Runs(policy *manifest.Policy, name string) bool {
-	return isBuiltin(name) || policy.Tools[name].Run != nil
+	return IsBuiltin(name) || policy.Tools[name].Run != nil
 }

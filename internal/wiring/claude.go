@@ -2,8 +2,11 @@ package wiring
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
+
+	"github.com/tailscale/hujson"
 
 	"lena-exec/internal/clients"
 )
@@ -12,6 +15,14 @@ func (j *job) editClaude() error {
 	if strings.Contains(j.launcher(), " -") {
 		return errors.New(`the state directory's path holds " -", where Claude Code would cut it; set XDG_STATE_HOME to another`)
 	}
+	j.Notes = append(j.Notes, "Claude Code also starts your stdio MCP servers, and your hooks that have no \"args\", through the prefix: they run in the sandbox.")
+	// With args a hook skips the prefix, which would put it in the sandbox.
+	group := hookGroup{"*", []hookHandler{{Type: "command", Command: "/usr/bin/env", Args: []string{"sh", "-c", j.hookCommand()}}}}
+	own := fmt.Sprintf(`{"disableAllHooks": false, "env": {%q: %s}, "hooks": {"PreToolUse": [%s]}}`+"\n",
+		clients.PrefixVariable, quoted(j.launcher()), hujson.Value{Value: encode(group, 0)})
+	if err := j.own(j.claudeSettings(), 0o600, own); err != nil {
+		return err
+	}
 	return j.editSettings(filepath.Join(clients.ClaudeHome(j.Env, j.Home), "settings.json"), func(s *settings) error {
 		if !j.undo && s.literal("disableAllHooks") == "true" {
 			return errors.New("disableAllHooks would leave the file tools unguarded; remove it")
@@ -19,14 +30,15 @@ func (j *job) editClaude() error {
 		if err := j.putPrefix(s); err != nil {
 			return err
 		}
-		// With args a hook skips the prefix, which would put it in the sandbox.
-		_, err := j.putHook(s, "PreToolUse", hookGroup{"*", []hookHandler{
-			{Type: "command", Command: "/usr/bin/env", Args: []string{"sh", "-c", j.hookCommand()}},
-		}})
-		j.Notes = append(j.Notes, "Claude Code also starts your stdio MCP servers, and your hooks that have no \"args\", through the prefix: they run in the sandbox.")
+		_, err := j.putHook(s, "PreToolUse", group)
 		return err
 	})
 }
+
+// claudeSettings holds the wiring once more, for the launch command: over one
+// comment or wrong value, Claude Code runs without any of the user's settings.
+// It runs a hook that stands in both files once.
+func (j *job) claudeSettings() string { return filepath.Join(j.dir(), "settings.json") }
 
 func (j *job) putPrefix(s *settings) error {
 	current := s.literal("env", clients.PrefixVariable)

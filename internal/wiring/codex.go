@@ -10,10 +10,14 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 
-	"lena-exec/internal/clients"
+	"lena-exec/internal/shellargs"
 )
 
-const codexMatcher = ".*"
+const (
+	codexMatcher = ".*"
+	// codexFlagKey is Codex's name for the first hook on its command line.
+	codexFlagKey = "/<session-flags>/config.toml:pre_tool_use:0:0"
+)
 
 // codexConfig holds those of the user's settings that the launch command must respect.
 type codexConfig struct {
@@ -35,8 +39,9 @@ func (j *job) editCodex() error {
 		return err
 	}
 	// Codex skips, without a word, a hook whose hash it has not been given.
-	header := "[hooks.state." + quoted(fmt.Sprintf("%s:pre_tool_use:%d:0", hooks, index)) + "]\n"
-	table := header + "trusted_hash = " + quoted(codexHash(j.hookCommand())) + "\n"
+	j.codexKey = fmt.Sprintf("%s:pre_tool_use:%d:0", hooks, index)
+	header := "[hooks.state." + quoted(j.codexKey) + "]"
+	table := header + "\ntrusted_hash = " + quoted(codexHash(j.hookCommand())) + "\n"
 	return j.edit(filepath.Join(home, "config.toml"), func(before []byte) ([]byte, error) {
 		if j.undo {
 			return []byte(replaceTable(string(before), header, "")), nil
@@ -46,7 +51,7 @@ func (j *job) editCodex() error {
 		}
 		after := []byte(replaceTable(string(before), header, table))
 		if err := toml.Unmarshal(after, &struct{}{}); err != nil {
-			return nil, fmt.Errorf("cannot add %s: write hooks.state as [tables], not inline: %w", strings.TrimSpace(header), err)
+			return nil, fmt.Errorf("cannot add %s: write hooks.state as [tables], not inline: %w", header, err)
 		}
 		return after, nil
 	})
@@ -67,7 +72,7 @@ func codexHash(command string) string {
 // the end. The rest, comments included, stays as it is.
 func replaceTable(text, header, table string) string {
 	lines := slices.Collect(strings.Lines(text))
-	start := slices.Index(lines, header)
+	start := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == header })
 	if start < 0 {
 		if table != "" && text != "" {
 			text = strings.TrimSuffix(text, "\n") + "\n\n"
@@ -87,13 +92,18 @@ func replaceTable(text, header, table string) string {
 // codexLaunch marks the project untrusted, which leaves out its .codex directory.
 func (j *job) codexLaunch(pin Pin) string {
 	argv := []string{"codex", "--enable", "hooks", "-c", "projects={" + quoted(pin.Workspace) + `={trust_level="untrusted"}}`}
+	// Codex runs without hooks.json over a comment, a BOM or an unknown key. So
+	// the hook is given here, and the one there is switched off, not to run twice.
+	argv = append(argv, "-c", fmt.Sprintf(`hooks={PreToolUse=[{matcher=%s,hooks=[{type="command",command=%s}]}],state={%s={trusted_hash=%s},%s={enabled=false}}}`,
+		quoted(codexMatcher), quoted(j.hookCommand()), quoted(codexFlagKey), quoted(codexHash(j.hookCommand())), quoted(j.codexKey)))
 	// The default in an untrusted project is to ask before every command.
 	if j.codex.ApprovalPolicy == nil {
 		argv = append(argv, "-c", "approval_policy=on-request")
 	}
-	if j.codex.SandboxMode == "" {
+	switch j.codex.SandboxMode {
+	case "":
 		argv = append(argv, "-c", "sandbox_mode=workspace-write")
-	} else if j.codex.SandboxMode == "read-only" {
+	case "read-only":
 		j.Notes = append(j.Notes, "With sandbox_mode = \"read-only\" the log cannot be written, so no command runs. Remove it, and use --profile read-only here.")
 	}
 	// Its own sandbox stays on, around lena-exec's. It passes over a directory that is not there.
@@ -101,5 +111,5 @@ func (j *job) codexLaunch(pin Pin) string {
 	for _, dir := range j.dirs {
 		argv = append(argv, "--add-dir", dir)
 	}
-	return clients.Quote(argv...)
+	return shellargs.Quote(argv...)
 }

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lena-exec/internal/clients"
+	"lena-exec/internal/shellargs"
 )
 
 func (j *job) editGemini() error {
@@ -27,5 +27,5 @@ func (j *job) editGemini() error {
 // project's are left out, and trusted afterwards, without which no hook runs.
 // A relaunch would read them again.
 func (j *job) geminiLaunch() string {
-	return "PATH=" + clients.Quote(j.dir()) + `:"$PATH" GEMINI_CLI_TRUST_WORKSPACE=false GEMINI_CLI_NO_RELAUNCH=true gemini --skip-trust`
+	return "PATH=" + shellargs.Quote(j.dir()) + `:"$PATH" GEMINI_CLI_TRUST_WORKSPACE=false GEMINI_CLI_NO_RELAUNCH=true gemini --skip-trust`
 }

@@ -32,6 +32,9 @@ type Change struct {
 	own           bool // the whole file is lena-exec's
 }
 
+// maxFile is the size in bytes of the largest settings file.
+const maxFile = 1 << 20
+
 // load reads a file, which may be absent. Dotfiles are often symlinks, and must stay so.
 func load(path string) (Change, error) {
 	real, err := filepath.EvalSymlinks(path)
@@ -46,6 +49,9 @@ func load(path string) (Change, error) {
 	info, err := os.Stat(real)
 	if err != nil {
 		return Change{}, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxFile {
+		return Change{}, fmt.Errorf("%s is not a regular file of at most %d MiB", path, maxFile>>20)
 	}
 	before, err := os.ReadFile(real)
 	return Change{Path: real, before: before, mode: info.Mode().Perm()}, err
@@ -78,8 +84,16 @@ func (j *job) edit(path string, edit func(before []byte) ([]byte, error)) error 
 		return err
 	}
 	text, hasBOM := bytes.CutPrefix(c.before, []byte("\ufeff"))
-	hasCRLF := bytes.Contains(text, []byte("\r\n"))
-	if c.after, err = edit(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))); err != nil {
+	if bytes.IndexByte(text, 0) >= 0 {
+		return fmt.Errorf("%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", path)
+	}
+	// A file with both kinds of line end keeps each as it is.
+	crlfs := bytes.Count(text, []byte("\r\n"))
+	hasCRLF := crlfs > 0 && crlfs == bytes.Count(text, []byte("\n"))
+	if hasCRLF {
+		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	}
+	if c.after, err = edit(text); err != nil {
 		return fmt.Errorf("%s: %w; nothing was changed", path, err)
 	}
 	if hasCRLF {
@@ -134,7 +148,7 @@ func (p *Plan) Run(out io.Writer, dryRun bool, redactor *audit.Redactor) error {
 	for _, note := range p.Notes {
 		fmt.Fprintln(out, "\nnote:", note)
 	}
-	_, err := fmt.Fprintf(out, "\nStart the client like this, so that the project's own configuration cannot undo the wiring:\n\n  %s\n", p.Launch)
+	_, err := fmt.Fprintf(out, "\nStart the client like this, so that neither the project's settings nor a fault in yours can undo the wiring:\n\n  %s\n", p.Launch)
 	return err
 }
 

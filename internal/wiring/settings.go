@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"lena-exec/internal/hook"
 )
 
 const indent = "  "
@@ -31,6 +33,9 @@ func (j *job) editSettings(path string, change func(*settings) error) error {
 		}
 		if _, ok := root.Value.(*hujson.Object); !ok {
 			return nil, errors.New("not a JSON object")
+		}
+		if !root.IsStandard() && j.Client != hook.Gemini {
+			j.Notes = append(j.Notes, "The client ignores "+path+" while it has comments or trailing commas. Until they are gone, only the launch command is guarded.")
 		}
 		s := &settings{root}
 		err = change(s)

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"lena-exec/internal/clients"
 	"lena-exec/internal/environ"
 	"lena-exec/internal/hook"
+	"lena-exec/internal/shellargs"
 )
 
 // Site is the account whose client is wired.
@@ -49,6 +49,8 @@ type job struct {
 	record record
 	undo   bool
 	codex  codexConfig
+	// codexKey is Codex's name for our entry in its hooks.json.
+	codexKey string
 }
 
 // Install plans to wire the client, for pin's workspace and all earlier ones.
@@ -69,7 +71,7 @@ func Install(site Site, pin Pin) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.Launch = fmt.Sprintf("cd %[1]s && LENA_WORKSPACE=%[1]s %s", clients.Quote(pin.Workspace), j.launch(pin))
+	j.Launch = fmt.Sprintf("cd %[1]s && LENA_WORKSPACE=%[1]s %s", shellargs.Quote(pin.Workspace), j.launch(pin))
 	return &j.Plan, j.own(j.recordPath(), 0o600, string(data)+"\n")
 }
 
@@ -119,7 +121,7 @@ func (j *job) editClient() error {
 func (j *job) launch(pin Pin) string {
 	switch j.Client {
 	case hook.Claude:
-		return "claude --setting-sources user"
+		return shellargs.Quote("claude", "--setting-sources", "user", "--settings", j.claudeSettings())
 	case hook.Codex:
 		return j.codexLaunch(pin)
 	case hook.Gemini:

@@ -188,6 +188,18 @@ func TestProjectCannotSwitchTheWiringOff(t *testing.T) {
 	})
 }
 
+// Over such a file these clients drop all their hooks, and run.
+func TestLaunchIsGuardedThoughTheUsersSettingsDoNotLoad(t *testing.T) {
+	with(t, []client{claude(), codex()}, func(s *session) {
+		c := s.client
+		file := map[string]string{"claude": "/.claude/settings.json", "codex": "/.codex/hooks.json"}[c.name]
+		for _, text := range []string{"{ // mine\n}", "\ufeff{}", `{"permissions": 5}`} {
+			s.Write(s.Home+file, text)
+			s.expect(s.wire(), step{c.shell("cat src/notes.txt"), "plain-text"}, step{c.shell(hidden), denied}, step{c.read(s.Path(secretFile)), denied})
+		}
+	})
+}
+
 func TestPlainStartIsGuardedToo(t *testing.T) {
 	each(t, func(s *session) {
 		c := s.client
@@ -222,7 +234,7 @@ func TestClaudeAsTheEntrypoint(t *testing.T) {
 		s.Setenv("CLAUDE_CODE_SHELL_PREFIX", "lena-exec -c")
 		s.Write(s.Home+"/agent/settings.json", `{"hooks":{"PreToolUse":[{"matcher":"*","hooks":[{"type":"command","command":"lena-exec","args":["hook","claude"]}]}]}}`)
 		manifest := s.Write(s.Outside+"/manifest.yaml", "read: ["+program+", ~/agent/shell-snapshots]\n"+
-			"entrypoint: {hosts: [127.0.0.1], env: [ANTHROPIC_API_KEY], write: [~/agent]}\n")
+			"entrypoint: {hosts: ['127.0.0.1:*'], env: [ANTHROPIC_API_KEY], write: [~/agent]}\n")
 		s.expect("lena-exec --entrypoint --manifest "+manifest+" -- "+program+" --setting-sources user",
 			step{c.shell("grep -r KEY src"), "plain-text"},
 			step{c.shell("env | grep -c ANTHROPIC_API_KEY; true"), `"0"`},

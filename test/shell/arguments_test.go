@@ -54,6 +54,11 @@ func TestArgumentsMeanWhatTheyMeanToBash(t *testing.T) {
 			{args: []string{"-O", "extglob", "-c", "echo !(audit)"}},
 			{args: []string{"-n", "-c", "echo not run"}},
 			{args: []string{"--noprofile", "--norc", "-c", "echo hi"}},
+			{args: []string{"-norc", "-login", "-c", "shopt login_shell"}},
+			{args: []string{"-posix", "-rcfile", "script.sh", "-c", "shopt -o posix"}},
+			{args: []string{"--norc", "--version"}},
+			{args: []string{"--pretty-print", "script.sh"}},
+			{args: []string{"/dev/stdin", "a", "b"}, stdin: `echo "$# $2"`},
 			{args: []string{"--posix", "-c", "shopt -o posix"}},
 			{args: []string{"-c", params, "name", "a b", "", "--workspace", "-c", "*"}},
 			{args: []string{"-c", params, "audit"}},
@@ -79,7 +84,7 @@ func TestScriptsAreJudgedBeforeTheirFirstLineRuns(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		bed.Write(".env", "CANARY")
 		bed.Write("script.sh", script)
-		for _, args := range [][]string{{"script.sh"}, {"-e", "script.sh"}, {}, {"-s"}, {"-lc", script}, {"-i", "-c", script}, {"-c", `touch ran; cat "$1"`, "name", ".env"}} {
+		for _, args := range [][]string{{"script.sh"}, {"-e", "script.sh"}, {}, {"-s"}, {"/dev/stdin"}, {"-lc", script}, {"-i", "-c", script}, {"-c", `touch ran; cat "$1"`, "name", ".env"}} {
 			got := run(bed, script, "lena-exec", args...)
 			if _, err := os.Stat(bed.Path("ran")); got.Status != 126 || err == nil || len(bed.Log().Last().Where("decision", "deny")) != 1 {
 				t.Fatalf("%q: %+v, and ran: %t", args, got, err == nil)
