@@ -2,6 +2,7 @@ package seccomp
 
 import (
 	"bytes"
+	"errors"
 	"strconv"
 	"unsafe"
 
@@ -33,7 +34,7 @@ func (c *Call) Pending() bool {
 // Read fills buf from the caller's memory.
 func (c *Call) Read(addr uint64, buf []byte) error {
 	err := c.copyAll(unix.SYS_PROCESS_VM_READV, addr, buf)
-	if err == unix.EPERM || err == unix.ENOSYS {
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
 		return c.readThroughProc(addr, buf) // an outer filter, such as Codex's, refuses that call
 	}
 	return err

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"io"
 	"os"
 	"strconv"
@@ -142,7 +143,7 @@ func readLink(dir int, name string) (string, error) {
 
 func pathOf(fd int) (string, error) {
 	path, err := readLink(ownDescriptors(), strconv.Itoa(fd))
-	if err == unix.ENAMETOOLONG {
+	if errors.Is(err, unix.ENAMETOOLONG) {
 		return deepPathOf(fd)
 	}
 	return path, err

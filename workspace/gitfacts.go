@@ -43,9 +43,15 @@ type survey struct {
 }
 
 func (s *survey) note(name string, err error) {
-	if err != nil && !isAbsence(err) && (within(name, s.spec.Root) || !errors.Is(err, unix.EACCES)) {
+	if err != nil && !isAbsence(err) && (!errors.Is(err, unix.EACCES) || within(name, s.spec.Root) && !isForeign(name)) {
 		s.closed = name
 	}
+}
+
+// isForeign finds another account's file, whose mode no command can have set.
+func isForeign(name string) bool {
+	var stat unix.Stat_t
+	return unix.Stat(name, &stat) == nil && int(stat.Uid) != unix.Geteuid()
 }
 
 func (s *survey) smallFile(name string) []byte {

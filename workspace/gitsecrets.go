@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -26,7 +27,7 @@ func (p *Policy) gitSecrecy(access Access, e *Entry) *Denial {
 		return nil // only ever replaced whole, after JudgeContent
 	}
 	content, err := e.Content(MaxGitFile)
-	if !inRepository && (err == unix.EFBIG || err == nil && !gitfile.IsRepositoryConfig(content)) {
+	if !inRepository && (errors.Is(err, unix.EFBIG) || err == nil && !gitfile.IsRepositoryConfig(content)) {
 		return nil
 	}
 	if _, hid := gitfile.Mask(content); err == nil && !hid {

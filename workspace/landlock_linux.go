@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -120,7 +121,7 @@ func (p *Policy) Floors(needs BrokerNeeds) (broker, command *Floor, err error) {
 		_ = allow(name, writeRights, readRights)
 	}
 	for _, name := range s.Write.Granted {
-		for allow(name, writeRights, readRights) == unix.ENOENT {
+		for errors.Is(allow(name, writeRights, readRights), unix.ENOENT) {
 			name = path.Dir(name) // it is yet to be made
 		}
 	}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"io/fs"
 	"path"
 	"slices"
@@ -72,7 +73,7 @@ func (p *Policy) Check(actor Actor, access Access, untrustedPath string) *Denial
 		how = 0
 	}
 	e, err := foresee(untrustedPath, how)
-	if denial, denied := err.(*Denial); denied {
+	if denial, denied := errors.AsType[*Denial](err); denied {
 		return denial
 	} else if err != nil {
 		return &Denial{Rule: RuleWithin, Path: untrustedPath, Why: "cannot be resolved: " + err.Error(), Hint: "name the file without symlinks"}
@@ -102,7 +103,7 @@ func (p *Policy) ReadFile(actor Actor, untrustedPath string, limit int) ([]byte,
 		}
 		content, err = e.Content(limit)
 	}
-	if errno, failed := err.(unix.Errno); failed {
+	if errno, failed := errors.AsType[unix.Errno](err); failed {
 		err = &fs.PathError{Op: "read", Path: untrustedPath, Err: errno}
 	}
 	return content, err

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -108,7 +109,7 @@ func (s *survey) linkedSettings() (targets []string) {
 			}
 			seen[link] = true
 			switch _, err := readLink(unix.AT_FDCWD, link); {
-			case err == unix.EINVAL, err == unix.ELOOP: // no link, or one that leads nowhere
+			case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ELOOP): // no link, or one that leads nowhere
 			case err != nil:
 				s.note(path.Dir(link), err)
 			case !within(s.spec.Root, RealPath(link)):

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"os"
 	"path"
 	"strconv"
@@ -134,17 +135,17 @@ func (r *resolver) direct(base int, name string, how Lookup) (*Entry, error) {
 	}
 	open := unix.OpenHow{Flags: pathFlags | unix.O_NOFOLLOW, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	fd, err := unix.Openat2(base, name, &open)
-	if err == unix.ELOOP && name[0] == '/' {
+	if errors.Is(err, unix.ELOOP) && name[0] == '/' {
 		known, open.Resolve = "", unix.RESOLVE_NO_XDEV|unix.RESOLVE_NO_MAGICLINKS
 		fd, err = unix.Openat2(base, name, &open)
 	}
-	if err == unix.ELOOP || err == unix.EXDEV {
+	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EXDEV) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	e, err := describe(r.caller, fd, known)
-	if err == unix.ENAMETOOLONG {
+	if errors.Is(err, unix.ENAMETOOLONG) {
 		return nil, nil
 	} else if err == nil && e.Type() == unix.S_IFLNK && how&Follow != 0 {
 		e.Close()
@@ -175,7 +176,7 @@ func (r *resolver) lastStep(base int, name string) (*Entry, error) {
 	fd, err := unix.Openat(dir.FD, last, pathFlags|unix.O_NOFOLLOW, 0)
 	if err == nil {
 		e, err = describe(r.caller, fd, realPath)
-	} else if err == unix.ENOENT && !dir.deleted {
+	} else if errors.Is(err, unix.ENOENT) && !dir.deleted {
 		err = nil
 	}
 	if err != nil {
@@ -245,7 +246,7 @@ func (r *resolver) jump(link *Entry, pid int) (*Entry, error) {
 func foresee(untrustedPath string, how Lookup) (*Entry, error) {
 	for range maxLinks {
 		e, err := LocateOwn(untrustedPath, how|Vacancy)
-		if _, denied := err.(*Denial); err == nil || denied {
+		if _, denied := errors.AsType[*Denial](err); err == nil || denied {
 			return e, err
 		}
 		expected := expectedPath(untrustedPath)

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"os"
 	"strings"
 
@@ -92,7 +93,7 @@ func (p *Policy) findLinkedEnv() (targets []string) {
 	for _, name := range []string{".env", ".env.local"} {
 		link := join(p.spec.Root, name)
 		switch target, err := readLink(unix.AT_FDCWD, link); {
-		case err == unix.EACCES:
+		case errors.Is(err, unix.EACCES):
 			return []string{p.spec.Root} // a command has closed the workspace, so any file could be it
 		case err == nil && !isExample(target) && !p.namedInGrant(Read, RealPath(link)) && !isDirectory(link):
 			targets = append(targets, RealPath(link))

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -64,7 +65,7 @@ func (p *Policy) ownsTemp(access Access, e *Entry, root string) bool {
 	}
 	top, _, nested := strings.Cut(e.Path[len(root)+1:], "/")
 	id, err := identify(unix.AT_FDCWD, join(root, top))
-	if !e.Exists() && err == unix.ENOENT {
+	if !e.Exists() && errors.Is(err, unix.ENOENT) {
 		return !strings.HasPrefix(top, TempPrefix)
 	}
 	if e.Exists() && (!nested || e.deleted) {
@@ -107,7 +108,7 @@ func (p *Policy) Claim(e *Entry) (bool, error) {
 	p.temp.add(id)
 	claim := p.claimPath(id)
 	err = unix.Symlink(e.Path, claim)
-	if err == unix.ENOENT || err == unix.EEXIST {
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EEXIST) {
 		_ = os.MkdirAll(p.claimsDir(), 0o700)
 		_ = unix.Unlink(claim)
 		err = unix.Symlink(e.Path, claim)

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"encoding/binary"
+	"errors"
 
 	"golang.org/x/sys/unix"
 
@@ -121,7 +122,7 @@ const maxAttributeName, maxAttributeValue = 255, 64 << 10
 
 func (r *request) attributeName() (string, error) {
 	name, err := r.String(r.Args[1], maxAttributeName+1)
-	if err == unix.ENAMETOOLONG || err == nil && name == "" {
+	if errors.Is(err, unix.ENAMETOOLONG) || err == nil && name == "" {
 		return "", unix.ERANGE
 	}
 	return name, err

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -72,11 +73,11 @@ func (r *request) openFIFO(e *workspace.Entry, flags int) error {
 		done := make(chan struct{})
 		go r.wakeWhenInterrupted(unix.Gettid(), &reason, done)
 		fd, err := fifo.Open(flags)
-		for err == unix.EINTR && reason.Load() == nil {
+		for errors.Is(err, unix.EINTR) && reason.Load() == nil {
 			fd, err = fifo.Open(flags)
 		}
 		done <- struct{}{} // no signal is sent to this thread after this
-		if err == unix.EINTR {
+		if errors.Is(err, unix.EINTR) {
 			err = *reason.Load()
 		}
 		r.finish(r.give(fd, err, flags))

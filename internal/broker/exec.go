@@ -2,6 +2,7 @@ package broker
 
 import (
 	"encoding/binary"
+	"errors"
 	"path"
 	"slices"
 
@@ -79,7 +80,7 @@ func (r *request) readArgv(address uint64) (argv []string, err error) {
 			break
 		}
 		word, err := r.String(at, maxArgument)
-		if total += len(word) + 1 + pointerSize; err == unix.ENAMETOOLONG || total > maxTotal {
+		if total += len(word) + 1 + pointerSize; errors.Is(err, unix.ENAMETOOLONG) || total > maxTotal {
 			return nil, unix.E2BIG
 		} else if err != nil {
 			return nil, err

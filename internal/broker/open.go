@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"errors"
+	"path"
 	"strings"
 	"sync"
 
@@ -36,13 +38,22 @@ func (r *request) open(t target, flags int, mode uint32) error {
 }
 
 func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.Lookup) error {
+	name, err := r.path(t.address)
+	if err != nil {
+		return err
+	}
+	if parent, last := path.Split(strings.TrimRight(name, "/")); len(last) > unix.NAME_MAX && strings.HasSuffix(name, "/") {
+		name = parent + "any/" // the kernel refuses the slash before it looks at the name
+	}
 	// Creation is exclusive, so what an outside program puts there first is judged anew.
 	for range 8 {
 		var existing workspace.Entry
-		err := r.locked(t, how, func(e *workspace.Entry) error {
+		err := r.lockedName(t.dir, name, how, func(e *workspace.Entry) error {
 			switch {
 			case strings.HasSuffix(e.Name, "/") && e.Name != "./" && e.Name != "../":
 				return unix.EISDIR
+			case !e.Exists() && strings.HasPrefix(e.Path, "/proc/"):
+				return unix.ENOENT
 			case !e.Exists():
 				return r.create(e, flags, mode)
 			case flags&unix.O_EXCL != 0:
@@ -57,7 +68,7 @@ func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.L
 			defer existing.Close()
 			return r.openExisting(&existing, flags&^unix.O_CREAT)
 		}
-		if err != unix.EEXIST || flags&unix.O_EXCL != 0 {
+		if !errors.Is(err, unix.EEXIST) || flags&unix.O_EXCL != 0 {
 			return err
 		}
 	}
@@ -184,7 +195,7 @@ func (r *request) reopen(e *workspace.Entry, flags int) error {
 	if e.Type() == unix.S_IFIFO && e.Named() && flags&unix.O_NONBLOCK == 0 && flags&unix.O_ACCMODE != unix.O_RDWR {
 		return r.openFIFO(e, flags)
 	}
-	if e.Type() != unix.S_IFREG || flags&unix.O_TRUNC == 0 || flags&unix.O_ACCMODE == unix.O_RDONLY {
+	if e.Type() != unix.S_IFREG || flags&unix.O_TRUNC == 0 || flags&unix.O_ACCMODE == unix.O_RDONLY || flags&unix.O_ACCMODE == unix.O_ACCMODE {
 		fd, err := e.Open(flags)
 		return r.give(fd, err, flags)
 	}

@@ -37,13 +37,12 @@ func (r *request) tell() {
 
 func (r *request) finish(err error) {
 	r.tell()
-	switch err {
-	case nil:
+	switch {
+	case err == nil:
 		r.Return(r.result)
-	case errContinue:
+	case errors.Is(err, errContinue):
 		r.Continue()
-	case errAnswered:
-	default:
+	case !errors.Is(err, errAnswered):
 		r.Fail(err)
 	}
 }
@@ -59,7 +58,7 @@ func (r *request) give(fd int, err error, flags int) error {
 
 func (r *request) install(fd, flags int) (err error) {
 	r.result, err = r.Install(fd, flags&unix.O_CLOEXEC != 0)
-	if err == unix.EBADF { // how ADDFD reports that the caller has no descriptor left
+	if errors.Is(err, unix.EBADF) { // how ADDFD reports that the caller has no descriptor left
 		return unix.EMFILE
 	}
 	return err
@@ -115,7 +114,7 @@ func (r *request) path(address uint64) (string, error) {
 	text, err := r.String(address, unix.PathMax)
 	if b := r.broker; err == nil {
 		b.sighted.Store(true)
-	} else if (err == unix.EPERM || err == unix.ENOSYS) && !b.sighted.Load() {
+	} else if (errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS)) && !b.sighted.Load() {
 		b.Blind()
 	}
 	return text, err
@@ -131,7 +130,7 @@ func (r *request) locate(t target, how workspace.Lookup) (*workspace.Entry, erro
 
 func (r *request) locateName(dir int, name string, how workspace.Lookup) (*workspace.Entry, error) {
 	e, err := workspace.Locate(r, dir, name, how)
-	if denial, denied := err.(*workspace.Denial); denied {
+	if denial, denied := errors.AsType[*workspace.Denial](err); denied {
 		return nil, r.deny("read", denial)
 	}
 	return e, err
@@ -162,8 +161,7 @@ func (r *request) at(t target, flags int) finder {
 // held finds what an open descriptor refers to; one opened with O_PATH does not count.
 func (r *request) held(fd int) finder {
 	return func() (*workspace.Entry, error) {
-		var link unix.Stat_t
-		if unix.Lstat("/proc/"+strconv.Itoa(r.TID)+"/fd/"+strconv.Itoa(fd), &link) != nil || link.Mode&0o777 == 0 {
+		if flags, open := procs.Field(procs.Read(r.TID, "fdinfo/"+strconv.Itoa(fd)), "flags", 8); !open || flags&unix.O_PATH != 0 {
 			return nil, unix.EBADF
 		}
 		return workspace.Descriptor(r, fd)

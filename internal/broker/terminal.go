@@ -14,7 +14,7 @@ import (
 
 // Device numbers of /dev/tty and /dev/ptmx, and the major of /dev/pts/N.
 const (
-	ttyDevice  = 5<<8 | 0
+	ttyDevice  = 5 << 8
 	ptmxDevice = 5<<8 | 2
 	ptsMajor   = 136
 )

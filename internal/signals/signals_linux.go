@@ -4,6 +4,7 @@ package signals
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 	"sync"
 	"unsafe"
@@ -54,12 +55,12 @@ var caught = []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT,
 func IsCaught(signal unix.Signal) bool { return slices.Contains(caught, signal) }
 
 // noticeFD is where the handler writes.
-var noticeFD uintptr
+var noticeFD uintptr //nolint:unused // the assembly reads it
 
 // handlerAddress returns the handler, which is assembly: it runs outside Go's runtime.
 func handlerAddress() uintptr
 
-func notice()
+func notice() //nolint:unused // the assembly takes its address
 
 // Catch takes over the signals that a caller would send to a command, but for
 // those that this process was started ignoring. It returns a descriptor that is
@@ -94,7 +95,7 @@ func next(fd int) (Caught, bool) {
 // AwaitReadable waits until fd can be read, and meanwhile hands on each signal.
 func AwaitReadable(fd int, forward func(Caught)) error {
 	notices, err := Catch()
-	for err == nil || err == unix.EINTR {
+	for err == nil || errors.Is(err, unix.EINTR) {
 		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(notices), Events: unix.POLLIN}}
 		if _, err = unix.Poll(fds, -1); fds[0].Revents != 0 {
 			return nil

@@ -1,7 +1,9 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -55,9 +57,13 @@ func (s *supervisor) setLimits(pid int) error {
 	if limits.CPU > 0 {
 		seconds = int64(limits.CPU/time.Second) + 2 // a backstop: enforceLimits acts first, and says why
 	}
+	if inherited := (unix.Rlimit{}); unix.Getrlimit(unix.RLIMIT_NPROC, &inherited) == nil && inherited.Cur < math.MaxInt64 {
+		// A fork storm must leave room for the threads that end it: Go dies without them.
+		tasks = int64(inherited.Cur - min(64, inherited.Cur/4))
+	}
 	if info := (unix.Sysinfo_t{}); limits.Processes > 0 && unix.Sysinfo(&info) == nil {
 		// Another backstop. It counts the whole account's threads, and does not bind root.
-		tasks = int64(info.Procs) + 16*int64(limits.Processes)
+		tasks = min(cmp.Or(tasks, math.MaxInt64), int64(info.Procs)+16*int64(limits.Processes))
 	}
 	for resource, value := range map[int]int64{unix.RLIMIT_CPU: seconds, unix.RLIMIT_NPROC: tasks, unix.RLIMIT_DATA: limits.Memory, unix.RLIMIT_FSIZE: limits.FileSize} {
 		if value == 0 {

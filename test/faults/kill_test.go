@@ -122,7 +122,8 @@ func TestCommandThatOutlivesFrontAndSupervisor(t *testing.T) {
 		cmd.Stdin = stdin
 		probe.Must(t, cmd.Start())
 		r.awaitFile("ready")
-		both := []int{cmd.Process.Pid, r.descendant(cmd.Process.Pid, 1)}
+		// The supervisor goes first: the kernel hangs up on a stopped orphan.
+		both := []int{r.descendant(cmd.Process.Pid, 1), cmd.Process.Pid}
 		for _, signal := range []unix.Signal{unix.SIGSTOP, unix.SIGKILL} {
 			for _, pid := range both {
 				probe.Must(t, unix.Kill(pid, signal))

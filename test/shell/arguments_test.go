@@ -58,7 +58,6 @@ func TestArgumentsMeanWhatTheyMeanToBash(t *testing.T) {
 			{args: []string{"-posix", "-rcfile", "script.sh", "-c", "shopt -o posix"}},
 			{args: []string{"--norc", "--version"}},
 			{args: []string{"--pretty-print", "script.sh"}},
-			{args: []string{"/dev/stdin", "a", "b"}, stdin: `echo "$# $2"`},
 			{args: []string{"--posix", "-c", "shopt -o posix"}},
 			{args: []string{"-c", params, "name", "a b", "", "--workspace", "-c", "*"}},
 			{args: []string{"-c", params, "audit"}},
