@@ -23,12 +23,24 @@ type Entry struct {
 	Name string // last component, with a trailing slash if the path had one
 
 	deleted bool
+	tooLong bool
 	links   []string // symlinks that the last component led through
 	caller  Caller
 }
 
 // Exists reports whether something is there.
 func (e *Entry) Exists() bool { return e.FD >= 0 }
+
+// TooLong reports whether nothing can be there, because of the name's length.
+func (e *Entry) TooLong() bool { return e.tooLong }
+
+// Absence returns the kernel's errno for an object that does not exist.
+func (e *Entry) Absence() error {
+	if e.tooLong {
+		return unix.ENAMETOOLONG
+	}
+	return unix.ENOENT
+}
 
 // Type returns the S_IFMT bits of the object.
 func (e *Entry) Type() uint32 { return e.Stat.Mode & unix.S_IFMT }

@@ -116,7 +116,7 @@ func (r *resolver) locate(base int, name string, how Lookup) (*Entry, error) {
 		defer e.Close()
 		return r.follow(e, how)
 	case !e.Exists() && how&Vacancy == 0:
-		err = unix.ENOENT
+		err = e.Absence()
 	case mustBeDir && !e.IsDir():
 		err = unix.ENOTDIR
 	default:
@@ -176,7 +176,7 @@ func (r *resolver) lastStep(base int, name string) (*Entry, error) {
 	fd, err := unix.Openat(dir.FD, last, pathFlags|unix.O_NOFOLLOW, 0)
 	if err == nil {
 		e, err = describe(r.caller, fd, realPath)
-	} else if errors.Is(err, unix.ENOENT) && !dir.deleted {
+	} else if e.tooLong = errors.Is(err, unix.ENAMETOOLONG); e.tooLong || errors.Is(err, unix.ENOENT) && !dir.deleted {
 		err = nil
 	}
 	if err != nil {

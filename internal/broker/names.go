@@ -52,8 +52,8 @@ func (r *request) makeAt(e *workspace.Entry, op string, fileType uint32, alias b
 	switch {
 	case e.Exists():
 		return unix.EEXIST
-	case fileType != unix.S_IFDIR && strings.HasSuffix(e.Name, "/"):
-		return unix.ENOENT
+	case e.TooLong(), fileType != unix.S_IFDIR && strings.HasSuffix(e.Name, "/"):
+		return e.Absence()
 	}
 	if denial := r.broker.Paths.JudgeArrival(e, fileType, alias); denial != nil {
 		return r.deny(op, denial)
@@ -180,7 +180,7 @@ func (r *request) unlink(t target, flags int) error {
 	return r.locked(t, 0, func(e *workspace.Entry) error {
 		switch {
 		case !e.Exists():
-			return unix.ENOENT
+			return e.Absence()
 		case e.IsDir() && flags == 0:
 			return unix.EISDIR
 		case !e.IsDir() && flags != 0:
@@ -219,8 +219,10 @@ func (r *request) rename(from, to target, flags uint) error {
 			return unix.EBUSY
 		case isDots(e):
 			return unix.EEXIST
-		case !source.Exists(), flags == unix.RENAME_EXCHANGE && !e.Exists():
-			return unix.ENOENT
+		case !source.Exists():
+			return source.Absence()
+		case e.TooLong(), flags == unix.RENAME_EXCHANGE && !e.Exists():
+			return e.Absence()
 		case flags == unix.RENAME_NOREPLACE && e.Exists():
 			return unix.EEXIST
 		}

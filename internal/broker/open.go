@@ -2,7 +2,6 @@ package broker
 
 import (
 	"errors"
-	"path"
 	"strings"
 	"sync"
 
@@ -38,22 +37,15 @@ func (r *request) open(t target, flags int, mode uint32) error {
 }
 
 func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.Lookup) error {
-	name, err := r.path(t.address)
-	if err != nil {
-		return err
-	}
-	if parent, last := path.Split(strings.TrimRight(name, "/")); len(last) > unix.NAME_MAX && strings.HasSuffix(name, "/") {
-		name = parent + "any/" // the kernel refuses the slash before it looks at the name
-	}
 	// Creation is exclusive, so what an outside program puts there first is judged anew.
 	for range 8 {
 		var existing workspace.Entry
-		err := r.lockedName(t.dir, name, how, func(e *workspace.Entry) error {
+		err := r.locked(t, how, func(e *workspace.Entry) error {
 			switch {
 			case strings.HasSuffix(e.Name, "/") && e.Name != "./" && e.Name != "../":
 				return unix.EISDIR
-			case !e.Exists() && strings.HasPrefix(e.Path, "/proc/"):
-				return unix.ENOENT
+			case e.TooLong(), !e.Exists() && strings.HasPrefix(e.Path, "/proc/"):
+				return e.Absence()
 			case !e.Exists():
 				return r.create(e, flags, mode)
 			case flags&unix.O_EXCL != 0:
