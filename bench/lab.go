@@ -76,7 +76,7 @@ func (l *lab) admit(s *sandbox, setUp func(*sandbox) error) {
 
 // hidesSecret checks that all sandboxes do the same job.
 func (l *lab) hidesSecret(s sandbox) error {
-	_, err := l.run(s, l.projectDir, `grep -q . README.md && ! grep -qs . "$(echo .)env"`)()
+	_, err := l.run(s, l.projectDir, `grep -q . README.md && ! grep -qs . "$(find . -name '.en?')"`)()
 	return err
 }
 
