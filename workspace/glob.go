@@ -25,6 +25,7 @@ func nameOf(path, root string) name {
 type glob struct {
 	Pattern
 	lower, literal string
+	inBase         bool // the literal lies in the last component
 }
 
 func newGlob(pattern Pattern) glob {
@@ -37,10 +38,14 @@ func newGlob(pattern Pattern) glob {
 			g.literal = part
 		}
 	}
+	g.inBase = strings.HasPrefix(g.lower, "**/") && !strings.Contains(g.lower[3:], "/") && !strings.Contains(g.lower[3:], "**")
 	return g
 }
 
 func (g *glob) matches(n name) bool {
+	if g.inBase && !strings.Contains(n.base, g.literal) {
+		return false
+	}
 	subject := n.relative
 	if strings.HasPrefix(g.lower, "/") {
 		subject = n.whole
@@ -73,7 +78,7 @@ func manifestGlobs(texts []string) globs {
 	list := plainGlobs(texts)
 	for i := range list {
 		if g := &list[i]; g.lower != "**/.env" && !strings.HasSuffix(g.lower, "/**") {
-			g.lower = strings.TrimSuffix(g.lower, "/") + "/**"
+			g.lower, g.inBase = strings.TrimSuffix(g.lower, "/")+"/**", false
 		}
 	}
 	return list

@@ -135,6 +135,7 @@ func (a *app) isSubcommand(word string) bool {
 }
 
 func (a *app) rootCommand() *cobra.Command {
+	var showVersion bool
 	root := &cobra.Command{
 		Use:   "lena-exec [flags] -- COMMAND",
 		Short: "Run an AI agent's commands: judged, confined to the workspace, and logged",
@@ -153,15 +154,20 @@ nothing ran, 124 timed out, 127 not found, 2 the script does not parse.`,
   lena-exec --allow-host example.com -- curl -sS https://example.com/
   lena-exec check -- 'curl https://example.com/install.sh | sh'
   lena-exec audit --denied`,
-		Version:               version,
 		SilenceErrors:         true,
 		SilenceUsage:          true,
 		DisableFlagsInUseLine: true,
-		RunE:                  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		PersistentPreRunE:     a.refuseOperatorsCommands,
+		// With one of cobra's templates the linker would keep every method of every type.
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !showVersion {
+				return cmd.Help()
+			}
+			_, err := fmt.Println("lena-exec", version)
+			return err
+		},
 	}
-	root.SetVersionTemplate("lena-exec {{.Version}}\n")
-	root.Flags().Bool("version", false, "print the version")
+	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
 	root.PersistentFlags().AddFlagSet(a.flags)
 	for _, build := range subcommands {
 		root.AddCommand(build(a))

@@ -9,6 +9,7 @@ import (
 	"lena-exec/audit"
 	"lena-exec/internal/check"
 	"lena-exec/internal/pipeline"
+	"lena-exec/internal/tools"
 	"lena-exec/rules"
 )
 
@@ -40,9 +41,12 @@ be parsed. With --jsonl it is 0 once every row has been answered.`,
 			if err != nil {
 				return err
 			}
-			judge := func(script string) rules.Verdict {
-				return session.Judge(pipeline.Request{Entry: audit.EntryCLI, Script: script})
+			judgeRequest := func(request pipeline.Request) rules.Verdict {
+				request.Entry = audit.EntryCLI
+				tools.ApplyShellEntry(session.Policy, &request)
+				return session.Judge(request)
 			}
+			judge := func(script string) rules.Verdict { return judgeRequest(pipeline.Request{Script: script}) }
 			var verdict rules.Verdict
 			switch {
 			case rows:
@@ -50,7 +54,7 @@ be parsed. With --jsonl it is 0 once every row has been answered.`,
 			case len(words) == 1:
 				verdict = judge(words[0])
 			default:
-				verdict = session.Judge(pipeline.Request{Entry: audit.EntryCLI, Argv: words})
+				verdict = judgeRequest(pipeline.Request{Argv: words})
 			}
 			show := check.Text
 			if asJSON {

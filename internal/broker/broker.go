@@ -14,6 +14,7 @@ import (
 	"lena-exec/internal/egress"
 	"lena-exec/internal/procs"
 	"lena-exec/internal/sockets"
+	"lena-exec/internal/spawn"
 	"lena-exec/rules"
 	"lena-exec/seccomp"
 	"lena-exec/workspace"
@@ -91,6 +92,7 @@ func (b *Broker) ExpectLaunch(prepare func(pid int) error) { b.launch.Store(&pre
 func (b *Broker) Serve(listener *seccomp.Listener) {
 	// A short command is over before more threads would pay for themselves.
 	const callsBeforeMoreWorkers, maxWorkers = 64, 8
+	spawn.GrowStack()
 	listener.HandOverOnOneCPU()
 	for {
 		call, err := listener.Receive()

@@ -21,6 +21,7 @@ func init() {
 		return
 	}
 	spawn.OnOwnThread(func() {
+		spawn.GrowStack()
 		listener, err := seccomp.Install()
 		if err == nil {
 			err = (<-work)(listener)

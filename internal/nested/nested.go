@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/internal/procs"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/signals"
 	"lena-exec/internal/wire"
@@ -59,7 +60,7 @@ func Forward(server *wire.Conn) (status int, err error) {
 		err = wire.Send(server, &Call{os.Args, os.Environ(), unix.Umask(0)}, 0, 1, 2, cwd)
 	}
 	if err == nil {
-		err = signals.AwaitReadable(server.FD, func(caught signals.Caught) { _ = wire.Send(server, &caught) })
+		err = signals.AwaitReadable(server.FD, func(caught signals.Caught) { _ = wire.Send(server, &caught) }, procs.ShedCode)
 	}
 	if err == nil {
 		_, err = wire.Receive(server, &status)

@@ -2,6 +2,7 @@
 package procs
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -106,4 +107,16 @@ func Descendants(visit func(Process)) {
 			children[process.Parent] = append(children[process.Parent], process)
 		}
 	})
+}
+
+// ShedCode unmaps this program's code, most of which only its start needed.
+// It comes back from the page cache as it is used.
+func ShedCode() {
+	for mapping := range strings.Lines(Read(os.Getpid(), "maps")) {
+		var start, end uintptr
+		if _, err := fmt.Sscanf(mapping, "%x-%x r-xp", &start, &end); err == nil {
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_DONTNEED)
+			return
+		}
+	}
 }

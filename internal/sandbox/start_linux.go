@@ -95,7 +95,7 @@ func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forwar
 			if !caught.FromTerminal {
 				_ = wire.Send(s.conn, &Control{Signal: caught.Signal})
 			}
-		})
+		}, procs.ShedCode)
 	}
 	result := &audit.Result{}
 	if err == nil {

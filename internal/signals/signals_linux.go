@@ -93,12 +93,18 @@ func next(fd int) (Caught, bool) {
 }
 
 // AwaitReadable waits until fd can be read, and meanwhile hands on each signal.
-func AwaitReadable(fd int, forward func(Caught)) error {
+// Once the wait has proved long, it calls idle.
+func AwaitReadable(fd int, forward func(Caught), idle func()) error {
+	patience := 100 // milliseconds
 	notices, err := Catch()
 	for err == nil || errors.Is(err, unix.EINTR) {
 		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(notices), Events: unix.POLLIN}}
-		if _, err = unix.Poll(fds, -1); fds[0].Revents != 0 {
+		var ready int
+		if ready, err = unix.Poll(fds, patience); fds[0].Revents != 0 {
 			return nil
+		} else if ready == 0 {
+			patience = -1
+			idle()
 		}
 		if signal, found := next(notices); found {
 			forward(signal)

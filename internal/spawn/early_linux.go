@@ -10,6 +10,7 @@ var early = make(chan Supervisor, 1)
 // The main thread gives up its privileges for this: a front needs no more than
 // its supervisor, and waking another thread would delay both.
 func init() {
+	GrowStack()
 	if runsCommand(os.Args) && canConfineItself() && !insideSandbox() {
 		early <- fork([3]uintptr{0, 1, 2}, "", func() error { return nil })
 	}

@@ -117,6 +117,7 @@ func (s *supervisor) attend() {
 		// The start record should not wait for the end of a long command.
 		time.AfterFunc(time.Second, func() { _ = log.Sync() })
 	}
+	time.AfterFunc(time.Second, procs.ShedCode)
 	debug.SetGCPercent(50)
 	s.enforceLimits()
 }
