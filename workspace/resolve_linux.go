@@ -43,6 +43,8 @@ const (
 	Follow Lookup = 1 << iota
 	// Vacancy wants the directory too, and accepts that nothing is there yet.
 	Vacancy
+	// Creation follows no link before a trailing slash, as open with O_CREAT does not.
+	Creation
 )
 
 const (
@@ -112,6 +114,8 @@ func (r *resolver) locate(base int, name string, how Lookup) (*Entry, error) {
 	}
 	mustBeDir := how&Vacancy == 0 && strings.HasSuffix(name, "/")
 	switch {
+	case how&Creation != 0 && strings.HasSuffix(name, "/"):
+		return e, nil
 	case e.Type() == unix.S_IFLNK && (how&Follow != 0 || mustBeDir):
 		defer e.Close()
 		return r.follow(e, how)

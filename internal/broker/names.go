@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"os"
 	"strings"
 
@@ -173,6 +174,10 @@ func hasEntries(dir *workspace.Entry) bool {
 	return len(names) > 0
 }
 
+func mayChangeNames(dir int) error {
+	return unix.Faccessat2(dir, "", unix.W_OK|unix.X_OK, unix.AT_EMPTY_PATH|unix.AT_EACCESS)
+}
+
 func (r *request) unlink(t target, flags int) error {
 	if flags&^unix.AT_REMOVEDIR != 0 {
 		return unix.EINVAL
@@ -181,10 +186,12 @@ func (r *request) unlink(t target, flags int) error {
 		switch {
 		case !e.Exists():
 			return e.Absence()
-		case e.IsDir() && flags == 0:
+		case e.IsDir() && flags == 0 && (isDots(e) || strings.HasSuffix(e.Name, "/")):
 			return unix.EISDIR
+		case e.IsDir() && flags == 0:
+			return cmp.Or[error](mayChangeNames(e.Dir), unix.EISDIR)
 		case !e.IsDir() && flags != 0:
-			return unix.ENOTDIR
+			return cmp.Or[error](mayChangeNames(e.Dir), unix.ENOTDIR)
 		case isDots(e): // the kernel refuses, with an errno for each case
 		default:
 			if err := r.permit("delete", workspace.Remove, e); err != nil {

@@ -26,7 +26,7 @@ func (r *request) open(t target, flags int, mode uint32) error {
 	case flags&tmpfileBit != 0:
 		return r.openNameless(t, flags, mode, how)
 	case flags&unix.O_CREAT != 0:
-		return r.openOrCreate(t, flags, mode, how)
+		return r.openOrCreate(t, flags, mode, how|workspace.Creation)
 	}
 	e, err := r.locate(t, how)
 	if err != nil {

@@ -35,9 +35,12 @@ func execute(s script) (outcomes []string, _ error) {
 	return outcomes, nil
 }
 
+// isBelow also wants the way there open. The broker refuses changes below a
+// closed directory, where it cannot tell which files are protected.
 func isBelow(link, dir string) bool {
 	target, _ := os.Readlink(link)
-	return strings.HasPrefix(target+"/", dir+"/")
+	_, err := os.Lstat(target)
+	return strings.HasPrefix(target+"/", dir+"/") && !os.IsPermission(err)
 }
 
 func (c call) make() string {
