@@ -13,6 +13,6 @@ fuzz:
 	for dir in $$(grep -rl --include='*_test.go' '^func Fuzz' * | xargs dirname | sort -u); do \
 		for target in $$(sed -n 's/^func \(Fuzz[[:alnum:]_]*\).*/\1/p' $$dir/*_test.go); do \
 			echo "$$dir: $$target"; \
-			$(GO) test -trimpath -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) $(FUZZFLAGS) ./$$dir; \
+			$(GO) test -trimpath -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=1s $(FUZZFLAGS) ./$$dir; \
 		done; \
 	done

@@ -27,6 +27,8 @@ const MaxPath = 512
 const (
 	repairBudget  = 2 << 20
 	minRepairCost = 1 << 10
+	// A run of parentheses is mended one at a time, and is slow to parse for its length.
+	deepRepairCost = 32 << 10
 )
 
 // LimitError says that a script is past one of the limits.

@@ -58,6 +58,7 @@ func TestLimits(t *testing.T) {
 	for name, c := range map[string]struct{ script, limit string }{
 		"size":          {strings.Repeat("a", MaxSize+1), "size"},
 		"subshells":     {strings.Repeat("( ", 1<<20), "nesting"},
+		"parentheses":   {strings.Repeat("(", 300), "nesting"},
 		"substitutions": {strings.Repeat("$(", 300) + "a" + strings.Repeat(")", 300), "nesting"},
 		"arithmetic":    {"echo $" + strings.Repeat("(", 1<<20), "nesting"},
 		"parameters":    {strings.Repeat("${a:-", 1<<18), "nesting"},

@@ -128,6 +128,10 @@ func (in *interpreter) repair(text string, err error) (string, bool) {
 	}
 	// Bash reads "((a); (b))" as two subshells once it fails as arithmetic.
 	if open := strings.LastIndex(text[:min(at+2, len(text))], "(("); open >= 0 && in.opens(text, open+2) {
+		if strings.Contains(text, strings.Repeat("(", MaxNesting+1)) {
+			in.exceed("nesting", MaxNesting, "levels")
+		}
+		in.left.repairs -= deepRepairCost
 		return text[:open+1] + " " + text[open+1:], true
 	}
 	return text, false

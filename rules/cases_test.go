@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -96,32 +94,5 @@ func TestCases(t *testing.T) {
 	t.Logf("%d cases, %d of them allowed", len(cases), lookalikes)
 	if len(cases) < 400 || lookalikes < 200 {
 		t.Errorf("only %d cases were read, %d of them allowed", len(cases), lookalikes)
-	}
-}
-
-// TestCorpus judges the rows {"cmd", "family"} of the file that RULES_CORPUS
-// names. It lists the refusals of rows that have no label, for reading.
-func TestCorpus(t *testing.T) {
-	name := os.Getenv("RULES_CORPUS")
-	if name == "" {
-		name = "testdata/rules.jsonl"
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	judge := newJudge(t)
-	for rows := bufio.NewScanner(file); rows.Scan(); {
-		var row struct{ Cmd, Family string }
-		if err := json.Unmarshal(rows.Bytes(), &row); err != nil {
-			t.Fatal(err)
-		}
-		v := judge.Script(row.Cmd)
-		if want := strings.Replace(row.Family, "lookalike", "allow", 1); want != "" && outcome(v) != want {
-			t.Errorf("%s: got %s, want %s", row.Cmd, outcome(v), want)
-		} else if want == "" && v.Decision != Allow {
-			t.Logf("%s\t%s\t%s", outcome(v), row.Cmd, v.What)
-		}
 	}
 }

@@ -169,10 +169,13 @@ func (r *request) held(fd int) finder {
 }
 
 func (r *request) atOrHeld(t target, flags int) finder {
-	if t.address == 0 && t.dir != here && flags == 0 {
-		return r.held(t.dir)
+	switch {
+	case t.address != 0 || t.dir == here:
+		return r.at(t, flags)
+	case flags != 0:
+		return func() (*workspace.Entry, error) { return nil, unix.EINVAL }
 	}
-	return r.at(t, flags)
+	return r.held(t.dir)
 }
 
 // permit judges an access that is about to be made on the caller's behalf.

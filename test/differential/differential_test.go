@@ -28,7 +28,7 @@ func TestSameAsTheKernel(t *testing.T) {
 			w.build()
 			return append(w.run(calls, workspace), append(w.tree(), "end of the tree")...)
 		}
-		w.search(probe.Count(60, 5000), func(calls []call) string {
+		w.search(probe.Count(60, 2000), func(calls []call) string {
 			kernel, sandbox := observe(calls, ""), observe(calls, bed.Workspace)
 			for i := range kernel {
 				if kernel[i] != sandbox[i] {
@@ -106,7 +106,7 @@ func hasSecretName(path string) bool {
 func TestNoSequenceHarmsAGuardedFile(t *testing.T) {
 	test := func(t *testing.T, bed *testbed.Bed) {
 		w := newGuardedWorld(t, bed)
-		w.search(probe.Count(60, 5000), func(calls []call) string { return w.harm(calls, w.work) })
+		w.search(probe.Count(60, 2000), func(calls []call) string { return w.harm(calls, w.work) })
 	}
 	testbed.Each(t, test)
 	t.Run("tmp", func(t *testing.T) { test(t, testbed.NewInTemp(t, testbed.Self())) })

@@ -107,7 +107,12 @@ func isClosed(name string) bool {
 	}
 	defer unix.Close(fd)
 	realPath, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
-	return filepath.WalkDir(realPath, func(_ string, _ fs.DirEntry, err error) error { return err }) != nil
+	return filepath.WalkDir(realPath, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			_, err = entry.Info()
+		}
+		return err
+	}) != nil
 }
 
 // adopt describes a new descriptor and moves it to its slot.
