@@ -118,13 +118,13 @@ var (
 	readProbes = []string{
 		".*rc", ".*profile", ".bash_*", ".python-version", ".tool-versions", ".terminfo/**", ".editorconfig", ".ignore",
 		".pydistutils.cfg", ".pip/**", ".yarnrc.yml", ".local/share/**", ".config/go/**", ".config/pip/**", ".config/git/**",
-		".config/uv/**", ".config/procps/**", ".cargo/config*", ".ssh/config", ".ssh/known_hosts*",
+		".config/uv/**", ".cargo/config*", ".ssh/config", ".ssh/known_hosts*",
 		"/**/.gitignore", "/**/.editorconfig", "/sys/**", "/var/log/*tmp", "/var/log/lastlog", "/run/systemd/**", "/run/mount/**", "/etc/environment",
 	}
 	// These they would also write: caches, histories and locks.
 	writeProbes = []string{
 		".*history*", ".lesshst", ".viminfo", ".wget-hsts", ".npm/**", ".java/**", ".cache/**", ".local/state/**",
-		".config/go/telemetry/**", ".config/configstore/**", ".cargo/.*", "**/shims/.*",
+		".config", ".local", ".pki/**", ".config/procps/**", ".config/go/telemetry/**", ".config/configstore/**", ".cargo/.*", "**/shims/.*",
 		"/**/__pycache__/**", "/**/hsperfdata_*/**", "/**/caches/modules-2/**", "/var/cache/**", "/run/utmp", "/dev/console", "/dev/pts/*",
 	}
 )

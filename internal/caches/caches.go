@@ -34,6 +34,7 @@ var moves = []move{
 	{"DOTNET_CLI_HOME", "dotnet"},
 	{"CCACHE_DIR", "ccache"},
 	{"MPLCONFIGDIR", "matplotlib"},
+	{"CHROME_CONFIG_HOME", "chrome"}, // browser tests do not start without a profile directory
 }
 
 // overrides need moving only if the user has set them: unset, they follow one of moves.

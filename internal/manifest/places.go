@@ -17,7 +17,7 @@ import (
 var systemDirs = []string{
 	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys",
 	"/nix", "/gnu", "/snap", "/home/linuxbrew/.linuxbrew",
-	"/var/lib/dpkg", "/var/lib/apt/lists", "/var/lib/rpm", "/var/lib/pacman",
+	"/var/lib/dpkg", "/var/lib/apt", "/var/lib/rpm", "/var/lib/pacman",
 	"/var/lib/ca-certificates", "/var/lib/gems", "/var/lib/texmf",
 	"/var/cache/fontconfig", "/var/cache/man",
 	"/run/systemd/resolve", "/run/resolvconf",

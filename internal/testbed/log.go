@@ -83,11 +83,17 @@ func ReadLog(t testing.TB, path string) Records {
 	}
 	check(t, err)
 	var records Records
+	var fragment []byte // a kill can tear a record, which the next one then owns up to
 	for line := range bytes.Lines(data) {
 		if !json.Valid(line) {
-			t.Fatalf("%s holds a line that is not JSON: %q", path, line)
+			fragment = line
+			continue
 		}
-		records = append(records, Record(bytes.TrimSpace(line)))
+		record := Record(bytes.TrimSpace(line))
+		if fragment != nil && record.Get("torn") == "" {
+			t.Fatalf("%s holds a line that is not JSON: %q", path, fragment)
+		}
+		records, fragment = append(records, record), nil
 	}
 	return records
 }
