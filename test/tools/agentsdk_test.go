@@ -125,7 +125,8 @@ func TestAgentSDK(t *testing.T) {
 	}
 
 	current := await()
-	if got := fmt.Sprint(current.Tools); got != "[{mcp__lena-exec__post_comment} {mcp__lena-exec__read_file} {mcp__lena-exec__run_linter}]" {
+	// The SDK may add a placeholder of its own, which does nothing.
+	if got := strings.Replace(fmt.Sprint(current.Tools), " {DeferredToolPlaceholder}", "", 1); got != "[{mcp__lena-exec__post_comment} {mcp__lena-exec__read_file} {mcp__lena-exec__run_linter}]" {
 		t.Errorf("the model is offered %s", got)
 	}
 	seen := obedientModel(t, current.said(), func(tool string, args arguments) reply {
