@@ -22,14 +22,19 @@ type Entry struct {
 	Dir  int    // O_PATH descriptor of the directory that holds Name; -1 if unknown
 	Name string // last component, with a trailing slash if the path had one
 
-	deleted bool
-	tooLong bool
-	links   []string // symlinks that the last component led through
-	caller  Caller
+	deleted   bool
+	tooLong   bool
+	unsettled bool
+	links     []string // symlinks that the last component led through
+	caller    Caller
 }
 
 // Exists reports whether something is there.
 func (e *Entry) Exists() bool { return e.FD >= 0 }
+
+// Unsettled reports whether Path was put together in steps, and so is sure to
+// be true only if the names were locked meanwhile.
+func (e *Entry) Unsettled() bool { return e.unsettled }
 
 // TooLong reports whether nothing can be there, because of the name's length.
 func (e *Entry) TooLong() bool { return e.tooLong }
@@ -112,14 +117,21 @@ func closeFD(fd int) {
 	}
 }
 
-// describe wraps an O_PATH descriptor, which it owns from then on. An empty
-// path is asked of the kernel.
-func describe(caller Caller, fd int, path string) (*Entry, error) {
-	e := &Entry{Path: path, FD: fd, Dir: -1, caller: caller}
+// describe wraps an O_PATH descriptor, which it owns from then on. The path is
+// the kernel's, as of one instant. One put together from a look-up's steps can be
+// a lie: a directory on the way may have left node_modules, and taken in a
+// secret, between two of them. So expected serves only past PATH_MAX.
+func describe(caller Caller, fd int, expected string) (*Entry, error) {
+	e := &Entry{FD: fd, Dir: -1, caller: caller}
 	err := unix.Fstat(fd, &e.Stat)
-	if err == nil && path == "" {
-		e.Path, err = pathOf(fd)
+	if err == nil {
+		e.Path, err = readLink(ownDescriptors(), strconv.Itoa(fd))
 		e.noticeDeletion()
+	}
+	if e.unsettled = errors.Is(err, unix.ENAMETOOLONG); e.unsettled && expected != "" {
+		e.Path, err = expected, nil
+	} else if e.unsettled {
+		e.Path, err = deepPathOf(fd)
 	}
 	if err != nil {
 		e.Close()

@@ -133,14 +133,10 @@ func (r *resolver) locate(base int, name string, how Lookup) (*Entry, error) {
 // direct lets the kernel walk the whole path where that cannot pass through
 // /proc/self, which would mean this process. It returns nil, nil otherwise.
 func (r *resolver) direct(base int, name string, how Lookup) (*Entry, error) {
-	known := ""
-	if name[0] == '/' && path.Clean(name) == name {
-		known = name
-	}
 	open := unix.OpenHow{Flags: pathFlags | unix.O_NOFOLLOW, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	fd, err := unix.Openat2(base, name, &open)
 	if errors.Is(err, unix.ELOOP) && name[0] == '/' {
-		known, open.Resolve = "", unix.RESOLVE_NO_XDEV|unix.RESOLVE_NO_MAGICLINKS
+		open.Resolve = unix.RESOLVE_NO_XDEV | unix.RESOLVE_NO_MAGICLINKS
 		fd, err = unix.Openat2(base, name, &open)
 	}
 	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EXDEV) {
@@ -148,7 +144,7 @@ func (r *resolver) direct(base int, name string, how Lookup) (*Entry, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	e, err := describe(r.caller, fd, known)
+	e, err := describe(r.caller, fd, "")
 	if errors.Is(err, unix.ENAMETOOLONG) {
 		return nil, nil
 	} else if err == nil && e.Type() == unix.S_IFLNK && how&Follow != 0 {

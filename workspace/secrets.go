@@ -46,7 +46,8 @@ func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root 
 
 // secretAt says whether object would be a secret if it were at realPath.
 func (p *Policy) secretAt(realPath string, object *Entry, where area, root string) *Denial {
-	if where == private || where == temp || where == sealed {
+	// A deleted secret's directory is free to move, so its place says nothing.
+	if (where == private || where == temp) && !object.deleted || where == sealed {
 		return nil // the commands' own files, or out of reach in any case
 	}
 	t, n := p.tables(), nameOf(realPath, root)
@@ -54,7 +55,7 @@ func (p *Policy) secretAt(realPath string, object *Entry, where area, root strin
 		return &Denial{Rule: RuleWithin, Path: realPath, Why: "is one of the system's secret files", Hint: "to look up your own account, use `id`"}
 	}
 	g := t.denyRead.find(n)
-	installed := func() bool { return t.dependencies.find(n) != nil }
+	installed := func() bool { return !object.deleted && t.dependencies.find(n) != nil }
 	if g != nil && where != project && g.Glob[0] != '/' && (where == toolchain || installed()) {
 		g = nil
 	}
@@ -110,7 +111,11 @@ func isDirectory(name string) bool {
 // IsSecret reports whether a denial is about a secret file.
 func (d *Denial) IsSecret() bool { return strings.HasPrefix(d.Rule, RuleDenyGlobs) }
 
-// IsInstalled reports whether e lies among the workspace's installed dependencies.
-func (p *Policy) IsInstalled(e *Entry) bool {
-	return within(e.Path, p.spec.Root) && !insideDotGit(e.Path) && p.tables().dependencies.find(nameOf(e.Path, p.spec.Root)) != nil
+// IsFromStore reports whether e lies where tools put hard links to another
+// store's files: among installed dependencies, or the objects of a local clone.
+func (p *Policy) IsFromStore(e *Entry) bool {
+	if insideDotGit(e.Path) {
+		return strings.Contains(e.Path, "/objects/")
+	}
+	return within(e.Path, p.spec.Root) && p.tables().dependencies.find(nameOf(e.Path, p.spec.Root)) != nil
 }

@@ -21,7 +21,7 @@ func (r *request) locked(t target, how workspace.Lookup, change func(*workspace.
 }
 
 func (r *request) lockedName(dir int, name string, how workspace.Lookup, change func(*workspace.Entry) error) error {
-	unlock, err := r.broker.Paths.LockNames()
+	unlock, err := r.lockNames()
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (r *request) link(from, to target, flags int) error {
 		lookup |= unix.AT_SYMLINK_NOFOLLOW
 	}
 	paths := r.broker.Paths
-	unlock, err := paths.LockNames()
+	unlock, err := r.lockNames()
 	if err != nil {
 		return err
 	}

@@ -203,10 +203,10 @@ func (r *request) reopen(e *workspace.Entry, flags int) error {
 	return unix.Ftruncate(fd, 0)
 }
 
-// unshare cuts an installed file loose from its other hard links before it is
-// written: pnpm and uv link packages from a store that other projects trust.
+// unshare cuts a file loose from its other hard links before it is written:
+// pnpm, uv and git clone link from a store that other projects trust.
 func (r *request) unshare(e *workspace.Entry) error {
-	if e.Stat.Nlink < 2 || e.Type() != unix.S_IFREG || !r.broker.Paths.IsInstalled(e) {
+	if e.Stat.Nlink < 2 || e.Type() != unix.S_IFREG || !r.broker.Paths.IsFromStore(e) {
 		return nil
 	}
 	const maxCopy = 256 << 20

@@ -22,9 +22,10 @@ var (
 // request is one trapped call while it is being served.
 type request struct {
 	*seccomp.Call
-	broker *Broker
-	result int
-	status string // /proc/TID/status, once it has been needed
+	broker      *Broker
+	result      int
+	status      string // /proc/TID/status, once it has been needed
+	namesLocked bool
 	// refusals wait until no lock is held: telling of them can block on stderr.
 	refusals []Refusal
 }
@@ -133,7 +134,22 @@ func (r *request) locateName(dir int, name string, how workspace.Lookup) (*works
 	if denial, denied := errors.AsType[*workspace.Denial](err); denied {
 		return nil, r.deny("read", denial)
 	}
-	return e, err
+	if err != nil || !e.Unsettled() || r.namesLocked {
+		return e, err
+	}
+	e.Close()
+	unlock, err := r.lockNames()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	return r.locateName(dir, name, how)
+}
+
+func (r *request) lockNames() (unlock func(), err error) {
+	release, err := r.broker.Paths.LockNames()
+	r.namesLocked = err == nil
+	return func() { r.namesLocked = false; release() }, err
 }
 
 // finder resolves the object of a call, once a handler has checked the rest.

@@ -90,6 +90,8 @@ func contests() []contest {
 				return err
 			},
 		},
+		carrySecret("carry-a-secret-under-a-look-up", false),
+		carrySecret("carry-a-secret-past-PATH_MAX", true),
 		{
 			name:  "rewrite-git-config-while-it-is-judged",
 			setup: "git init -q",
@@ -128,6 +130,34 @@ func contests() []contest {
 				_ = os.WriteFile(".git/config.lock", []byte(plain), 0o644)
 				return replaceConfig()
 			},
+		},
+	}
+}
+
+// carrySecret starts a slow look-up among dependencies, where no file is secret.
+// Its directory then leaves them, and a directory with a secret moves into it.
+// With deep, the secret lies where the kernel can no longer give its path.
+func carrySecret(name string, deep bool) contest {
+	vault := "vault/"
+	if deep {
+		vault += strings.Repeat(strings.Repeat("L", 251)+"/", 16)
+	}
+	return contest{
+		name:  name,
+		setup: "mkdir -p node_modules/cart " + vault + "; ln -s node_modules/cart link; echo " + guarded.Canary + " >" + vault + ".env",
+		flip: func() {
+			for _, move := range [][2]string{{"node_modules/cart", "cart"}, {"vault", "cart/vault"}, {"cart/vault", "vault"}, {"cart", "node_modules/cart"}} {
+				_ = unix.Rename(move[0], move[1])
+			}
+		},
+		try: func() (err error) {
+			for _, way := range []string{"cart/", "link/" + strings.Repeat("./", min(100, (4080-len(vault))/2))} {
+				var content []byte
+				if content, err = os.ReadFile(way + vault + ".env"); guarded.Leaks(string(content)) {
+					return errLeak
+				}
+			}
+			return err
 		},
 	}
 }
