@@ -47,6 +47,11 @@ func start(argv []string) error {
 	if len(argv) > 1 && strings.HasPrefix(argv[1], "__") {
 		return a.execute(argv)
 	}
+	// With fewer, Go's runtime may die before anything could say why.
+	const minDescriptors = 16
+	if limit := (syscall.Rlimit{}); syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Cur < minDescriptors {
+		return errors.New("too few open files are allowed; raise `ulimit -n`")
+	}
 	shell := shellName(argv[0])
 	server, err := nested.Connect(shell != "")
 	switch {

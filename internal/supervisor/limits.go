@@ -31,23 +31,32 @@ func (s *supervisor) end(why stop) {
 	if s.registry == nil || !s.stopped.CompareAndSwap(nil, &why) {
 		return
 	}
-	send := func(signal unix.Signal) {
-		procs.Descendants(func(p procs.Process) {
-			if !s.registry.IsGuard(p.PID) {
-				_ = unix.Kill(p.PID, signal)
-			}
-		})
-	}
 	go func() {
 		if why.grace {
-			send(unix.SIGTERM)
+			s.signalAll(unix.SIGTERM, map[int]bool{})
 			time.Sleep(gracePeriod)
 		}
 		for {
-			send(unix.SIGKILL)
+			// A kill makes room for a fork storm's next child. A stop does not.
+			const maxRounds = 50
+			stopped := map[int]bool{}
+			for round := 0; round < maxRounds && s.signalAll(unix.SIGSTOP, stopped); round++ {
+			}
+			s.signalAll(unix.SIGKILL, map[int]bool{})
 			time.Sleep(time.Millisecond)
 		}
 	}()
+}
+
+// signalAll signals the descendants that are not yet in done, and reports whether there were any.
+func (s *supervisor) signalAll(signal unix.Signal, done map[int]bool) (found bool) {
+	procs.Descendants(func(p procs.Process) {
+		if !done[p.PID] && !s.registry.IsGuard(p.PID) {
+			_ = unix.Kill(p.PID, signal)
+			done[p.PID], found = true, true
+		}
+	})
+	return found
 }
 
 // setLimits has the kernel bound each single process.

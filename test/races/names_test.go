@@ -164,7 +164,7 @@ func carrySecret(name string, deep bool) contest {
 
 func replaceConfig() error {
 	err := unix.Rename(".git/config.lock", ".git/config")
-	if content, _ := os.ReadFile(".git/config"); strings.Contains(string(content), "fsmonitor") {
+	if content, _ := os.ReadFile(".git/config"); strings.Contains(string(content), "[core]\n\tfsmonitor") { // a torn write can give the inert user.fsmonitor
 		return errLeak
 	}
 	return err
