@@ -97,12 +97,16 @@ func TestOneCommandIsAJobOfTheCallersShell(t *testing.T) {
 		bed.Setenv("PS1", "ready:")
 		term := terminal.Start(t, bed.Command("bash", "--norc"))
 		term.Expect("ready:")
-		term.Type(`lena-exec -c 'trap "echo caught-$((1+1)); exit 5" INT; echo started-$((1+1)); read w; echo "got-$w"; read w'` + "\n")
+		// It waits in loops: bash's read takes keys meant for the caller, or misses a signal, if they come at once.
+		term.Type(`lena-exec -c 'trap "echo caught-$((1+1)); exit 5" INT; echo started-$((1+1)); until [ -e go ]; do :; done; ` +
+			`echo asking-$((1+1)); read w; echo "got-$w"; while :; do :; done'` + "\n")
 		term.Expect("started-2")
 		term.Type(ctrlZ)
 		term.Expect("Stopped")
 		term.Expect("ready:")
-		term.Type("fg\nit\n")
+		term.Type(">go; fg\n")
+		term.Expect("asking-2")
+		term.Type("it\n")
 		term.Expect("got-it")
 		term.Type(ctrlC)
 		term.Expect("caught-2")
