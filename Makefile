@@ -3,6 +3,7 @@ BIN := bin/lena-exec
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 GO_BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
+LINT_TAGS := agentsdk,clients,docgen
 GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 
@@ -27,8 +28,8 @@ packages:
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); \
 		test -z "$$unformatted" || { echo "gofmt would change:" $$unformatted; exit 1; }
-	CGO_ENABLED=0 $(GO) vet -trimpath ./...
-	CGO_ENABLED=0 GOFLAGS="$$($(GO) env GOFLAGS) -trimpath" $(GOLANGCI_LINT) run ./...
+	CGO_ENABLED=0 $(GO) vet -trimpath -tags $(LINT_TAGS) ./...
+	CGO_ENABLED=0 GOFLAGS="$$($(GO) env GOFLAGS) -trimpath" $(GOLANGCI_LINT) run --build-tags $(LINT_TAGS) ./...
 
 .tools/%/golangci-lint:
 	CGO_ENABLED=0 GOBIN=$(abspath $(@D)) $(GO) install -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
