@@ -52,12 +52,11 @@ printf '127.0.0.1 localhost\n::1 localhost\n' >root/etc/hosts
 install -m 600 /dev/null root/etc/shadow
 /usr/bin/python3 -m compileall -q -s root -p / root/usr/lib/python3.11
 
-# The second disk is a tar file with this run's programs and its own init.
+# Each run adds a tar file, with its programs and its own init, to a copy of the disk.
 cat >root/init <<'INIT'
 #!/bin/sh
 mount -t devtmpfs dev /dev
-until disk=$(ls /dev/nvme0n2 2>/dev/null); do sleep 1; done
-tar -xf "$disk" -C / && exec /payload/init
+tar -xf /payload.tar -C / && exec /payload/init
 INIT
 chmod +x root/init
 

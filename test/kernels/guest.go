@@ -92,8 +92,16 @@ func (g guest) boot(scratch, plan, kernelOptions string, log io.Writer) error {
 	if err := os.WriteFile(filepath.Join(scratch, "payload/plan"), []byte(plan), 0o644); err != nil {
 		return err
 	}
-	if err := g.command("tar", "-cf", payload, "--mode=a+rX", "--owner=0", "--group=0", "-C", scratch, "payload"); err != nil {
-		return err
+	// There is one disk, because the kernel numbers two in either order.
+	disk := filepath.Join(scratch, "disk.img")
+	for _, step := range [][]string{
+		{"tar", "-cf", payload, "--mode=a+rX", "--owner=0", "--group=0", "-C", scratch, "payload"},
+		{"cp", "--sparse=always", filepath.Join(g.dir, "root.img"), disk},
+		{"/sbin/debugfs", "-w", "-R", `write "` + payload + `" payload.tar`, disk},
+	} {
+		if err := g.command(step[0], step[1:]...); err != nil {
+			return err
+		}
 	}
 	program, machine, cpu, console := "qemu-system-x86_64", "q35", "qemu64", "ttyS0"
 	if g.arch == "arm64" {
@@ -106,9 +114,7 @@ func (g guest) boot(scratch, plan, kernelOptions string, log io.Writer) error {
 		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", filepath.Join(g.dir, "vmlinuz-"+g.series),
 		"-append", "root=/dev/nvme0n1 rootwait rw init=/init panic=-1 loglevel=2 mitigations=off console="+console+" "+kernelOptions,
-		"-device", "nvme,serial=0",
-		"-drive", "id=root,if=none,format=raw,snapshot=on,file="+filepath.Join(g.dir, "root.img"), "-device", "nvme-ns,drive=root,nsid=1",
-		"-drive", "id=payload,if=none,format=raw,file="+payload, "-device", "nvme-ns,drive=payload,nsid=2")
+		"-drive", "id=root,if=none,format=raw,cache=unsafe,file="+disk, "-device", "nvme,serial=0,drive=root")
 	qemu.Stderr = os.Stderr
 	output, err := qemu.StdoutPipe()
 	if err != nil {
