@@ -201,7 +201,8 @@ func (s *search) value(at int, isSecret func(string) bool) {
 	if byteAt(s.text, value.start-1) == '\'' && text != strings.ToUpper(text) && isAlnum(byteAt(text, 1)) {
 		text = strings.TrimPrefix(text, "$") // in single quotes it names no variable
 	}
-	if isSecret(text) {
+	const minClassified = 4
+	if isSecret(text) && (!s.classifying || len(text) >= minClassified) {
 		s.found = append(s.found, value)
 	}
 }

@@ -21,7 +21,7 @@ func (s *search) privateKey(word int) {
 	} else {
 		key.start = s.keyStart(boundary.start)
 	}
-	if key != boundary || s.shapesOnly {
+	if key != boundary || s.classifying {
 		s.found = append(s.found, key)
 	}
 	s.shapeEnd = key.end

@@ -82,9 +82,9 @@ func (r *Redactor) ContainsDistinctive(text string) bool {
 }
 
 // LooksLikeCredential reports whether a value holds a well-known kind of
-// token, a private key, or a URL with a password.
+// token, a private key, or a password in a URL, header, flag or setting.
 func LooksLikeCredential(value string) bool {
-	s := search{text: value, shapesOnly: true}
+	s := search{text: value, classifying: true}
 	return len(s.run()) > 0
 }
 

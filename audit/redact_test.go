@@ -138,7 +138,7 @@ func TestArgumentsAreRedactedByName(t *testing.T) {
 func TestLooksLikeCredential(t *testing.T) {
 	for value, want := range map[string]bool{
 		"ghp_" + filler: true, "https://u:p@example.com": true, pem("PRIVATE KEY", "x"): true,
-		"https://example.com": false, "/usr/bin:/bin": false, filler: false, "--password x": false,
+		"https://example.com": false, "/usr/bin:/bin": false, filler: false, "--password hunter2": true, "-DMAX_TOKEN=64": false,
 	} {
 		if LooksLikeCredential(value) != want {
 			t.Errorf("%q: want %v", value, want)

@@ -38,9 +38,11 @@ const jwtPrefix = "eyJ"
 
 // search finds credentials in one pass over a text, word by word.
 type search struct {
-	text       string
-	shapesOnly bool
-	found      []span
+	text string
+	// classifying judges the text as a whole. A private key's bare header then
+	// counts, and a setting as short as in -DMAX_TOKEN=64 does not.
+	classifying bool
+	found       []span
 	// shapeEnd and valueEnd are where the last look ahead of each sort
 	// stopped. None starts again before that, which keeps the pass linear.
 	shapeEnd, valueEnd int
@@ -69,7 +71,7 @@ func (s *search) run() []span {
 		if s.text[start:i] == "PRIVATE" && start >= s.shapeEnd {
 			s.privateKey(start)
 		}
-		if !s.shapesOnly && start >= s.valueEnd {
+		if start >= s.valueEnd {
 			s.named(start, i)
 		}
 	}

@@ -37,6 +37,12 @@ func TestCredentialsAreWithheldByShape(t *testing.T) {
 		"HTTPS_PROXY=http://me:hunter2@proxy.example.com:3128",
 		"DATA=-----BEGIN OPENSSH PRIVATE KEY-----\nZHVtbXk=\n-----END OPENSSH PRIVATE KEY-----",
 		"LANG=" + dummyToken,
+		"DB=Server=db;User Id=app;Password=hunter2;",
+		"DB=host=db user=app password=hunter2",
+		"DB=jdbc:postgresql://db/app?user=app&password=hunter2",
+		"JAVA_OPTS=-Xmx1g -Ddb.password=hunter2",
+		"OTEL_EXPORTER_OTLP_HEADERS=api-key=hunter2hunter2",
+		"EXTRA=Authorization: Bearer hunter2hunter2",
 	} {
 		if kept := passed(Spec{Inherit: true}, entry); len(kept) > 0 {
 			t.Errorf("%q passed", entry)
@@ -52,6 +58,9 @@ func TestLookalikesPass(t *testing.T) {
 		COMPASS_HOME=/opt/c BYPASS=cache PASSENGER_APP_ENV=test SECRETARY=Bo PATH=/bin PYTHONPATH=/x XDG_SESSION_ID=2 CACHE_KEY=v1
 		SSH_PUBLIC_KEY=ssh-ed25519 GPG_KEY=A035C8C19219BA821ECEA86B64E628F8D684696D GITHUB_SHA=0123456789abcdef0123456789abcdef01234567
 		DATABASE_URL=postgres://localhost/app REMOTE=ssh://git@example.com/a.git PYTHON_KEYRING_BACKEND=null EMPTY_TOKEN=`)
+	env = append(env, "LS_COLORS=rs=0:di=01;34:*.key=01;31:*.pass=00", `PS1=\u@\h:\w\$ `, "JAVA_OPTS=-Xmx1g -Djavax.net.ssl.keyStore=/etc/keys -Dauth=true",
+		"GOFLAGS=-tags=oauth,token -mod=mod", "RUSTFLAGS=--cfg token_cache", "PYTEST_ADDOPTS=-k token -p no:secrets", "LESS=-R -p x",
+		"PATH=/opt/secret/bin:/opt/token:/opt/password:/bin", "CFLAGS=-DMAX_TOKEN=64 -DUSE_PASSWORD=1")
 	kept, withheld := Filter(Spec{Inherit: true}, env)
 	if !slices.Equal(kept, env) || len(Credentials(env)) > 0 {
 		t.Errorf("withheld %v, credentials %v", withheld, Credentials(env))
