@@ -104,7 +104,8 @@ func TestFullDiskUnderTheWorkspace(t *testing.T) {
 func TestFewDescriptors(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		worked := false
-		for limit := 3; limit <= 48; limit++ {
+		// Below six, Go dies before main on arm64, where a library reads /proc at start-up.
+		for limit := 6; limit <= 48; limit++ {
 			name := fmt.Sprint("ran-", limit)
 			cmd := r.Command("prlimit", fmt.Sprint("--nofile=", limit), "lena-exec", "--", trespass+"echo >"+name)
 			var stderr strings.Builder
