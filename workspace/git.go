@@ -131,13 +131,13 @@ func (p *Policy) pointsSafely(dir, base, text string) bool {
 		return true
 	}
 	if base == "commondir" {
-		return text == "../.." && path.Base(path.Dir(dir)) == "worktrees" && (insideDotGit(dir) || within(dir, p.commonGitDir()))
+		return text == "../.." && path.Base(path.Dir(dir)) == "worktrees" && (insideDotGit(dir) || Within(dir, p.commonGitDir()))
 	}
 	target, isPointer := strings.CutPrefix(text, "gitdir: ")
 	if !isPointer || path.Clean(target) != target || strings.ContainsAny(target, "\x00\n") {
 		return false
 	}
-	below := strings.Contains("/"+target, "/.git/modules/") || strings.Contains("/"+target, "/.git/worktrees/") || within(target, p.commonGitDir())
+	below := strings.Contains("/"+target, "/.git/modules/") || strings.Contains("/"+target, "/.git/worktrees/") || Within(target, p.commonGitDir())
 	if !path.IsAbs(target) {
 		target = join(dir, target)
 	}

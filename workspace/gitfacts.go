@@ -43,7 +43,7 @@ type survey struct {
 }
 
 func (s *survey) note(name string, err error) {
-	if err != nil && !isAbsence(err) && (!errors.Is(err, unix.EACCES) || within(name, s.spec.Root) && !isForeign(name)) {
+	if err != nil && !isAbsence(err) && (!errors.Is(err, unix.EACCES) || Within(name, s.spec.Root) && !isForeign(name)) {
 		s.closed = name
 	}
 }
@@ -103,7 +103,7 @@ func (p *Policy) findCommonGitDir() string {
 		return ""
 	}
 	// Commands can dress up a temp directory itself as a repository.
-	if !isRepository(common) || slices.Contains(p.spec.Temp, common) || within(p.spec.Home, common) {
+	if !isRepository(common) || slices.Contains(p.spec.Temp, common) || Within(p.spec.Home, common) {
 		return ""
 	}
 	return common
@@ -137,7 +137,7 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 	// Git stops at an include that it cannot open, such as a CI checkout's credentials.
 	gitDir := cmp.Or(facts.CommonDir, join(p.spec.Root, ".git"))
 	s.readConfig(join(gitDir, "config"), 0, func(file string, content []byte, _ []string) {
-		if content != nil && !within(file, p.spec.Root) && !within(file, gitDir) {
+		if content != nil && !Within(file, p.spec.Root) && !Within(file, gitDir) {
 			facts.UserConfigs[file] = string(gitfile.Public(content))
 		}
 	})
@@ -155,7 +155,7 @@ func (p *Policy) listsNamedIn(config []byte) (files []string) {
 			files = append(files, p.configPath(p.spec.Root, e.Value))
 		}
 	}
-	return slices.DeleteFunc(files, func(file string) bool { return within(file, p.spec.Root) })
+	return slices.DeleteFunc(files, func(file string) bool { return Within(file, p.spec.Root) })
 }
 
 // readConfig visits a configuration file and all that it may include.
@@ -207,7 +207,7 @@ func (s *survey) pointedFrom(dir string, userHooksPaths []string) (targets []str
 		})
 	}
 	for _, hookDir := range hookDirs {
-		if roleOf(hookDir, isRepository) != hookRole && !within(dir, hookDir) {
+		if roleOf(hookDir, isRepository) != hookRole && !Within(dir, hookDir) {
 			targets = append(targets, hookDir)
 		}
 		hooks, err := os.ReadDir(hookDir)
@@ -252,7 +252,7 @@ func (p *Policy) pointedAt(realPath string) (targets []string, closed string) {
 		targets = append(targets, found...)
 	}
 	look(p.spec.Root)
-	for dir := path.Dir(realPath); !within(p.spec.Root, dir); dir = path.Dir(dir) {
+	for dir := path.Dir(realPath); !Within(p.spec.Root, dir); dir = path.Dir(dir) {
 		look(dir)
 	}
 	return targets, s.closed
@@ -262,7 +262,7 @@ func (p *Policy) pointedAt(realPath string) (targets []string, closed string) {
 // in which case whoever can read the repository has it already.
 func (p *Policy) Committed(e *Entry) ([]byte, bool) {
 	const maxIndex = 256 << 20
-	for dir := path.Dir(e.Path); within(dir, p.spec.Root); dir = path.Dir(dir) {
+	for dir := path.Dir(e.Path); Within(dir, p.spec.Root); dir = path.Dir(dir) {
 		gitDir := join(dir, ".git")
 		if !exists(gitDir) && dir != "/" {
 			continue

@@ -93,15 +93,18 @@ func (list globs) find(n name) *glob {
 	return nil
 }
 
-// within reports whether path is dir or lies below it.
-func within(path, dir string) bool {
+// Within reports whether path is dir or lies below it. Both must be clean.
+func Within(path, dir string) bool {
 	return dir != "" && strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/' || dir == "/")
 }
+
+// WithinAny reports whether path is within one of dirs.
+func WithinAny(path string, dirs []string) bool { return holder(path, dirs) != "" }
 
 // holder returns the longest of dirs that holds path, or "".
 func holder(path string, dirs []string) (found string) {
 	for _, dir := range dirs {
-		if len(dir) > len(found) && within(path, dir) {
+		if len(dir) > len(found) && Within(path, dir) {
 			found = dir
 		}
 	}

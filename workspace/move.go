@@ -72,10 +72,10 @@ func (p *Policy) judgeContents(from, to *Entry) *Denial {
 	toArea, toRoot := p.areaOf(to.Path)
 	pointed, _ := p.pointedAt(to.Path) // JudgeArrival has refused if some are unknown
 	guarded := slices.Concat(p.spec.Pinned, p.spec.Sealed, pointed)
-	if toArea == project && slices.ContainsFunc(guarded, func(name string) bool { return within(name, to.Path) }) {
+	if toArea == project && slices.ContainsFunc(guarded, func(name string) bool { return Within(name, to.Path) }) {
 		return protected(to.Path, "would hold a protected file")
 	}
-	if slices.ContainsFunc(p.linkedEnv(), func(name string) bool { return within(name, from.Path) }) {
+	if slices.ContainsFunc(p.linkedEnv(), func(name string) bool { return Within(name, from.Path) }) {
 		return secret(from.Path, SecretFiles[0].Glob)
 	}
 	m := move{p, from.Path, to.Path, fromArea, toArea, fromRoot, toRoot}
@@ -167,7 +167,7 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 func (m *move) changesGitRole(old, future string, fileType uint32) bool {
 	was := roleOf(old, isRepository)
 	will := roleOf(future, func(dir string) bool {
-		if within(dir, m.to) && !isDotGit(dir) {
+		if Within(dir, m.to) && !isDotGit(dir) {
 			source := m.from + dir[len(m.to):]
 			return !isDotGit(source) && isRepository(source) || isDotGit(source) && exists(join(source, "objects"))
 		}

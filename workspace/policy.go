@@ -123,9 +123,9 @@ func (p *Policy) decide(actor Actor, access Access, e *Entry) *Denial {
 		switch {
 		case !e.Named():
 			return nil // a pipe or memory file that the caller holds already
-		case within(e.Path, "/proc"):
+		case Within(e.Path, "/proc"):
 			return decideProc(access, e)
-		case slices.Contains(devices, e.Path) || within(e.Path, "/dev/pts"):
+		case slices.Contains(devices, e.Path) || Within(e.Path, "/dev/pts"):
 			if access == Remove || access == Alter {
 				return outside(e.Path, access)
 			}
@@ -166,17 +166,17 @@ func (p *Policy) areaOf(realPath string) (area, string) {
 	s := &p.spec
 	own := holder(realPath, s.Private)
 	for _, seal := range s.Sealed {
-		if (within(realPath, seal) || strings.HasPrefix(realPath, seal+".")) && len(seal) > len(own) {
+		if (Within(realPath, seal) || strings.HasPrefix(realPath, seal+".")) && len(seal) > len(own) {
 			return sealed, "/"
 		}
 	}
-	if within(realPath, s.Root) && len(s.Root) > len(own) {
+	if Within(realPath, s.Root) && len(s.Root) > len(own) {
 		return project, s.Root
 	}
 	if own != "" {
 		return private, own
 	}
-	if common := p.commonGitDir(); within(realPath, common) {
+	if common := p.commonGitDir(); Within(realPath, common) {
 		return project, path.Dir(common)
 	}
 	for _, roots := range [][]string{s.Write.Within, s.Write.Granted, s.Read.Within, s.Read.Granted} {
@@ -196,7 +196,7 @@ func (p *Policy) publicAreaOf(realPath string) (area, string) {
 	if root := holder(realPath, s.Temp); root != "" {
 		return temp, root
 	}
-	if root := holder(realPath, s.System); root != "" && (!within(realPath, s.Home) || len(root) > len(s.Home)) {
+	if root := holder(realPath, s.System); root != "" && (!Within(realPath, s.Home) || len(root) > len(s.Home)) {
 		return system, "/"
 	}
 	return elsewhere, "/"
@@ -214,11 +214,11 @@ func (p *Policy) reach(actor Actor, access Access, e *Entry, where area, root st
 		if p.inScope(actor, access, e.Path) {
 			return nil
 		}
-		if access != Read && (within(e.Path, p.spec.Root) || within(e.Path, p.commonGitDir())) && len(p.spec.Write.Within) == 0 {
+		if access != Read && (Within(e.Path, p.spec.Root) || Within(e.Path, p.commonGitDir())) && len(p.spec.Write.Within) == 0 {
 			return &Denial{Rule: RuleReadOnly, Path: e.Path, Why: "is in a workspace that is read-only",
 				Hint: "write under $TMPDIR instead", Probe: isToolCache(e.Path)}
 		}
-		if within(e.Path, p.spec.Root) {
+		if Within(e.Path, p.spec.Root) {
 			return outside(e.Path, access)
 		}
 		where, root = p.publicAreaOf(e.Path) // reading was granted, and a temp file may be one's own too
@@ -245,7 +245,7 @@ func (p *Policy) inScope(actor Actor, access Access, realPath string) bool {
 	if access == Read {
 		scope = &p.spec.Read
 	}
-	if actor == Process && within(realPath, p.commonGitDir()) && holder(p.spec.Root, scope.Within) != "" {
+	if actor == Process && Within(realPath, p.commonGitDir()) && holder(p.spec.Root, scope.Within) != "" {
 		return true // a linked worktree's repository goes with the workspace
 	}
 	return holder(realPath, scope.Within) != "" || holder(realPath, scope.Granted) != "" || holder(realPath, p.spec.Write.Granted) != ""
@@ -267,7 +267,7 @@ func outside(realPath string, access Access) *Denial {
 
 func (p *Policy) isProbe(access Access, realPath string) bool {
 	n := nameOf(realPath, p.spec.Home)
-	if !within(realPath, p.spec.Home) {
+	if !Within(realPath, p.spec.Home) {
 		n.relative = ""
 	}
 	probes := writeProbes

@@ -51,18 +51,18 @@ func (p *Policy) protection(access Access, e *Entry, where area, root string) *D
 // touches reports whether the access changes one of paths, or where its name leads.
 func (p *Policy) touches(paths []string, access Access, e *Entry) bool {
 	return slices.ContainsFunc(paths, func(guarded string) bool {
-		if within(e.Path, guarded) {
+		if Within(e.Path, guarded) {
 			return true
 		}
 		// A directory on the way may be made, but not moved or stood in for by a symlink.
-		return within(guarded, e.Path) && (access == Remove || e.Type() == unix.S_IFLNK)
+		return Within(guarded, e.Path) && (access == Remove || e.Type() == unix.S_IFLNK)
 	})
 }
 
 func (p *Policy) isRoot(realPath string) bool {
 	s := &p.spec
 	return slices.ContainsFunc(slices.Concat(s.Private, s.Write.Within, s.Write.Granted, []string{s.Root}),
-		func(root string) bool { return within(root, realPath) })
+		func(root string) bool { return Within(root, realPath) })
 }
 
 func (p *Policy) protectedBy(n name, fileType uint32) *glob {
@@ -112,7 +112,7 @@ func (s *survey) linkedSettings() (targets []string) {
 			case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ELOOP): // no link, or one that leads nowhere
 			case err != nil:
 				s.note(path.Dir(link), err)
-			case !within(s.spec.Root, RealPath(link)):
+			case !Within(s.spec.Root, RealPath(link)):
 				targets = append(targets, RealPath(link))
 			}
 		}

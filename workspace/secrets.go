@@ -117,5 +117,5 @@ func (p *Policy) IsFromStore(e *Entry) bool {
 	if insideDotGit(e.Path) {
 		return strings.Contains(e.Path, "/objects/")
 	}
-	return within(e.Path, p.spec.Root) && p.tables().dependencies.find(nameOf(e.Path, p.spec.Root)) != nil
+	return Within(e.Path, p.spec.Root) && p.tables().dependencies.find(nameOf(e.Path, p.spec.Root)) != nil
 }

@@ -60,7 +60,7 @@ func Report(w io.Writer, selection *audit.Selection, verification *audit.Verific
 	p.put(`<search><input id="filter" type="search" placeholder="Filter by command, rule, file, host or id" aria-label="Filter">
 <label><input id="denied" type="checkbox"> only denied</label> <output id="shown" aria-live="polite"></output></search>
 `)
-	p.table("rules", "Denials by rule", &o.rules, "Rule", "Denials", "What was denied")
+	p.table("rules", "Denials by rule", "Rule", "Denials", "What was denied", &o.rules)
 	p.put(`<section id="timeline"><h2>Timeline</h2>` + "\n")
 	day := ""
 	err := selection.Each(func(v *audit.Invocation) error {
@@ -72,9 +72,9 @@ func Report(w io.Writer, selection *audit.Selection, verification *audit.Verific
 		return nil
 	})
 	p.put(`<p class="none">None.</p></section>` + "\n")
-	p.table("files", "Files", &o.files, "File", "Times", "What happened")
-	p.table("hosts", "Hosts contacted", &o.hosts, "Host", "Invocations", "")
-	p.table("programs", "Programs run", &o.programs, "Program", "Invocations", "")
+	p.table("files", "Files", "File", "Times", "What happened", &o.workspaceFiles, &o.otherFiles)
+	p.table("hosts", "Hosts contacted", "Host", "Invocations", "", &o.hosts)
+	p.table("programs", "Programs run", "Program", "Invocations", "", &o.programs)
 	p.put(markup("</main>\n<script>" + script + "</script>\n</html>\n"))
 	return cmp.Or(err, p.Flush())
 }
@@ -175,9 +175,15 @@ func (p page) invocation(v *audit.Invocation) {
 	p.put("</dl></details>\n")
 }
 
-func (p page) table(id, title string, t *tally, nameHeading, countHeading, notesHeading string) {
+// table lists the rows of each part in turn.
+func (p page) table(id, title, nameHeading, countHeading, notesHeading string, parts ...*tally) {
+	var rows []*row
+	omitted := 0
+	for _, part := range parts {
+		rows, omitted = append(rows, part.sorted()...), omitted+part.omitted
+	}
 	p.put(`<section id="%s"><h2>%s</h2><table><thead><tr><th>%s<th class="number">%s<th>%s<tbody>`+"\n", id, title, nameHeading, countHeading, notesHeading)
-	for _, r := range t.sorted() {
+	for _, r := range rows {
 		p.put(`<tr class="row"><td><code>%s</code> <td class="number">%s <td>`, r.name, fmt.Sprint(r.count))
 		for _, note := range r.notes {
 			p.put("<span>%s</span> ", note)
@@ -185,8 +191,8 @@ func (p page) table(id, title string, t *tally, nameHeading, countHeading, notes
 		p.put("\n")
 	}
 	p.put(`</table><p class="none">None.</p>`)
-	if t.omitted > 0 {
-		p.put(`<p class="more">%s more are counted but not listed.</p>`, fmt.Sprint(t.omitted))
+	if omitted > 0 {
+		p.put(`<p class="more">%s more are counted but not listed.</p>`, fmt.Sprint(omitted))
 	}
 	p.put("</section>\n")
 }

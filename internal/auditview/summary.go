@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lena-exec/audit"
+	"lena-exec/workspace"
 )
 
 // class sorts invocations for the report's counts, colours and filter.
@@ -85,12 +86,14 @@ func (t *tally) add(name string, n int, note string) {
 	}
 }
 
-func (t *tally) addList(list audit.List, note string) {
+func (t *tally) addList(list audit.List) {
 	for _, item := range list.Items {
-		t.add(safe(item), 1, note)
+		t.add(safe(item), 1, "")
 	}
-	t.omitted += max(0, list.Count-len(list.Items))
+	t.omitted += unlisted(list)
 }
+
+func unlisted(list audit.List) int { return max(0, list.Count-len(list.Items)) }
 
 // sorted puts the most frequent first.
 func (t *tally) sorted() []*row {
@@ -105,7 +108,9 @@ type overview struct {
 	classes     map[class]int
 	moments     []moment
 
-	runs, workspaces, rules, files, hosts, programs tally
+	runs, workspaces, rules, hosts, programs tally
+	// Apart, so that a build's temp files neither bury nor crowd out what changed in the workspace.
+	workspaceFiles, otherFiles tally
 }
 
 // moment is an invocation's mark on the report's chart.
@@ -141,11 +146,22 @@ func (o *overview) add(v *audit.Invocation) error {
 		}
 	}
 	if r := v.Result(); r != nil {
-		o.files.addList(r.Created, "created")
-		o.files.addList(r.Changed, "changed")
-		o.files.addList(r.Deleted, "deleted")
-		o.hosts.addList(r.Hosts, "")
-		o.programs.addList(r.Programs, "")
+		o.addFiles(r.Created, start.Workspace, "created")
+		o.addFiles(r.Changed, start.Workspace, "changed")
+		o.addFiles(r.Deleted, start.Workspace, "deleted")
+		o.hosts.addList(r.Hosts)
+		o.programs.addList(r.Programs)
 	}
 	return nil
+}
+
+func (o *overview) addFiles(list audit.List, root, change string) {
+	for _, path := range list.Items {
+		files := &o.otherFiles
+		if workspace.Within(path, root) {
+			files = &o.workspaceFiles
+		}
+		files.add(safe(path), 1, change)
+	}
+	o.otherFiles.omitted += unlisted(list)
 }

@@ -3,6 +3,7 @@ package auditview
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -158,6 +159,27 @@ func TestLoggedTextStaysText(t *testing.T) {
 	}
 	if elements["script"] != 1 || elements["details"] != 4 {
 		t.Errorf("elements: %v", elements)
+	}
+}
+
+func TestTempFilesDoNotHideTheWorkspacesInTheReport(t *testing.T) {
+	var log strings.Builder
+	created := func(id int, path string) {
+		common := fmt.Sprintf(`"v":1,"ts":"2027-01-01T00:00:00Z","id":"%d","workspace":"/work"`, id)
+		fmt.Fprintf(&log, `{%s,"event":"start","tool":"run_shell","args":{"command":"make"},"decision":"allow"}`+"\n", common)
+		fmt.Fprintf(&log, `{%s,"event":"end","result":{"files_created":{"count":1,"items":[%q]}}}`+"\n", common, path)
+	}
+	for id := range maxRows + 1 {
+		created(id, fmt.Sprint("/tmp/object", id))
+	}
+	created(maxRows+1, "/work/main.c")
+	path := filepath.Join(t.TempDir(), "audit.jsonl")
+	must(t, os.WriteFile(path, []byte(log.String()), 0o600))
+
+	_, files, _ := strings.Cut(render(t, path)["report"], `<section id="files">`)
+	_, first, _ := strings.Cut(files, "<code>")
+	if !strings.HasPrefix(first, "/work/main.c<") || !strings.Contains(files, ">1 more are counted") {
+		t.Errorf("the workspace's file is not first, or the omitted one is not counted: %.80s", first)
 	}
 }
 
