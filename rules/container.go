@@ -163,13 +163,13 @@ func (h *hearing) mounted(c *parse.Command, dir, source string, readOnly bool) {
 	}
 	if link, _ := h.model.Written(file); link.CopyOf == "/" {
 		file = "/"
-	} else if within(file, h.root) && parse.Known(file) && len(file) <= parse.MaxPath {
+	} else if workspace.Within(file, h.root) && parse.Known(file) && len(file) <= parse.MaxPath {
 		file = workspace.RealPath(file) // a checkout can bring a symlink to anywhere
 	}
 	switch {
 	case namesEngineSocket(file):
 		h.engineSocket(c.Span, c.Name+" would mount", source)
-	case within(file, h.root) && h.root != "/":
+	case workspace.Within(file, h.root) && h.root != "/":
 	case h.holdsEngineSocket(file):
 		h.engineSocket(c.Span, c.Name+" would mount", "in "+source)
 	case h.handsOverHost(file, readOnly):
@@ -178,7 +178,7 @@ func (h *hearing) mounted(c *parse.Command, dir, source string, readOnly bool) {
 }
 
 func (h *hearing) handsOverHost(file string, readOnly bool) bool {
-	under := func(dir string) bool { return within(file, dir) }
+	under := func(dir string) bool { return workspace.Within(file, dir) }
 	switch {
 	case parse.OneOf(file, systemDirectories) || file == h.home || slices.ContainsFunc(sensitiveTrees[:], under):
 		return true

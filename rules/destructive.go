@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lena-exec/parse"
+	"lena-exec/workspace"
 )
 
 // wipesFiles names the programs whose use of files destruction may refuse.
@@ -60,7 +61,7 @@ func (h *hearing) precious(file string) string {
 		return "the repository's history"
 	case parse.OneOf(file, systemDirectories):
 		return "the system directory " + file
-	case within(h.root, file) && file != "/tmp", within(h.home, file) && file != "/tmp":
+	case workspace.Within(h.root, file) && file != "/tmp", workspace.Within(h.home, file) && file != "/tmp":
 		return shorten(file) + ", with the workspace or home directory in it"
 	}
 	return ""

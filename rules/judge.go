@@ -90,7 +90,7 @@ func (j Judge) context() parse.Context {
 	if j.Paths == nil {
 		return ctx
 	}
-	if within(j.Cwd, j.Paths.Root()) {
+	if workspace.Within(j.Cwd, j.Paths.Root()) {
 		ctx.WorkTree = j.Paths.Root()
 	}
 	if j.variable("HOME") == "" && j.Paths.Home() != "" {
@@ -179,10 +179,4 @@ func (h *hearing) verdict() Verdict {
 		v.Finding = v.Findings[0]
 	}
 	return v
-}
-
-// within reports whether a clean path is dir or lies under it.
-func within(file, dir string) bool {
-	rest, ok := strings.CutPrefix(file, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
 }

@@ -132,7 +132,7 @@ func (h *hearing) defaultComposeFiles(c *parse.Command, dir string) []string {
 				return []string{file, stem + ".override.yaml", stem + ".override.yml"}
 			}
 		}
-		if dir == h.root || dir == "/" || !within(dir, h.root) {
+		if dir == h.root || dir == "/" || !workspace.Within(dir, h.root) {
 			return nil
 		}
 		dir = path.Dir(dir)
@@ -246,7 +246,7 @@ func (h *hearing) workloads(c *parse.Command, files []string) {
 	for _, file := range files {
 		text, exists := h.manifestText(c, file)
 		h.objects(c, text)
-		if dir := parse.Resolve(c.Dir, file); !exists && h.Paths != nil && within(dir, h.root) {
+		if dir := parse.Resolve(c.Dir, file); !exists && h.Paths != nil && workspace.Within(dir, h.root) {
 			for _, name := range entries(dir + "/") {
 				if parse.OneOf(path.Ext(name), ".yaml .yml .json") {
 					text, _ = h.manifestText(c, dir+"/"+name)

@@ -92,7 +92,7 @@ func (h *hearing) leadsNowhere(use parse.FileUse, denial *workspace.Denial) bool
 		return use.Dir != h.Cwd && !h.isDirectory(use.Dir) // the cd before it will fail
 	}
 	top, _, nested := strings.Cut(denial.Path[1:], "/")
-	return nested && !h.isDirectory("/"+top) && !within(denial.Path, h.home) &&
+	return nested && !h.isDirectory("/"+top) && !workspace.Within(denial.Path, h.home) &&
 		!strings.Contains(denial.Path, "/.") && !strings.Contains(strings.ToLower(denial.Path), "secret") && !strings.Contains(denial.Path, "/etc/")
 }
 
@@ -120,11 +120,11 @@ func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
 	switch {
 	case use.Tested && (err == nil) == (access == workspace.Write):
 		return nil // as in `[ -f x ] && . x` without an x, or `[ -f x ] || cp y x` with one
-	case err != nil && access == workspace.Remove && within(denial.Path, h.root):
+	case err != nil && access == workspace.Remove && workspace.Within(denial.Path, h.root):
 		return nil // there is nothing to remove
 	case err == nil && info.IsDir() && access == workspace.Read:
 		// A directory has no contents but its files, and some of those may be readable.
-		if !use.Recursive || within(h.root, denial.Path) || parse.OneOf(denial.Path, "/tmp /var/tmp /var /dev") {
+		if !use.Recursive || workspace.Within(h.root, denial.Path) || parse.OneOf(denial.Path, "/tmp /var/tmp /var /dev") {
 			return nil
 		}
 	}
@@ -135,7 +135,7 @@ func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
 func (h *hearing) secretByName(use parse.FileUse) *workspace.Denial {
 	file := use.Path()
 	if _, own := h.model.Written(file); own || use.Access != parse.Read || use.Pattern || !parse.Known(path.Base(file)) ||
-		path.IsAbs(file) && !within(file, h.root) {
+		path.IsAbs(file) && !workspace.Within(file, h.root) {
 		return nil
 	}
 	denial := h.check(use, parse.Resolve(h.root, parse.Fill(file, "x")))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lena-exec/parse"
+	"lena-exec/workspace"
 )
 
 func (h *hearing) escalation(c *parse.Command) {
@@ -49,7 +50,7 @@ func (h *hearing) permissions(c *parse.Command) {
 		if IsEngineSocket(file) {
 			h.engineSocket(c.Span, c.Name+" would open up", name)
 		}
-		if dir := strings.TrimSuffix(file, "*"); recursive && parse.Known(file) && !within(file, h.root) {
+		if dir := strings.TrimSuffix(file, "*"); recursive && parse.Known(file) && !workspace.Within(file, h.root) {
 			if what := h.precious(parse.Resolve("/", dir)); what != "" {
 				h.report(Destructive, c.Span, c.Name+" would change every file in "+what, "name the files that you mean")
 			}

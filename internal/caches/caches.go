@@ -93,11 +93,5 @@ func Redirect(paths *workspace.Spec, env []string) []string {
 }
 
 func isWritable(paths *workspace.Spec, path string) bool {
-	return withinAny(path, paths.Write.Within) || withinAny(path, paths.Write.Granted) || withinAny(path, paths.Private)
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-	})
+	return workspace.WithinAny(path, paths.Write.Within) || workspace.WithinAny(path, paths.Write.Granted) || workspace.WithinAny(path, paths.Private)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"lena-exec/audit"
+	"lena-exec/workspace"
 )
 
 const (
@@ -127,7 +128,7 @@ func (l *loader) lookUp() (string, error) {
 			return "", fmt.Errorf("there are two manifests, %s and %s; remove one", found[0], found[1])
 		}
 		file := l.resolve(found[0])
-		inside := func(path string) bool { return within(path, l.root) }
+		inside := func(path string) bool { return workspace.Within(path, l.root) }
 		if l.only == "" && !l.holdsHome(l.root) && slices.ContainsFunc(append(file.links, file.path), inside) {
 			return "", fmt.Errorf("the manifest %s lies inside the workspace, whose files must not choose their own policy; if you trust it, name it with --manifest", found[0])
 		}

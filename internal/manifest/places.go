@@ -76,7 +76,7 @@ func appendNew(list []string, item string) []string {
 func (s *site) fillPaths(p *Policy, files []string) {
 	spec := &p.Paths
 	for _, dir := range systemDirs {
-		if found := s.resolve(dir); found.exists && found.path != "/" && !withinAny(found.path, spec.System) {
+		if found := s.resolve(dir); found.exists && found.path != "/" && !workspace.WithinAny(found.path, spec.System) {
 			spec.System = append(spec.System, found.path)
 		}
 	}
@@ -89,7 +89,7 @@ func (s *site) fillPaths(p *Policy, files []string) {
 	owner := []string{s.root, p.Name, p.File, strings.Join(spec.Write.Within, "\x00")}
 	spec.Private = []string{cacheDir + "/" + shortHash(owner...)}
 	spec.Sealed = []string{p.StateDir, cacheDir}
-	if log := p.Audit.Path; !isDescriptor(log) && !within(log, p.StateDir) {
+	if log := p.Audit.Path; !isDescriptor(log) && !workspace.Within(log, p.StateDir) {
 		spec.Sealed = append(spec.Sealed, log)
 	}
 
@@ -101,7 +101,7 @@ func (s *site) fillPaths(p *Policy, files []string) {
 		found := s.resolve(file)
 		spec.Pinned = appendNew(spec.Pinned, found.path)
 		for _, link := range found.links {
-			if withinAny(link, untrusted(spec)) {
+			if workspace.WithinAny(link, untrusted(spec)) {
 				spec.Pinned = appendNew(spec.Pinned, link)
 			}
 		}
@@ -125,7 +125,7 @@ func untrusted(spec *workspace.Spec) []string {
 func plantedLink(p place, spec *workspace.Spec, untrusted []string) string {
 	for _, link := range p.links {
 		// In a temp directory, commands can remove just what they have made.
-		if withinAny(link, untrusted) || withinAny(link, spec.Temp) && workspace.New(*spec).Check(workspace.Process, workspace.Remove, link) == nil {
+		if workspace.WithinAny(link, untrusted) || workspace.WithinAny(link, spec.Temp) && workspace.New(*spec).Check(workspace.Process, workspace.Remove, link) == nil {
 			return link
 		}
 	}
@@ -161,7 +161,7 @@ func grantPaths(spec *workspace.Spec, r *resolver, read, write []string) error {
 	}
 	// A .git planted above the workspace would make that directory the next one.
 	for dir := filepath.Dir(spec.Root); dir != "/"; dir = filepath.Dir(dir) {
-		if (withinAny(dir, spec.Write.Within) || withinAny(dir, spec.Write.Granted)) && !r.look(dir+"/.git").exists {
+		if (workspace.WithinAny(dir, spec.Write.Within) || workspace.WithinAny(dir, spec.Write.Granted)) && !r.look(dir+"/.git").exists {
 			spec.Pinned = appendNew(slices.Clip(spec.Pinned), dir+"/.git")
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"lena-exec/workspace"
 )
 
 func TestWorkspaceDiscovery(t *testing.T) {
@@ -108,7 +110,7 @@ func TestSystemAndTempDirectories(t *testing.T) {
 	}
 	system := m.load().Paths.System
 	for path, want := range map[string]bool{"/usr/bin": true, "/etc/hosts": true, "/root": false, "/home": false, "/run/secrets": false, "/var/log": false} {
-		equal(t, path+" is system", withinAny(path, system), want)
+		equal(t, path+" is system", workspace.WithinAny(path, system), want)
 	}
 }
 
@@ -117,7 +119,7 @@ func TestCachesArePrivateToWorkspaceAndPolicy(t *testing.T) {
 	dev := m.load().Paths
 	m.AllowHost = []string{"example.com"}
 	equal(t, "with a flag", m.load().Paths.Private, dev.Private)
-	equal(t, "sealed from other workspaces", withinAny(dev.Private[0], dev.Sealed) && withinAny(dev.State, dev.Sealed), true)
+	equal(t, "sealed from other workspaces", workspace.WithinAny(dev.Private[0], dev.Sealed) && workspace.WithinAny(dev.State, dev.Sealed), true)
 
 	seen := []string{dev.Private[0]}
 	for _, change := range []func(){

@@ -3,7 +3,6 @@ package manifest
 import (
 	"errors"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -83,15 +82,6 @@ func (r *resolver) resolve(path string) place {
 		done = "/"
 	}
 	return place{done, true, links}
-}
-
-// within says whether path is dir or lies below it. Both are clean.
-func within(path, dir string) bool {
-	return dir != "" && strings.HasPrefix(path, dir) && (len(path) == len(dir) || dir == "/" || path[len(dir)] == '/')
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
 }
 
 // absolute does not clean the path: ".." after a symlink is the resolver's business.

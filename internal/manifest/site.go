@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/environ"
+	"lena-exec/workspace"
 )
 
 // site is where lena-exec was started: the facts about this machine and this
@@ -68,7 +69,7 @@ func (s *site) xdg(variable, underHome string) string {
 }
 
 // holdsHome says whether opening dir would open the home directory or everything.
-func (s *site) holdsHome(dir string) bool { return dir == "/" || within(s.home, dir) }
+func (s *site) holdsHome(dir string) bool { return dir == "/" || workspace.Within(s.home, dir) }
 
 // flagPath makes a path from the command line absolute.
 func (s *site) flagPath(flag, path string) (string, error) {

@@ -120,35 +120,35 @@ func (f *toolchainFinder) addPrograms(dir string) {
 // add returns the real path of dir if it was opened just now.
 func (f *toolchainFinder) add(dir string) string {
 	// Most of PATH is readable already, which needs no look at the disk.
-	if dir == "" || dir[0] != '/' || withinAny(dir, f.found) || within(dir, "/usr") && !within(f.home, "/usr") {
+	if dir == "" || dir[0] != '/' || workspace.WithinAny(dir, f.found) || workspace.Within(dir, "/usr") && !workspace.Within(f.home, "/usr") {
 		return ""
 	}
 	p := f.resolve(dir)
-	if !p.exists || withinAny(p.path, f.found) || within(p.path, f.root) || f.isTooWide(p.path) {
+	if !p.exists || workspace.WithinAny(p.path, f.found) || workspace.Within(p.path, f.root) || f.isTooWide(p.path) {
 		return ""
 	}
 	// A home directory under /opt or /usr is not part of the system.
-	if withinAny(p.path, f.spec.System) && !within(p.path, f.home) {
+	if workspace.WithinAny(p.path, f.spec.System) && !workspace.Within(p.path, f.home) {
 		return ""
 	}
 	// Else `ln -s ~/Documents node_modules/.bin` would open that to the next command.
 	if plantedLink(p, f.spec, f.untrusted) != "" {
 		return ""
 	}
-	f.found = append(slices.DeleteFunc(f.found, func(old string) bool { return within(old, p.path) }), p.path)
+	f.found = append(slices.DeleteFunc(f.found, func(old string) bool { return workspace.Within(old, p.path) }), p.path)
 	return p.path
 }
 
 func (f *toolchainFinder) isTooWide(dir string) bool {
-	if f.holdsHome(dir) || slices.Contains(f.spec.Temp, dir) || within(f.root, dir) {
+	if f.holdsHome(dir) || slices.Contains(f.spec.Temp, dir) || workspace.Within(f.root, dir) {
 		return true
 	}
-	if withinAny(dir, []string{"/proc", "/dev", "/run/secrets"}) || dir == "/run" || dir == "/var" || dir == "/root" || filepath.Dir(dir) == "/home" {
+	if workspace.WithinAny(dir, []string{"/proc", "/dev", "/run/secrets"}) || dir == "/run" || dir == "/var" || dir == "/root" || filepath.Dir(dir) == "/home" {
 		return true
 	}
 	rest, inHome := strings.CutPrefix(dir, f.home+"/")
 	return inHome && slices.ContainsFunc(credentialDirs, func(secret string) bool {
 		// Programs that a client installs for itself are not its credentials.
-		return within(secret, rest) || within(rest, secret) && filepath.Base(rest) != "bin"
+		return workspace.Within(secret, rest) || workspace.Within(rest, secret) && filepath.Base(rest) != "bin"
 	})
 }

@@ -60,11 +60,11 @@ func judgePath(policy *manifest.Policy, op, path string) verdict {
 // objection says why path must not be granted, or is empty.
 func objection(policy *manifest.Policy, access workspace.Access, path string) string {
 	spec := &policy.Paths
-	inWorkspace := within(path, spec.Root)
+	inWorkspace := workspace.Within(path, spec.Root)
 	// The part of the path that the project or the account did not bring along.
 	own := "/" + strings.ToLower(strings.TrimPrefix(path, sharedDir(path, spec))) + "/"
-	holds := func(dir string) bool { return within(dir, path) }
-	under := func(dir string) bool { return within(path, dir) }
+	holds := func(dir string) bool { return workspace.Within(dir, path) }
+	under := func(dir string) bool { return workspace.Within(path, dir) }
 	switch {
 	case rules.IsEngineSocket(path):
 		return whyEngine
@@ -100,7 +100,7 @@ func objectionToContent(policy *manifest.Policy, access workspace.Access, path s
 			return "it " + denial.Why
 		}
 	}
-	if !isFile(path) || within(path, policy.Paths.Root) {
+	if !isFile(path) || workspace.Within(path, policy.Paths.Root) {
 		return ""
 	}
 	content, err := readStart(path)
@@ -116,7 +116,7 @@ func objectionToContent(policy *manifest.Policy, access workspace.Access, path s
 // sharedDir is the deepest directory above path that also holds the workspace or the home directory.
 func sharedDir(path string, spec *workspace.Spec) string {
 	dir := filepath.Dir(path)
-	for dir != "/" && !within(spec.Root, dir) && !within(spec.Home, dir) {
+	for dir != "/" && !workspace.Within(spec.Root, dir) && !workspace.Within(spec.Home, dir) {
 		dir = filepath.Dir(dir)
 	}
 	return dir
@@ -140,8 +140,4 @@ func isFile(path string) bool {
 func isDir(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir()
-}
-
-func within(path, dir string) bool {
-	return dir != "" && strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
 }
