@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -115,6 +116,7 @@ func TestExitStatus(t *testing.T) {
 
 func TestSignalsReachTheCommand(t *testing.T) {
 	b := newBox(t)
+	b.spec.Flags = []string{"--name", "signalled"}
 	for _, c := range []struct {
 		signal syscall.Signal
 		script string
@@ -137,7 +139,8 @@ func TestSignalsReachTheCommand(t *testing.T) {
 			_, err = bufio.NewReader(stdout).ReadString('\n')
 		}
 		if err == nil {
-			err = cmd.Process.Signal(c.signal)
+			// Not through podman run: in 4.3 it forwards signals only some time after the start.
+			err = b.engine.Podman("kill", "--signal", strconv.Itoa(int(c.signal)), "signalled").Run()
 		}
 		if waitErr := cmd.Wait(); err != nil || cmd.ProcessState.ExitCode() != c.want || !strings.Contains(stderr.String(), `"event":"end"`) {
 			t.Errorf("%v to %q: %v, %v, want status %d and an end record\n%s", c.signal, c.script, err, waitErr, c.want, &stderr)

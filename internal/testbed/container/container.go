@@ -76,8 +76,7 @@ func (e *Engine) Podman(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Command returns the podman run for spec, not yet started. Its status is the
-// container's, and signals sent to it reach the container's first process.
+// Command returns the podman run for spec, not yet started. Its status is the container's.
 func (e *Engine) Command(spec Spec) *exec.Cmd {
 	e.t.Helper()
 	args := []string{
