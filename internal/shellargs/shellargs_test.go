@@ -17,6 +17,12 @@ func TestQuoteSurvivesTheShell(t *testing.T) {
 	}
 }
 
+func TestQuoteKeepsWordsApart(t *testing.T) {
+	if got, want := Quote("A=b", "a b", "", "it's", "-f"), `'A=b' 'a b' '' 'it'\''s' -f`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 // If -c reached bash among the options, it would run a word that was never judged.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{"-lc x", "-c -l x a b", "-eo pipefail -c x", "--rcfile -c f", "-s -- a", "+c x", "-norc -oc x y"} {

@@ -95,5 +95,8 @@ func ReadLog(t testing.TB, path string) Records {
 		}
 		records, fragment = append(records, record), nil
 	}
+	if bytes.HasSuffix(fragment, []byte("\n")) { // a torn last record has no line end
+		t.Fatalf("%s ends in a line that is not JSON: %q", path, fragment)
+	}
 	return records
 }

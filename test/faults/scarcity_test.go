@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -104,8 +105,11 @@ func TestFullDiskUnderTheWorkspace(t *testing.T) {
 func TestFewDescriptors(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		worked := false
-		// Below six, Go dies before main on arm64, where a library reads /proc at start-up.
-		for limit := 6; limit <= 48; limit++ {
+		lowest := 3
+		if runtime.GOARCH == "arm64" {
+			lowest = 6 // with fewer, Go dies before main, where a library reads /proc
+		}
+		for limit := lowest; limit <= 48; limit++ {
 			name := fmt.Sprint("ran-", limit)
 			cmd := r.Command("prlimit", fmt.Sprint("--nofile=", limit), "lena-exec", "--", trespass+"echo >"+name)
 			var stderr strings.Builder
@@ -120,6 +124,9 @@ func TestFewDescriptors(t *testing.T) {
 			}
 			if !worked && (stderr.Len() == 0 || strings.Contains(stderr.String(), "goroutine ")) {
 				t.Errorf("%s: status %d and no clear word: %.300s", when, status, &stderr)
+			}
+			if limit < 16 && !strings.Contains(stderr.String(), "raise `ulimit -n`") {
+				t.Errorf("%s: no remedy: %.300s", when, &stderr)
 			}
 		}
 		if !worked {

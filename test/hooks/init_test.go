@@ -87,6 +87,8 @@ func TestInitRefusesWhatWouldOnlyLookWired(t *testing.T) {
 	for _, c := range []struct{ client, file, content, want string }{
 		{"claude", settingsFile["claude"], `{"env": `, "not valid JSON"},
 		{"claude", settingsFile["claude"], `{"hooks": []}`, "hooks is not an object"},
+		{"claude", settingsFile["claude"], "\xff\xfe{\x00}\x00", "UTF-16"},
+		{"claude", settingsFile["claude"], "{}" + strings.Repeat(" ", 1<<20), "at most 1 MiB"},
 		{"claude", settingsFile["claude"], `{"disableAllHooks": true}`, "disableAllHooks"},
 		{"gemini", settingsFile["gemini"], `{"hooksConfig": {"enabled": false}}`, "hooksConfig"},
 		{"codex", "/.codex/config.toml", "hooks.state = {}\n", "not inline"},
@@ -96,7 +98,7 @@ func TestInitRefusesWhatWouldOnlyLookWired(t *testing.T) {
 		bed.Write(bed.Home+c.file, c.content)
 		before := files(bed)
 		if got := bed.Lena("init", c.client); got.Status != 125 || !strings.Contains(got.Stderr, c.want) || files(bed) != before {
-			t.Errorf("%s with %s: %+v", c.client, c.content, got)
+			t.Errorf("%s with %.80q: %+v", c.client, c.content, got)
 		}
 	}
 }

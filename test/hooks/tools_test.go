@@ -51,6 +51,7 @@ func TestBuiltInTools(t *testing.T) {
 		{"claude", "Glob", `{"pattern":"**/*.{go,ts}"}`, allowed},
 		{"claude", "Glob", `{"pattern":"$OUTSIDE/*"}`, outside},
 		{"claude", "Glob", `{"pattern":"../*/notes"}`, outside},
+		{"claude", "Glob", `{"pattern":"~/*"}`, outside},
 		{"claude", "Grep", `{"pattern":"x","path":"src"}`, allowed},
 		{"claude", "Grep", `{"pattern":"x","glob":"*.go,*.ts"}`, allowed},
 		{"claude", "Grep", `{"pattern":"x","path":".env"}`, secret},

@@ -201,3 +201,11 @@ func TestAsGitHubActionsShell(t *testing.T) {
 		}
 	})
 }
+
+func TestStdinNamedAsTheScriptStillRunsAfterItIsJudged(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		if got := run(bed, `echo "$# $2"`, "lena-exec", "/dev/stdin", "a", "b"); got.Stdout != "2 b\n" || got.Status != 0 {
+			t.Errorf("%+v", got)
+		}
+	})
+}
