@@ -89,7 +89,7 @@ func (p *Policy) Check(actor Actor, access Access, untrustedPath string) *Denial
 }
 
 func meansTheCaller(name string) bool {
-	return holder(path.Clean(name), []string{"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"}) != ""
+	return WithinAny(path.Clean(name), []string{"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"})
 }
 
 // ReadFile returns a regular file of at most limit bytes, if actor may read it.
@@ -190,7 +190,7 @@ func (p *Policy) areaOf(realPath string) (area, string) {
 
 func (p *Policy) publicAreaOf(realPath string) (area, string) {
 	s := &p.spec
-	if holder(realPath, s.Toolchains) != "" {
+	if WithinAny(realPath, s.Toolchains) {
 		return toolchain, "/"
 	}
 	if root := holder(realPath, s.Temp); root != "" {
@@ -245,10 +245,10 @@ func (p *Policy) inScope(actor Actor, access Access, realPath string) bool {
 	if access == Read {
 		scope = &p.spec.Read
 	}
-	if actor == Process && Within(realPath, p.commonGitDir()) && holder(p.spec.Root, scope.Within) != "" {
+	if actor == Process && Within(realPath, p.commonGitDir()) && WithinAny(p.spec.Root, scope.Within) {
 		return true // a linked worktree's repository goes with the workspace
 	}
-	return holder(realPath, scope.Within) != "" || holder(realPath, scope.Granted) != "" || holder(realPath, p.spec.Write.Granted) != ""
+	return WithinAny(realPath, scope.Within) || WithinAny(realPath, scope.Granted) || WithinAny(realPath, p.spec.Write.Granted)
 }
 
 // namedInGrant reports whether the operator named this very file.

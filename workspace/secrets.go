@@ -38,7 +38,7 @@ func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root 
 			}
 		}
 	}
-	if where == project && holder(e.Path, p.linkedEnv()) != "" {
+	if where == project && WithinAny(e.Path, p.linkedEnv()) {
 		return secret(e.Path, SecretFiles[0].Glob)
 	}
 	return nil

@@ -93,7 +93,7 @@ func (p *Policy) atTopOfTemp(realPath string) bool {
 }
 
 // InTemp reports whether a path lies in a shared temp directory.
-func (p *Policy) InTemp(realPath string) bool { return holder(realPath, p.spec.Temp) != "" }
+func (p *Policy) InTemp(realPath string) bool { return WithinAny(realPath, p.spec.Temp) }
 
 // Claim notes that a command has just put something at the place e, and
 // reports whether that needed noting.

@@ -18,7 +18,7 @@ type Question struct {
 	Workspace string `json:"workspace"`
 	Cwd       string `json:"cwd"`
 	Tool      string `json:"tool"`
-	Command   string `json:"command"` // the script, or what Arguments returns
+	Command   string `json:"command"` // the script, a quoted argv, or what Arguments returns
 	Rule      string `json:"rule"`
 
 	// The rest says who asks, and is no part of what is approved.
@@ -53,9 +53,6 @@ func (q Question) subject() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{q.Workspace, q.Cwd, q.Tool, q.Command, q.Rule}))
 	return hex.EncodeToString(sum[:])
 }
-
-// Words spells an argv as the script that means the same.
-func Words(argv []string) string { return shellargs.Quote(argv...) }
 
 // Arguments spells a named tool's arguments as `lena-exec call` takes them.
 func Arguments(args map[string]string) string {

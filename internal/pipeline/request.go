@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"lena-exec/audit"
-	"lena-exec/internal/approval"
 	"lena-exec/internal/caches"
 	"lena-exec/internal/clients"
 	"lena-exec/internal/environ"
@@ -77,9 +76,9 @@ func (r *Request) runs() bool { return r.Script != "" || len(r.Argv) > 0 || r.Sh
 func (r *Request) command() string {
 	switch {
 	case len(r.Argv) > 0:
-		return approval.Words(r.Argv)
+		return shellargs.Quote(r.Argv...)
 	case r.Shell != nil && r.Shell.Source == shellargs.Interactive:
-		return approval.Words(slices.Concat([]string{cmp.Or(r.Shell.Name, "bash")}, r.Shell.Options))
+		return shellargs.Quote(slices.Concat([]string{cmp.Or(r.Shell.Name, "bash")}, r.Shell.Options)...)
 	}
 	return r.Script
 }
@@ -99,7 +98,7 @@ func (s *Session) begin(request Request) (*invocation, error) {
 			in.Args["file"] = shell.Operand
 		}
 		if shell := in.Shell; shell != nil && len(shell.Params) > 0 {
-			in.Args["params"] = approval.Words(shell.Params)
+			in.Args["params"] = shellargs.Quote(shell.Params...)
 		}
 	}
 	in.subject = sandbox.Subject{RunID: s.runID(&in.Request), ID: audit.NewID(), Entry: in.Entry, Workspace: s.Paths.Root(),

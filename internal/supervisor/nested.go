@@ -40,7 +40,7 @@ func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 	for _, file := range log.Files() {
 		files = append(files, file.Fd())
 	}
-	// The nested command belongs in its caller's job, if that is in this session.
+	// The nested command belongs in its caller's job, if the caller shares our session ID.
 	place := &syscall.SysProcAttr{Setsid: true}
 	if session, _ := unix.Getsid(0); session != 0 {
 		if process, _ := procs.Stat(caller); process.Session == session {

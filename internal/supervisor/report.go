@@ -12,6 +12,7 @@ import (
 	"lena-exec/internal/approval"
 	"lena-exec/internal/broker"
 	"lena-exec/internal/sandbox"
+	"lena-exec/internal/shellargs"
 	"lena-exec/rules"
 )
 
@@ -114,8 +115,9 @@ func (s *supervisor) approved(finding *rules.Finding, argv []string, cwd string)
 		return true
 	}
 	subject := &s.job.Subject
-	question := approval.Question{Workspace: subject.Workspace, Cwd: cwd, Tool: audit.ShellTool, Command: approval.Words(argv), Rule: finding.Rule,
-		Entry: subject.Entry, RunID: subject.RunID, PRID: subject.PRID, Log: s.job.Audit, Redacted: s.reporter.redactor().Text(approval.Words(argv))}
+	command := shellargs.Quote(argv...)
+	question := approval.Question{Workspace: subject.Workspace, Cwd: cwd, Tool: audit.ShellTool, Command: command, Rule: finding.Rule,
+		Entry: subject.Entry, RunID: subject.RunID, PRID: subject.PRID, Log: s.job.Audit, Redacted: s.reporter.redactor().Text(command)}
 	id, approved, err := approval.Redeem(s.job.StateDir, question)
 	if err == nil && !approved {
 		finding.Hint = sandbox.ApprovalHint(id)
