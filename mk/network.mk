@@ -2,7 +2,7 @@
 
 # Throughput, time per connection and memory, each against a direct run.
 bench-network: packages
-	NETWORK_BENCH=1 CGO_ENABLED=0 $(GO) test -trimpath -count=1 -v -run '^TestBenchmark$$' ./test/network
+	CGO_ENABLED=0 $(GO) test -trimpath -tags bench -count=1 -v -run '^TestBenchmark$$' ./test/network
 
 # The address-swapping race at its full count.
 race-network: packages

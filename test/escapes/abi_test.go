@@ -80,7 +80,7 @@ func TestOtherABIs(t *testing.T) {
 	program := bed.Write("program32", string(chmodProgram(bed.Write("file", ""))))
 	probe.Must(t, os.Chmod(program, 0o755))
 	if err := bed.Command(program).Run(); err != nil {
-		t.Skipf("this machine runs no 32-bit programs: %v", err)
+		testbed.Missing(t, "a kernel that runs 32-bit programs: "+err.Error())
 	}
 	tryAll(t, abiAttempts(), guardedFiles)
 }

@@ -20,7 +20,7 @@ type guest struct {
 // bootLimit ends a guest that hangs.
 const bootLimit = time.Hour
 
-func (g guest) test(suites []suite) error {
+func (g guest) test(suites []suite, mayLeaveOut bool) error {
 	if err := g.build(); err != nil {
 		return err
 	}
@@ -39,6 +39,9 @@ func (g guest) test(suites []suite) error {
 	defer log.Close()
 
 	plan := "yama 1\n"
+	if !mayLeaveOut {
+		plan += "CI=true\n"
+	}
 	for _, s := range suites {
 		plan += fmt.Sprintf("suite %s '%s'\n", s.name, s.run)
 	}

@@ -19,7 +19,7 @@ install -d -o user -g user /home/user /home/user/work /scratch
 cd /home/user/work || exit
 
 as_user() {
-	setpriv --reuid=user --regid=user --clear-groups env -i PATH=/usr/bin HOME=/home/user \
+	setpriv --reuid=user --regid=user --clear-groups env -i PATH=/usr/bin HOME=/home/user CI="$CI" \
 		TESTBED_BINARY=/payload/lena-exec TESTBED_SCRIPTS=/payload/script TESTBED_SCRATCH=/scratch TESTBED_TIMEOUT=15m \
 		"$@" </dev/null 2>&1
 }

@@ -75,7 +75,7 @@ func run() error {
 			return fmt.Errorf("no guest %q: choose from %v", name, known)
 		}
 		series, arch, _ := strings.Cut(name, "-")
-		if err := (guest{series: series, arch: arch, dir: filepath.Join(*dir, arch)}).test(suites); err != nil {
+		if err := (guest{series: series, arch: arch, dir: filepath.Join(*dir, arch)}).test(suites, !*quick); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", name, err))
 		}
 	}

@@ -1,9 +1,10 @@
+//go:build bench
+
 package network
 
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,9 +15,6 @@ import (
 
 // TestBenchmark reports figures and asserts none. It is "make bench-network".
 func TestBenchmark(t *testing.T) {
-	if os.Getenv("NETWORK_BENCH") == "" {
-		t.Skip("run make bench-network")
-	}
 	w := isolate(t, "gcc")
 	if w == nil {
 		return

@@ -1,3 +1,5 @@
+//go:build stdlib
+
 // Package stdlib runs Go's own tests of files and processes outside and inside
 // the sandbox. The outcomes may differ only as differences.md says.
 package stdlib
@@ -5,7 +7,6 @@ package stdlib
 import (
 	_ "embed"
 	"maps"
-	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -23,9 +24,6 @@ var differences string
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestSameAsOutside(t *testing.T) {
-	if os.Getenv("TESTBED_STDLIB") == "" {
-		t.Skip("slow: run make test-stdlib")
-	}
 	if !testbed.Isolate(t) {
 		return
 	}

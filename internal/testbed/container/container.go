@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"lena-exec/internal/testbed"
 )
 
 // Spec describes one container. The zero value of each field is Docker's default,
@@ -46,11 +48,11 @@ func New(t testing.TB) *Engine {
 	t.Helper()
 	for _, program := range []string{"podman", "runc"} {
 		if _, err := exec.LookPath(program); err != nil {
-			missing(t, program)
+			testbed.Missing(t, program)
 		}
 	}
 	if os.Geteuid() != 0 {
-		missing(t, "root")
+		testbed.Missing(t, "root")
 	}
 	// Not t.TempDir: podman refuses a run directory of more than 50 bytes.
 	dir, err := os.MkdirTemp("/tmp", "podman")
@@ -137,14 +139,6 @@ func (e *Engine) Rootfs() string {
 		must(t, os.WriteFile(filepath.Join(root, "etc", name), []byte(content), 0o644))
 	}
 	return root
-}
-
-func missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatalf("container tests need %s", what)
-	}
-	t.Skipf("container tests need %s", what)
 }
 
 func must(t testing.TB, err error) {
