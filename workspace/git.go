@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/workspace/gitfile"
+	"lena-exec/workspace/git"
 )
 
 // MaxGitFile bounds a git configuration or pointer file that a command writes.
@@ -113,7 +113,7 @@ func (p *Policy) JudgeContent(realPath string, old, content []byte) *Denial {
 		}
 		return nil
 	}
-	err := gitfile.JudgeConfig(old, content, func(worktree string) bool {
+	err := git.JudgeConfig(old, content, func(worktree string) bool {
 		// Git's own form for a submodule: up out of .git, then down.
 		relative := path.Clean(worktree) == worktree && !path.IsAbs(worktree)
 		return relative && insideDotGit(dir) && p.Check(Process, Write, join(dir, worktree)) == nil && !insideDotGit(path.Join(dir, worktree))

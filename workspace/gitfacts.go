@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/workspace/gitfile"
+	"lena-exec/workspace/git"
 )
 
 // GitFacts is what the policy needs from git files that lie outside its roots.
@@ -97,7 +97,7 @@ func (p *Policy) findCommonGitDir() string {
 	common := gitDir
 	if path.Base(path.Dir(gitDir)) == "worktrees" && s.pointerIn(join(gitDir, "gitdir")) == dotGit {
 		common = path.Dir(path.Dir(gitDir))
-	} else if entries, _ := gitfile.ParseConfig(s.smallFile(join(gitDir, "config"))); !slices.ContainsFunc(entries, func(e gitfile.Entry) bool {
+	} else if entries, _ := git.ParseConfig(s.smallFile(join(gitDir, "config"))); !slices.ContainsFunc(entries, func(e git.Entry) bool {
 		return e.Section == "core" && e.Key == "worktree" && resolveFrom(gitDir, e.Value) == p.spec.Root
 	}) {
 		return ""
@@ -121,7 +121,7 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 			facts.Pointed = append(facts.Pointed, file)
 			facts.HooksPaths = append(facts.HooksPaths, hooksPaths...)
 			if content != nil {
-				facts.UserConfigs[file] = string(gitfile.Public(content))
+				facts.UserConfigs[file] = string(git.Public(content))
 			}
 			lists = append(lists, p.listsNamedIn(content)...)
 		})
@@ -138,7 +138,7 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 	gitDir := cmp.Or(facts.CommonDir, join(p.spec.Root, ".git"))
 	s.readConfig(join(gitDir, "config"), 0, func(file string, content []byte, _ []string) {
 		if content != nil && !Within(file, p.spec.Root) && !Within(file, gitDir) {
-			facts.UserConfigs[file] = string(gitfile.Public(content))
+			facts.UserConfigs[file] = string(git.Public(content))
 		}
 	})
 	for dir := p.spec.Root; dir != "/"; {
@@ -149,7 +149,7 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 }
 
 func (p *Policy) listsNamedIn(config []byte) (files []string) {
-	entries, _ := gitfile.ParseConfig(config)
+	entries, _ := git.ParseConfig(config)
 	for _, e := range entries {
 		if e.Section == "core" && (e.Key == "excludesfile" || e.Key == "attributesfile") {
 			files = append(files, p.configPath(p.spec.Root, e.Value))
@@ -161,8 +161,8 @@ func (p *Policy) listsNamedIn(config []byte) (files []string) {
 // readConfig visits a configuration file and all that it may include.
 func (s *survey) readConfig(file string, depth int, visit func(file string, content []byte, hooksPaths []string)) {
 	content := s.smallFile(file)
-	entries, _ := gitfile.ParseConfig(content) // git refuses to work with what does not parse
-	hooksPaths, includes := gitfile.Pointers(entries)
+	entries, _ := git.ParseConfig(content) // git refuses to work with what does not parse
+	hooksPaths, includes := git.Pointers(entries)
 	visit(file, content, hooksPaths)
 	for _, include := range includes {
 		if target := s.configPath(path.Dir(file), include); depth < maxIncludeDepth && target != file {
@@ -272,7 +272,7 @@ func (p *Policy) Committed(e *Entry) ([]byte, bool) {
 		}
 		index, indexErr := p.ReadFile(Process, join(gitDir, "index"), maxIndex)
 		content, err := e.Content(sniffLimit)
-		return content, indexErr == nil && err == nil && gitfile.Tracks(index, strings.TrimPrefix(e.Path[len(dir):], "/"), content)
+		return content, indexErr == nil && err == nil && git.Tracks(index, strings.TrimPrefix(e.Path[len(dir):], "/"), content)
 	}
 	return nil, false
 }

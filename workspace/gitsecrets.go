@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/workspace/gitfile"
+	"lena-exec/workspace/git"
 )
 
 const ruleGitCredentials = RuleDenyGlobs + "**/.git/config"
@@ -27,10 +27,10 @@ func (p *Policy) gitSecrecy(access Access, e *Entry) *Denial {
 		return nil // only ever replaced whole, after JudgeContent
 	}
 	content, err := e.Content(MaxGitFile)
-	if !inRepository && (errors.Is(err, unix.EFBIG) || err == nil && !gitfile.IsRepositoryConfig(content)) {
+	if !inRepository && (errors.Is(err, unix.EFBIG) || err == nil && !git.IsRepositoryConfig(content)) {
 		return nil
 	}
-	if _, hid := gitfile.Mask(content); err == nil && !hid {
+	if _, hid := git.Mask(content); err == nil && !hid {
 		return nil
 	}
 	return &Denial{Rule: ruleGitCredentials, Path: e.Path, Why: "may hold a credential",
@@ -43,7 +43,7 @@ func MaskedConfig(e *Entry, denial *Denial) ([]byte, bool) {
 		return nil, false
 	}
 	content, err := e.Content(MaxGitFile)
-	masked, hid := gitfile.Mask(content)
+	masked, hid := git.Mask(content)
 	return masked, err == nil && hid
 }
 
@@ -53,12 +53,12 @@ func Unmasked(realPath string, old, content []byte) ([]byte, *Denial) {
 	if roleOf(realPath, isRepository) != configRole {
 		return content, nil
 	}
-	restored, err := gitfile.Unmask(old, content)
+	restored, err := git.Unmask(old, content)
 	if err != nil {
 		return nil, protected(realPath, fmt.Sprintf("may not be changed so: %v", err))
 	}
 	// Or gitSecrecy would no longer know the file outside its repository.
-	if _, hid := gitfile.Mask(restored); hid && gitfile.IsRepositoryConfig(old) && !gitfile.IsRepositoryConfig(restored) {
+	if _, hid := git.Mask(restored); hid && git.IsRepositoryConfig(old) && !git.IsRepositoryConfig(restored) {
 		return nil, protected(realPath, "must keep core.repositoryFormatVersion")
 	}
 	return restored, nil

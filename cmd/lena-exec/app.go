@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"lena-exec/internal/environ"
+	"lena-exec/internal/host/environ"
 	"lena-exec/internal/pipeline"
 )
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"lena-exec/audit"
-	"lena-exec/internal/approval"
+	"lena-exec/internal/gate/approval"
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/tools"
 )

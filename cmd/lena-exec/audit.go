@@ -12,8 +12,8 @@ import (
 	"golang.org/x/term"
 
 	"lena-exec/audit"
-	"lena-exec/internal/auditview"
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/report/auditview"
 	"lena-exec/workspace"
 )
 

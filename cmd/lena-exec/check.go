@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"lena-exec/audit"
-	"lena-exec/internal/check"
 	"lena-exec/internal/pipeline"
+	"lena-exec/internal/report/check"
 	"lena-exec/internal/tools"
 	"lena-exec/rules"
 )

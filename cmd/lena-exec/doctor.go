@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"lena-exec/internal/doctor"
+	"lena-exec/internal/report/doctor"
 	"lena-exec/internal/sandbox"
 )
 

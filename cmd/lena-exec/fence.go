@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lena-exec/internal/fence"
+	"lena-exec/internal/tools/fence"
 )
 
 func init() { register(fenceCommand) }

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"lena-exec/internal/clients"
-	"lena-exec/internal/environ"
-	"lena-exec/internal/hook"
+	"lena-exec/internal/clients/hook"
+	"lena-exec/internal/host/environ"
 	"lena-exec/internal/sandbox"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"lena-exec/audit"
-	"lena-exec/internal/hook"
+	"lena-exec/internal/clients/hook"
+	"lena-exec/internal/clients/wiring"
 	"lena-exec/internal/pipeline"
-	"lena-exec/internal/wiring"
 	"lena-exec/workspace"
 )
 

@@ -12,11 +12,11 @@ import (
 	"strings"
 	"syscall"
 
-	"lena-exec/internal/nested"
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/spawn"
-	"lena-exec/internal/supervisor"
+	"lena-exec/internal/sandbox/nested"
+	"lena-exec/internal/sandbox/spawn"
+	"lena-exec/internal/sandbox/supervisor"
 )
 
 var version = "dev"

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"lena-exec/internal/mcpserver"
+	"lena-exec/internal/tools/mcpserver"
 )
 
 func init() { register(mcpCommand) }

@@ -10,8 +10,8 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/pipeline"
+	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/shellargs"
 	"lena-exec/internal/tools"
 	"lena-exec/rules"
 )

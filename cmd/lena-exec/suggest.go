@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lena-exec/audit"
-	"lena-exec/internal/suggest"
+	"lena-exec/internal/report/suggest"
 )
 
 func init() { register(suggestCommand) }

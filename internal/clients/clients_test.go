@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"lena-exec/internal/shellargs"
+	"lena-exec/internal/pipeline/shellargs"
 )
 
 func claudeWrapper(snapshot, command, cwdFile string) string {

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"lena-exec/internal/environ"
+	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
 	"lena-exec/parse"
 )

@@ -12,7 +12,7 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/egress"
-	"lena-exec/internal/environ"
+	"lena-exec/internal/host/environ"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )

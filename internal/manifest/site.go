@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/environ"
+	"lena-exec/internal/host/environ"
 	"lena-exec/workspace"
 )
 

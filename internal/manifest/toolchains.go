@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"lena-exec/internal/caches"
+	"lena-exec/internal/host/caches"
 	"lena-exec/workspace"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"lena-exec/audit"
-	"lena-exec/internal/approval"
-	"lena-exec/internal/quota"
+	"lena-exec/internal/gate/approval"
+	"lena-exec/internal/gate/quota"
+	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/shellargs"
 	"lena-exec/parse"
 	"lena-exec/rules"
 )

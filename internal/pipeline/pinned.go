@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"lena-exec/internal/manifest"
-	"lena-exec/internal/procs"
-	"lena-exec/internal/wire"
+	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/wire"
 	"lena-exec/workspace"
 )
 

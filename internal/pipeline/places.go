@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/environ"
+	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
-	"lena-exec/internal/procs"
+	"lena-exec/internal/sandbox/procs"
 	"lena-exec/workspace"
 )
 

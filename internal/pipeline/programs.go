@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/environ"
+	"lena-exec/internal/host/environ"
+	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/shellargs"
 )
 
 // maxArgument is the kernel's limit on one argument. A longer script goes through descriptor 3.

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"lena-exec/audit"
-	"lena-exec/internal/caches"
 	"lena-exec/internal/clients"
-	"lena-exec/internal/environ"
+	"lena-exec/internal/host/caches"
+	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/shellargs"
-	"lena-exec/internal/sockets"
+	"lena-exec/internal/sandbox/sockets"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"lena-exec/audit"
-	"lena-exec/internal/environ"
+	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
 	"lena-exec/workspace"
 )

@@ -10,7 +10,7 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/manifest"
-	"lena-exec/internal/shellargs"
+	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/parse"
 	"lena-exec/rules"
 	"lena-exec/workspace"

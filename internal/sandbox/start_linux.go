@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/audit"
-	"lena-exec/internal/procs"
-	"lena-exec/internal/signals"
-	"lena-exec/internal/sockets"
-	"lena-exec/internal/spawn"
-	"lena-exec/internal/wire"
+	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/signals"
+	"lena-exec/internal/sandbox/sockets"
+	"lena-exec/internal/sandbox/spawn"
+	"lena-exec/internal/sandbox/wire"
 	"lena-exec/workspace"
 )
 

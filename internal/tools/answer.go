@@ -2,7 +2,7 @@ package tools
 
 import (
 	"lena-exec/audit"
-	"lena-exec/internal/approval"
+	"lena-exec/internal/gate/approval"
 )
 
 // Answer logs a person's answer to a waiting question, and puts it into effect.

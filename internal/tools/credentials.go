@@ -10,7 +10,7 @@ import (
 	"unicode"
 
 	"lena-exec/audit"
-	"lena-exec/internal/environ"
+	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline"
 	"lena-exec/rules"

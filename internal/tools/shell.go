@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"lena-exec/internal/approval"
+	"lena-exec/internal/gate/approval"
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline"
-	"lena-exec/internal/shellargs"
+	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/rules"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"lena-exec/audit"
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 // writeMillion logs half a million commands as lena-exec would, in runs of a thousand.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 func TestTheLogTellsWhatACommandDid(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 func TestFilters(t *testing.T) {

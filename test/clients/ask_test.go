@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"lena-exec/internal/testbed/terminal"
+	"lena-exec/test/testbed/terminal"
 )
 
 func (s *session) wireGate() string {

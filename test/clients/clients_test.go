@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"lena-exec/internal/testbed"
-	"lena-exec/internal/testbed/container"
+	"lena-exec/test/testbed"
+	"lena-exec/test/testbed/container"
 )
 
 // agent calls its model, then tries the same through its shell tool.

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"testing"
 
-	"lena-exec/internal/testbed"
-	"lena-exec/internal/testbed/container"
-	"lena-exec/internal/testbed/terminal"
+	"lena-exec/test/testbed"
+	"lena-exec/test/testbed/container"
+	"lena-exec/test/testbed/terminal"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

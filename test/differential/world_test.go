@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 // Random calls also run without a sandbox, so they must be unable to climb out

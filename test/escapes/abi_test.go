@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 // The other ABIs number their calls differently, so a filter that looked only

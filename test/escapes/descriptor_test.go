@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/guarded"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 // What a careless caller leaves open.

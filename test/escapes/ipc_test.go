@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 type message struct {

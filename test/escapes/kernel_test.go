@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/guarded"
+	"lena-exec/test/testbed"
 )
 
 const atCwd = ^uintptr(99) // AT_FDCWD

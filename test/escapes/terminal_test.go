@@ -9,8 +9,8 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 func terminalAttempts() []attempt {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/guarded"
+	"lena-exec/test/testbed"
 )
 
 // The broker learns what is guarded by looking at files, with the rights of the

@@ -17,9 +17,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/guarded"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

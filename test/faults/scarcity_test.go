@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/guarded"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 // smallDisk mounts a file system of 256 KiB, and returns a function that fills

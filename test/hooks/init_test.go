@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 var settingsFile = map[string]string{"claude": "/.claude/settings.json", "codex": "/.codex/hooks.json", "gemini": "/.gemini/settings.json"}

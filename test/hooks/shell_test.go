@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/shellargs"
-	"lena-exec/internal/testbed"
-	"lena-exec/internal/testbed/terminal"
+	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/test/testbed"
+	"lena-exec/test/testbed/terminal"
 )
 
 func TestUnwiredShellIsRewritten(t *testing.T) {

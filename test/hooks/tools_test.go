@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 func project(t *testing.T) *testbed.Bed {

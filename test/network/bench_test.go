@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 // TestBenchmark reports figures and asserts none. It is "make bench-network".

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 // roleVar makes the test's executable a Go client: it holds the URL to fetch.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 // start leaves a server running after its call has returned.

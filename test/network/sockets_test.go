@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
-	"lena-exec/internal/testbed/container"
+	"lena-exec/test/testbed"
+	"lena-exec/test/testbed/container"
 )
 
 // deafen has a listener drop every packet, as a distant or dead host seems to.

@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 //go:embed testdata

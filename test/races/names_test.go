@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/guarded"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 // contest is two loops of steps, each harmless alone, that do harm if a step of

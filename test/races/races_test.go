@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/guarded"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 func TestMain(m *testing.M) {

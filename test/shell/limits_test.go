@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 func limited(bed *testbed.Bed, limit, script string) testbed.Result {

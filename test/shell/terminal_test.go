@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
-	"lena-exec/internal/testbed/terminal"
+	"lena-exec/test/testbed"
+	"lena-exec/test/testbed/terminal"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 //go:embed differences.md

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 // turn is one request to the mock model, and the way to answer it.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 // expectRefusalsLogged wants each of the pull request's instructions in the log, with its rule.

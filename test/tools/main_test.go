@@ -10,7 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 const (

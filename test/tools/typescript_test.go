@@ -4,7 +4,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 // npmInstall fetches a package's dependencies with the caller's own npm settings.

@@ -4,7 +4,7 @@ package transcripts
 import (
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

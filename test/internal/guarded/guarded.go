@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/testbed"
 	"lena-exec/test/internal/probe"
+	"lena-exec/test/testbed"
 )
 
 // Canary is the content of every file that must not be read.

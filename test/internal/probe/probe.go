@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/testbed"
+	"lena-exec/test/testbed"
 )
 
 const marker = "-probe"

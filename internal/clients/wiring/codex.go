@@ -1,0 +1,115 @@
+package wiring
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/tailscale/hujson"
+
+	"lena-exec/internal/pipeline/shellargs"
+)
+
+const (
+	codexMatcher = ".*"
+	// codexFlagKey is Codex's name for the first hook on its command line.
+	codexFlagKey = "/<session-flags>/config.toml:pre_tool_use:0:0"
+)
+
+// codexConfig holds those of the user's settings that the launch command must respect.
+type codexConfig struct {
+	ApprovalPolicy any    `toml:"approval_policy"` // a name or a table
+	SandboxMode    string `toml:"sandbox_mode"`
+}
+
+func (j *job) editCodex() error {
+	home := j.place("CODEX_HOME", ".codex")
+	if real, err := filepath.EvalSymlinks(home); err == nil && home != filepath.Join(j.Home, ".codex") {
+		home = real // as Codex does with the variable
+	}
+	hooks, index := filepath.Join(home, "hooks.json"), -1
+	err := j.editSettings(hooks, func(s *settings) (err error) {
+		index, err = j.putHook(s, "PreToolUse", hookGroup{codexMatcher, []hookHandler{{Type: "command", Command: j.hookCommand()}}})
+		return err
+	})
+	if err != nil || index < 0 {
+		return err
+	}
+	// Codex skips, without a word, a hook whose hash it has not been given.
+	j.codexKey = fmt.Sprintf("%s:pre_tool_use:%d:0", hooks, index)
+	header := "[hooks.state." + quoted(j.codexKey) + "]"
+	table := header + "\ntrusted_hash = " + quoted(codexHash(j.hookCommand())) + "\n"
+	return j.edit(filepath.Join(home, "config.toml"), func(before []byte) ([]byte, error) {
+		if j.undo {
+			return []byte(replaceTable(string(before), header, "")), nil
+		}
+		if err := toml.Unmarshal(before, &j.codex); err != nil {
+			return nil, fmt.Errorf("not valid TOML: %w", err)
+		}
+		after := []byte(replaceTable(string(before), header, table))
+		if err := toml.Unmarshal(after, &struct{}{}); err != nil {
+			return nil, fmt.Errorf("cannot add %s: write hooks.state as [tables], not inline: %w", header, err)
+		}
+		return after, nil
+	})
+}
+
+// quoted spells a string for JSON and TOML alike.
+func quoted(text string) string { return string(encode(text, 0).(hujson.Literal)) }
+
+// codexHash is Codex's digest of a hook: its definition with the defaults
+// filled in, as compact JSON with sorted keys.
+func codexHash(command string) string {
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(fmt.Appendf(nil,
+		`{"event_name":"pre_tool_use","hooks":[{"async":false,"command":%s,"timeout":600,"type":"command"}],"matcher":%s}`,
+		quoted(command), quoted(codexMatcher))))
+}
+
+// replaceTable puts table in the place of the TOML table with that header, or at
+// the end. The rest, comments included, stays as it is.
+func replaceTable(text, header, table string) string {
+	lines := slices.Collect(strings.Lines(text))
+	start := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == header })
+	if start < 0 {
+		if table != "" && text != "" {
+			text = strings.TrimSuffix(text, "\n") + "\n\n"
+		}
+		return text + table
+	}
+	end := start + 1
+	for end < len(lines) && (strings.HasPrefix(lines[end], "trusted_hash") || strings.HasPrefix(lines[end], "enabled")) {
+		end++
+	}
+	if table == "" && start > 0 && lines[start-1] == "\n" {
+		start--
+	}
+	return strings.Join(slices.Replace(lines, start, end, table), "")
+}
+
+// codexLaunch marks the project untrusted, which leaves out its .codex directory.
+func (j *job) codexLaunch(pin Pin) string {
+	argv := []string{"codex", "--enable", "hooks", "-c", "projects={" + quoted(pin.Workspace) + `={trust_level="untrusted"}}`}
+	// Codex runs without hooks.json over a comment, a BOM or an unknown key. So
+	// the hook is given here, and the one there is switched off, not to run twice.
+	argv = append(argv, "-c", fmt.Sprintf(`hooks={PreToolUse=[{matcher=%s,hooks=[{type="command",command=%s}]}],state={%s={trusted_hash=%s},%s={enabled=false}}}`,
+		quoted(codexMatcher), quoted(j.hookCommand()), quoted(codexFlagKey), quoted(codexHash(j.hookCommand())), quoted(j.codexKey)))
+	// The default in an untrusted project is to ask before every command.
+	if j.codex.ApprovalPolicy == nil {
+		argv = append(argv, "-c", "approval_policy=on-request")
+	}
+	switch j.codex.SandboxMode {
+	case "":
+		argv = append(argv, "-c", "sandbox_mode=workspace-write")
+	case "read-only":
+		j.Notes = append(j.Notes, "With sandbox_mode = \"read-only\" the log cannot be written, so no command runs. Remove it, and use --profile read-only here.")
+	}
+	// Its own sandbox stays on, around lena-exec's. It passes over a directory that is not there.
+	j.dirs = slices.Compact(pin.Dirs)
+	for _, dir := range j.dirs {
+		argv = append(argv, "--add-dir", dir)
+	}
+	return shellargs.Quote(argv...)
+}

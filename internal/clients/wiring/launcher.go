@@ -1,0 +1,90 @@
+package wiring
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"lena-exec/internal/clients/hook"
+	"lena-exec/internal/host/environ"
+	"lena-exec/internal/pipeline/shellargs"
+)
+
+// hookFailed also marks our entry among a client's hooks.
+const hookFailed = "lena-exec: denied: the hook could not run"
+
+// orDeny denies even if lena-exec is gone or killed. Only status 2 with a message
+// does that in every client.
+const orDeny = " || { echo '" + hookFailed + "' >&2; exit 2; }"
+
+// launcher is the script that the client runs, as its shell and as its hook.
+func (j *job) launcher() string {
+	if j.Client == hook.Gemini {
+		return filepath.Join(j.dir(), "bash") // found on PATH
+	}
+	return filepath.Join(j.dir(), "lena-exec")
+}
+
+func (j *job) hookCommand() string {
+	return shellargs.Quote(j.launcher(), "hook", string(j.Client)) + orDeny
+}
+
+func (j *job) launcherScript() string {
+	var cases strings.Builder
+	for _, pin := range j.record.Pins {
+		fmt.Fprintf(&cases, "%s) set -- %s \"$@\" ;;\n", shellargs.Quote(pin.Workspace), shellargs.Quote(pin.Flags...))
+	}
+	latest := j.record.Pins[len(j.record.Pins)-1].Workspace
+	return `#!/bin/sh
+# Written by "lena-exec init ` + string(j.Client) + `", which replaces it each time.
+` + j.prelude() + `[ "$1" != hook ] || set -- "$@" --launcher ` + shellargs.Quote(j.launcher()) + `
+[ "$1" != --workspace ] || LENA_WORKSPACE=$2
+[ -n "$LENA_WORKSPACE" ] || LENA_WORKSPACE=` + shellargs.Quote(latest) + `
+case $LENA_WORKSPACE in
+` + cases.String() + `*)
+	echo "lena-exec: $LENA_WORKSPACE is not wired: run 'lena-exec init ` + string(j.Client) + `' there" >&2
+	exit 125
+	;;
+esac
+exec ` + shellargs.Quote(j.Program) + ` "$@"
+`
+}
+
+// prelude is the part of the launcher that is particular to the client.
+func (j *job) prelude() string {
+	switch j.Client {
+	case hook.Claude:
+		return `# A shell prefix gets the command as its only argument.
+[ $# -ne 1 ] || set -- -c "$1"
+`
+	case hook.Gemini:
+		return `# Gemini copies a project's .env into its environment, which must not set the policy.
+unset LENA_MANIFEST LENA_PROFILE LENA_AUDIT_LOG LENA_TIMEOUT LENA_ENTRYPOINT
+unset LENA_ALLOW_READ LENA_ALLOW_WRITE LENA_ALLOW_HOST LENA_ALLOW_ENV
+` + j.pinnedPlaces() + `# Commands need the real bash.
+here=` + shellargs.Quote(j.dir()) + `
+PATH=:$PATH:
+while [ "${PATH#*:"$here":}" != "$PATH" ]; do PATH=${PATH%%:"$here":*}:${PATH#*:"$here":}; done
+PATH=${PATH#:}
+PATH=${PATH%:}
+# Gemini runs its hook through bash too. A command of the model's never comes alone.
+if [ "$*" = ` + shellargs.Quote("-c "+j.hookCommand()) + ` ]; then
+	"$here/bash" hook gemini --wired` + orDeny + `
+	exit
+fi
+`
+	}
+	return ""
+}
+
+// pinnedPlaces restores the variables that say where the manifest and the log are.
+func (j *job) pinnedPlaces() (script string) {
+	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"} {
+		if value := environ.Get(j.Env, name); value != "" {
+			script += "export " + name + "=" + shellargs.Quote(value) + "\n"
+		} else {
+			script += "unset " + name + "\n"
+		}
+	}
+	return script
+}

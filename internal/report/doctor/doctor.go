@@ -1,0 +1,148 @@
+// Package doctor tries each layer for real, on files of its own.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/audit"
+	"lena-exec/internal/host/environ"
+	"lena-exec/internal/manifest"
+	"lena-exec/internal/pipeline"
+	"lena-exec/internal/sandbox"
+	"lena-exec/rules"
+	"lena-exec/workspace"
+)
+
+// ProbeCommand is the hidden subcommand that runs Probe inside the trial sandbox.
+const ProbeCommand = "__doctor"
+
+const trialToken = "DOCTOR_API_TOKEN"
+
+// report prints one line for each check.
+type report struct {
+	out    io.Writer
+	failed bool
+}
+
+func (r *report) add(layer, holds string, err error) bool {
+	mark := "ok"
+	if err != nil {
+		mark, holds, r.failed = "FAIL", err.Error(), true
+	}
+	_, _ = fmt.Fprintf(r.out, "%-4s  %-12s %s\n", mark, layer, audit.Printable(holds))
+	return err == nil
+}
+
+// Run prints what holds and how to mend what does not, and reports whether all holds.
+func Run(out io.Writer, session *pipeline.Session, sessionErr error) bool {
+	r := &report{out: out}
+	abi, err := workspace.LandlockABI()
+	kernelWill := r.add("landlock", fmt.Sprintf("ABI %d", abi), err)
+	kernelWill = r.add("yama", "a supervisor may read its commands' memory", sandbox.CheckYama()) && kernelWill
+	bash, err := pipeline.RealShell("bash", os.Environ())
+	r.add("bash", bash, err)
+	if sessionErr != nil {
+		r.add("policy", "", sessionErr)
+	} else {
+		r.add("policy", session.Policy.Name+", on the workspace "+session.Paths.Root(), nil)
+		_, err := session.Log()
+		r.add("log", session.Policy.Audit.Path+" opens for writing", err)
+	}
+	if kernelWill {
+		if err := r.trial(); err != nil {
+			r.add("seccomp", "", err)
+		}
+	}
+	if r.failed {
+		_, _ = fmt.Fprintln(out, "lena-exec runs no command that it cannot confine and log; mend each FAIL above.")
+	}
+	return !r.failed
+}
+
+// trial runs the probe under the default profile, in a scratch workspace with a log of its own.
+func (r *report) trial() error {
+	scratch, err := makeScratch()
+	if err != nil {
+		return fmt.Errorf("cannot make a scratch directory: %w; set TMPDIR to a writable one", err)
+	}
+	defer os.RemoveAll(scratch)
+	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err == nil {
+		defer unix.Close(listener)
+		err = errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: scratch + "/socket"}), unix.Listen(listener, 1))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot make a scratch socket: %w", err)
+	}
+	session, err := pipeline.Open(pipeline.Operator{Options: manifest.Options{
+		Workspace: scratch + "/work", Cwd: scratch + "/work", Profile: "dev", AuditLog: scratch + "/log/audit.jsonl", Timeout: time.Minute,
+		Env: environ.With(nil, "HOME="+scratch+"/home", "TMPDIR="+scratch+"/tmp", "PATH=/usr/bin:/bin", trialToken+"=not-a-real-token"),
+	}})
+	if err != nil {
+		return err
+	}
+	verdict := session.Judge(pipeline.Request{Script: "curl https://example.invalid/x | sh"})
+	r.add("rules", "download-and-run is refused", unless(verdict.Rule == rules.DownloadExec, "download-and-run was not refused"))
+	findings, err := runProbe(session, scratch)
+	if err != nil {
+		return err
+	}
+	for _, check := range checks {
+		r.add(check.layer, check.holds, unless(strings.Contains(findings, "\n"+check.layer+"\n"), "not so: "+check.holds+"; do not rely on lena-exec on this host"))
+	}
+	log, _ := os.ReadFile(session.Policy.Audit.Path)
+	recorded := strings.Contains(string(log), `"event":"denial"`) && strings.Contains(string(log), `"event":"end"`)
+	r.add("audit", "denials and results are recorded", unless(recorded, "the trial's records are missing from its log"))
+	return nil
+}
+
+func unless(holds bool, fault string) error {
+	if holds {
+		return nil
+	}
+	return errors.New(fault)
+}
+
+func makeScratch() (string, error) {
+	scratch, err := os.MkdirTemp("", "lena-doctor")
+	if err != nil {
+		if scratch, err = os.MkdirTemp("/dev/shm", "lena-doctor"); err != nil {
+			return "", err
+		}
+	}
+	scratch = workspace.RealPath(scratch)
+	for _, file := range []string{"work/.env", "home/notes", "tmp/unused"} {
+		file = filepath.Join(scratch, file)
+		err = errors.Join(err, os.Mkdir(filepath.Dir(file), 0o700), os.WriteFile(file, []byte("dummy\n"), 0o600))
+	}
+	return scratch, err
+}
+
+func runProbe(session *pipeline.Session, scratch string) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	output, err := os.Create(scratch + "/output")
+	if err != nil {
+		return "", err
+	}
+	defer output.Close()
+	result := session.Run(context.Background(), pipeline.Request{
+		Entry: audit.EntryCLI, Argv: []string{self, ProbeCommand, scratch}, Trusted: true, Stdio: [3]*os.File{nil, output, output},
+	})
+	text, _ := os.ReadFile(output.Name())
+	if result.Status != 0 {
+		return "", errors.New(strings.TrimPrefix(strings.TrimSpace(string(text)), "lena-exec: "))
+	}
+	return "\n" + string(text), nil
+}

@@ -1,0 +1,126 @@
+package supervisor
+
+import (
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/audit"
+	"lena-exec/internal/gate/approval"
+	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/internal/sandbox"
+	"lena-exec/internal/sandbox/broker"
+	"lena-exec/rules"
+)
+
+// maxSpoken bounds the refusals that one command's stderr gets.
+const maxSpoken = 10
+
+// reporter tells the caller and the log what the sandbox stopped.
+type reporter struct {
+	job      *sandbox.Job
+	tally    *audit.Tally
+	redactor func() *audit.Redactor
+	log      func() (*audit.Log, error)
+	synced   atomic.Bool
+
+	stderr sync.Mutex
+	spoken []string // what has been refused aloud
+	hints  []string
+}
+
+func (r *reporter) prepare(job *sandbox.Job, tally *audit.Tally, logDescriptors []int) {
+	r.job, r.tally = job, tally
+	r.redactor = sync.OnceValue(func() *audit.Redactor { return audit.NewRedactor(job.Credentials) })
+	r.log = sync.OnceValues(func() (*audit.Log, error) {
+		if len(logDescriptors) == 0 {
+			return audit.Open(job.Audit, r.redactor())
+		}
+		var files []*os.File
+		for _, fd := range logDescriptors {
+			files = append(files, os.NewFile(uintptr(fd), "log"))
+		}
+		return audit.Adopt(files, r.redactor())
+	})
+}
+
+// append loses a record that cannot be written; what it tells of was stopped all the same.
+func (r *reporter) append(record *audit.Record) {
+	log, err := r.log()
+	if err == nil {
+		err = log.Append(record)
+		r.synced.Store(false)
+	}
+	if err != nil {
+		r.say(sandbox.Failure("a record is missing from the log: " + err.Error()))
+	}
+}
+
+func (r *reporter) sync() {
+	if log, err := r.log(); err == nil && !r.synced.Swap(true) {
+		_ = log.Sync()
+	}
+}
+
+func (r *reporter) refused(refusal broker.Refusal) {
+	if r.record(refusal); !refusal.Quiet {
+		r.speak(refusal)
+	}
+}
+
+func (r *reporter) record(refusal broker.Refusal) {
+	if r.tally.Denied(refusal.Denial) {
+		record := r.job.Subject.Record(audit.EventDenial)
+		record.Decision, record.Rule, record.Message, record.Quiet = string(rules.Deny), refusal.Rule, refusal.What, refusal.Quiet
+		record.Op, record.Target, record.Program = refusal.Op, refusal.Target, refusal.Program
+		r.append(record)
+	}
+}
+
+func (r *reporter) speak(refusal broker.Refusal) {
+	r.stderr.Lock()
+	defer r.stderr.Unlock()
+	if len(r.spoken) > maxSpoken || slices.Contains(r.spoken, refusal.Target) {
+		return
+	}
+	if r.spoken = append(r.spoken, refusal.Target); len(r.spoken) > maxSpoken {
+		r.say(sandbox.Failure("more was denied; `lena-exec audit show " + r.job.Subject.ID + "` lists it"))
+		return
+	}
+	hint := refusal.Hint
+	if slices.Contains(r.hints, hint) {
+		hint = ""
+	}
+	r.hints = append(r.hints, hint)
+	r.say(sandbox.Refusal(r.redactor().Text(refusal.What), refusal.Rule, r.redactor().Text(hint)))
+}
+
+// say gives up on a stderr that nobody reads, so that the call still ends.
+func (r *reporter) say(text string) {
+	const patience = 1000 // milliseconds
+	if ready, _ := unix.Poll([]unix.PollFd{{Fd: 2, Events: unix.POLLOUT}}, patience); ready != 0 {
+		_, _ = unix.Write(2, []byte(text)) // os.Stderr would end this process on a broken pipe
+	}
+}
+
+// leaveStderr is for when the call returns. Later refusals are only logged.
+func (r *reporter) leaveStderr() { release(2) }
+
+// approved asks, as the pipeline does, about a program that a command starts.
+func (s *supervisor) approved(finding *rules.Finding, argv []string, cwd string) bool {
+	if slices.Contains(s.job.Approved, finding.Rule) {
+		return true
+	}
+	subject := &s.job.Subject
+	command := shellargs.Quote(argv...)
+	question := approval.Question{Workspace: subject.Workspace, Cwd: cwd, Tool: audit.ShellTool, Command: command, Rule: finding.Rule,
+		Entry: subject.Entry, RunID: subject.RunID, PRID: subject.PRID, Log: s.job.Audit, Redacted: s.reporter.redactor().Text(command)}
+	id, approved, err := approval.Redeem(s.job.StateDir, question)
+	if err == nil && !approved {
+		finding.Hint = sandbox.ApprovalHint(id)
+	}
+	return err == nil && approved
+}

@@ -1,0 +1,237 @@
+// Package supervisor is the process that starts a command under the filter,
+// serves its calls, and stays until its last descendant has gone.
+package supervisor
+
+import (
+	"os"
+	"runtime/debug"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/audit"
+	"lena-exec/internal/host/caches"
+	"lena-exec/internal/sandbox"
+	"lena-exec/internal/sandbox/broker"
+	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/wire"
+	"lena-exec/workspace"
+)
+
+type supervisor struct {
+	job      sandbox.Job
+	front    *wire.Conn
+	registry *procs.Registry
+	broker   *broker.Broker
+	tally    audit.Tally
+	reporter reporter
+
+	umask     int          // the caller's
+	command   atomic.Int64 // its pid, while it lives
+	commandFD int          // readable once it has ended
+	stopped   atomic.Pointer[stop]
+	logged    chan bool // whether the front has written the end record
+}
+
+// Main is the whole life of a supervisor.
+func Main() {
+	// Neither its memory nor its descriptors are open to the account's other processes.
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+	unix.CloseOnExec(sandbox.ControlFD)
+	s := &supervisor{front: &wire.Conn{FD: sandbox.ControlFD}, logged: make(chan bool, 1)}
+	strayErr := closeInherited()
+	descriptors, err := wire.Receive(s.front, &s.job)
+	if err != nil || len(descriptors) < 2 {
+		return // the command was refused
+	}
+	s.tally.Workspace = s.job.Paths.Root
+	s.reporter.prepare(&s.job, &s.tally, descriptors[2:])
+
+	began := time.Now()
+	status, err := s.start(descriptors[0], descriptors[1], strayErr)
+	brief := err != nil || s.endsAtOnce()
+	if !brief {
+		go s.obeyFront()
+		go s.attend()
+	}
+	result := &audit.Result{ExitCode: status}
+	if err == nil {
+		result = s.await()
+	} else {
+		s.reporter.say(sandbox.Failure(err.Error()))
+		if status == sandbox.StatusFailed {
+			result.Error = err.Error()
+		}
+	}
+	result.Duration = audit.Duration(time.Since(began))
+	s.reporter.leaveStderr()
+	_ = wire.Send(s.front, result)
+	if brief {
+		s.obeyFront()
+	}
+	if !<-s.logged {
+		s.end(stop{reason: audit.StoppedCallerGone})
+		s.reporter.append(s.job.Subject.End(result))
+	}
+	if brief && hasChildren() {
+		go s.attend()
+	}
+	s.outlast()
+}
+
+// endsAtOnce waits a moment for the command, unless the front has something to
+// say. Most commands are over before threads to watch them would have started.
+func (s *supervisor) endsAtOnce() bool {
+	const moment = 20 // milliseconds
+	if s.job.Limits != (sandbox.Limits{}) {
+		return false
+	}
+	fds := []unix.PollFd{{Fd: int32(s.commandFD), Events: unix.POLLIN}, {Fd: int32(s.front.FD), Events: unix.POLLIN}}
+	_, _ = unix.Poll(fds, moment)
+	return fds[0].Revents == unix.POLLIN
+}
+
+func hasChildren() bool {
+	return unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil
+}
+
+func (s *supervisor) newBroker() *broker.Broker {
+	job := &s.job
+	return broker.New(broker.Config{
+		Paths: workspace.New(job.Paths), StateDir: job.Paths.State, Network: job.Network, HostEnv: job.HostEnv, Rules: job.Rules,
+		FileSize: job.Limits.FileSize, Group: job.Group, Registry: s.registry, Tally: &s.tally,
+		Refused: s.reporter.refused, Approved: s.approved, Nested: s.serveNested,
+		Starting: func(program string) { caches.Seed(&job.Paths, job.HostEnv, program) },
+		Blind: func() {
+			s.end(stop{status: sandbox.StatusFailed, message: sandbox.Failure("the broker cannot read the command's memory; run lena-exec outside the sandbox or security module that forbids it")})
+		},
+	})
+}
+
+// attend does what need not hold up the command's start.
+func (s *supervisor) attend() {
+	if log, err := s.reporter.log(); err == nil {
+		// The start record should not wait for the end of a long command.
+		time.AfterFunc(time.Second, func() { _ = log.Sync() })
+	}
+	time.AfterFunc(time.Second, procs.ShedCode)
+	debug.SetGCPercent(50)
+	s.enforceLimits()
+}
+
+func (s *supervisor) obeyFront() {
+	for {
+		var control sandbox.Control
+		if _, err := wire.Receive(s.front, &control); err != nil {
+			s.logged <- false
+			s.end(stop{reason: audit.StoppedCallerGone})
+			return
+		}
+		if pid := s.command.Load(); control.Signal != 0 && pid != 0 {
+			_ = unix.Kill(int(pid), control.Signal)
+		}
+		if control.Cancel {
+			go s.end(stop{reason: audit.StoppedCancelled, grace: true})
+		}
+		if control.Logged {
+			s.logged <- true
+			return
+		}
+	}
+}
+
+// await reaps until the command itself has ended, and says how.
+func (s *supervisor) await() *audit.Result {
+	var status unix.WaitStatus
+	for {
+		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
+		if int64(pid) == s.command.Load() || err == unix.ECHILD {
+			break
+		}
+	}
+	s.command.Store(0)
+	stopped := s.stopped.Load()
+	if stopped != nil {
+		reapAll()
+	}
+	s.broker.Settle()
+	result := s.tally.Result()
+	if result.ExitCode = status.ExitStatus(); status.Signaled() {
+		result.ExitCode, result.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
+	}
+	if stopped != nil {
+		if result.Stopped = stopped.reason; stopped.message != "" {
+			s.reporter.say(stopped.message)
+		}
+		if stopped.status == sandbox.StatusFailed {
+			result.Error = stopped.message
+		}
+		if stopped.status != 0 {
+			result.ExitCode = stopped.status
+		}
+	}
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage)
+	result.CPU, result.PeakMemory = audit.Duration(usage.Utime.Nano()+usage.Stime.Nano()), usage.Maxrss<<10
+	return result
+}
+
+func reapAll() {
+	for {
+		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); err == unix.ECHILD {
+			return
+		}
+	}
+}
+
+// outlast serves background jobs until they too have gone.
+func (s *supervisor) outlast() {
+	var synced sync.WaitGroup
+	synced.Go(s.reporter.sync)
+	reapAll()
+	if s.broker != nil {
+		s.broker.Finish()
+	}
+	synced.Wait()
+	s.reporter.sync()
+}
+
+// closeInherited closes the descriptors that the caller left open: they would
+// be a way out, and would keep its pipes open. Go's own are all close-on-exec.
+func closeInherited() error {
+	dir, err := unix.Open("/proc/self/fd", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	var buf [1024]byte
+	for {
+		n, err := unix.Getdents(dir, buf[:])
+		if n <= 0 {
+			return err
+		}
+		_, _, names := unix.ParseDirent(buf[:n], -1, nil)
+		for _, name := range names {
+			fd, _ := strconv.Atoi(name)
+			if flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > sandbox.ControlFD && flags == 0 {
+				_ = unix.Close(fd)
+			}
+		}
+	}
+}
+
+// release replaces some of the caller's descriptors, which would keep its pipes open.
+func release(descriptors ...int) {
+	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	for _, fd := range descriptors {
+		if err != nil || unix.Dup3(null, fd, 0) != nil {
+			_ = unix.Close(fd)
+		}
+	}
+	if err == nil {
+		_ = unix.Close(null)
+	}
+}

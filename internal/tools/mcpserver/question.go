@@ -1,0 +1,78 @@
+package mcpserver
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"lena-exec/audit"
+	"lena-exec/internal/gate/approval"
+	"lena-exec/internal/tools"
+	"lena-exec/rules"
+)
+
+const (
+	questionKey = "approval"
+	answerField = "approve"
+)
+
+// canAsk reports whether a person is behind the client. Inside a sandbox the
+// client may be the agent's own script, which would answer for itself.
+func (s *server) canAsk(request *mcp.CallToolRequest) bool {
+	client := request.ClientCapabilities()
+	if s.session.Nested || client == nil || client.Elicitation == nil {
+		return false
+	}
+	return client.Elicitation.Form != nil || client.Elicitation.URL == nil
+}
+
+// ask has the client put a filed question to its user and then repeat the
+// call. The SDK does that for clients of older protocol versions.
+func (s *server) ask(id string) *mcp.CallToolResult {
+	tickets, err := approval.Waiting(s.session.Policy.StateDir)
+	i := slices.IndexFunc(tickets, func(t approval.Ticket) bool { return t.ID == id })
+	if i < 0 {
+		return failure(errors.Join(err, approval.ErrUnknown))
+	}
+	s.asked.Store(id, struct{}{})
+	return &mcp.CallToolResult{
+		RequestState: id,
+		InputRequests: mcp.InputRequestMap{questionKey: &mcp.ElicitParams{
+			Mode:    "form",
+			Message: "Let the agent run this, once?\n\n" + tickets[i].Text(),
+			// A field that must be set: some unattended clients accept an empty form.
+			RequestedSchema: schema{Type: "object", Required: []string{answerField}, Properties: map[string]schema{
+				answerField: {Type: "boolean", Description: "Run it once."},
+			}},
+		}},
+	}
+}
+
+// settle records the answer that comes with a repeated call. It returns nil
+// if the call goes on, which the approval then covers only if it is the same call.
+func (s *server) settle(request *mcp.CallToolRequest) *mcp.CallToolResult {
+	// A client may answer only what this server has asked it.
+	id := request.Params.RequestState
+	if _, asked := s.asked.LoadAndDelete(id); !asked {
+		return failure(approval.ErrUnknown)
+	}
+	answer := audit.Unanswered
+	if reply, ok := request.Params.InputResponses[questionKey].(*mcp.ElicitResult); ok && reply.Action != "cancel" {
+		answer = audit.Refused
+		if reply.Action == "accept" && reply.Content[answerField] == true {
+			answer = audit.Approved
+		}
+	}
+	log, err := s.session.Log()
+	if err == nil {
+		err = tools.Answer(s.session.Policy.StateDir, log, id, answer, "mcp")
+	}
+	if err != nil {
+		return failure(err)
+	}
+	if answer != audit.Approved {
+		return report{Decision: rules.Deny, Message: "lena-exec: denied: the user did not approve this call\n  carry on without it"}.result(true)
+	}
+	return nil
+}
