@@ -236,7 +236,7 @@ func (e *encoder) key(key string) {
 }
 
 func (e *encoder) comma() {
-	if n := len(e.out); n == 0 || e.out[n-1] != '{' && e.out[n-1] != '[' {
+	if n := len(e.out); n == 0 || (e.out[n-1] != '{' && e.out[n-1] != '[') {
 		e.out = append(e.out, ',')
 	}
 }

@@ -100,14 +100,14 @@ func (f *follower) begin(s *Snapshot) error {
 
 // selected is nil for a line that the filter drops, or that is no record.
 func (f *follower) selected(line []byte) (*Stored, error) {
-	if differs(peek(line, `,"run_id":"`), f.filter.RunID) || f.filter.Denied && !mayRefuse(line) {
+	if differs(peek(line, `,"run_id":"`), f.filter.RunID) || (f.filter.Denied && !mayRefuse(line)) {
 		return nil, nil
 	}
 	record, err := decode(bytes.Clone(line))
 	if err != nil {
 		return nil, ignoring(err, errNoRecord)
 	}
-	if !f.filter.admits(&record.Record) || f.filter.Denied && !record.refuses() {
+	if !f.filter.admits(&record.Record) || (f.filter.Denied && !record.refuses()) {
 		return nil, nil
 	}
 	return record, nil

@@ -55,7 +55,7 @@ func (v *verifier) explain(g *gap, later []gap) {
 		return
 	}
 
-	ownLinkEdited := after.prev == before.hash || before.seq == 0 && after.seq == 1
+	ownLinkEdited := after.prev == before.hash || (before.seq == 0 && after.seq == 1)
 	if g.claim(later, func(o *gap) bool { return o.before == after && (ownLinkEdited || o.after.prev == g.mended) }) != nil || ownLinkEdited {
 		v.report(Edited, after.at, expected, "record %d was changed", expected)
 		return

@@ -51,8 +51,8 @@ func (v *Invocation) Result() *Result {
 func (v *Invocation) Refused() bool { return v.Start.Event == EventStart && v.Start.refuses() }
 
 func (r *Record) refuses() bool {
-	return r.Event == EventStart && r.Decision != "allow" && r.Decision != "" && (r.Approval == nil || r.Approval.Answer != Approved) ||
-		r.Event == EventDenial && !r.Quiet
+	return (r.Event == EventStart && r.Decision != "allow" && r.Decision != "" && (r.Approval == nil || r.Approval.Answer != Approved)) ||
+		(r.Event == EventDenial && !r.Quiet)
 }
 
 // Unfinished reports whether an end is due and has not been logged: the

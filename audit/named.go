@@ -39,8 +39,8 @@ func kindOfName(name string) nameKind {
 		}
 	}
 	// These end other words too (bypass, OLDPWD), so they must stand apart.
-	if last := name[strings.LastIndexAny(name, "_-")+1:]; last != name &&
-		(strings.EqualFold(last, "pass") || strings.EqualFold(last, "pwd")) || name == "SSHPASS" {
+	if last := name[strings.LastIndexAny(name, "_-")+1:]; (last != name &&
+		(strings.EqualFold(last, "pass") || strings.EqualFold(last, "pwd"))) || name == "SSHPASS" {
 		return secretName
 	}
 	return plainName
@@ -95,7 +95,7 @@ func (s *search) named(start, end int) {
 		s.value(end+1, isLiteral)
 		return
 	}
-	if (word == "PASSWORD" || word == "BY" && strings.HasSuffix(s.text[:start], "IDENTIFIED ")) && strings.HasPrefix(s.text[end:], " '") { // SQL
+	if (word == "PASSWORD" || (word == "BY" && strings.HasSuffix(s.text[:start], "IDENTIFIED "))) && strings.HasPrefix(s.text[end:], " '") { // SQL
 		s.value(end+1, isLiteral)
 		return
 	}
@@ -104,7 +104,7 @@ func (s *search) named(start, end int) {
 		return
 	}
 	kind := kindOfName(word)
-	if kind == plainName || byteAt(s.text, start-1) == '/' && next != '=' || byteAt(s.text, start-1) == '$' || strings.HasSuffix(s.text[:start], "${") {
+	if kind == plainName || (byteAt(s.text, start-1) == '/' && next != '=') || byteAt(s.text, start-1) == '$' || strings.HasSuffix(s.text[:start], "${") {
 		return // "/etc/passwd: denied" and "${TOKEN:-}" assign nothing
 	}
 	quoted := s.skip(end, `\"'`)
@@ -137,7 +137,7 @@ func (s *search) named(start, end int) {
 func (s *search) option(start, end int) bool {
 	word, options := s.text[start:end], s.options
 	switch {
-	case options.userPair && (word == "--user" || word == "--proxy-user" || word[len(word)-1] == 'u' && byteAt(word, 1) != '-'):
+	case options.userPair && (word == "--user" || word == "--proxy-user" || (word[len(word)-1] == 'u' && byteAt(word, 1) != '-')):
 		s.userPair(s.skip(end, " ="))
 	case options.userPair && strings.HasPrefix(word, "-u"):
 		s.userPair(start + 2)
@@ -224,9 +224,9 @@ func (s *search) valueAt(start int) span {
 	end := start
 	for ; end < len(s.text) && strings.IndexByte(stops, s.text[end]) < 0; end++ {
 		c, next := s.text[end], byteAt(s.text, end+1)
-		substitutes := (c == '`' || c == '$' && next == '(') && (!single || end == start)
+		substitutes := (c == '`' || (c == '$' && next == '(')) && (!single || end == start)
 		separates := (c == ';' || c == '|' || c == '&') && (isSpace(next) || isSpace(byteAt(s.text, end-1)))
-		if substitutes || separates || c == '\\' && (next == '"' || next == '\n') {
+		if substitutes || separates || (c == '\\' && (next == '"' || next == '\n')) {
 			break
 		}
 		if c == '\\' && !single && end+1 < len(s.text) {

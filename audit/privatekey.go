@@ -80,7 +80,7 @@ func (s *search) keyStart(start int) int {
 	for last := true; ; last = false {
 		before := strings.TrimRight(s.text[s.shapeEnd:max(start, s.shapeEnd)], "\r\n")
 		line := before[strings.LastIndexByte(before, '\n')+1:]
-		if line == "" || leading(line, "+/=") != line || len(line) < minKeyLine && !last {
+		if line == "" || leading(line, "+/=") != line || (len(line) < minKeyLine && !last) {
 			return start
 		}
 		start = s.shapeEnd + len(before) - len(line)

@@ -133,7 +133,7 @@ func (r *Redactor) findWithheld(text string) (found []span) {
 				break
 			}
 			start, end := from+at, from+at+len(spelling)
-			if len(spelling) >= minDistinctive || !isAlnum(byteAt(text, start-1)) && !isAlnum(byteAt(text, end)) {
+			if len(spelling) >= minDistinctive || (!isAlnum(byteAt(text, start-1)) && !isAlnum(byteAt(text, end))) {
 				found = append(found, span{start, end})
 			}
 			from = end

@@ -184,13 +184,13 @@ func (s *selector) take(line []byte, at extent) error {
 	}
 	found := s.waiting[string(id)]
 	found.extents = append(found.extents, at)
-	found.mayRefuse = found.mayRefuse || s.filter.Denied && mayRefuse(line)
+	found.mayRefuse = found.mayRefuse || (s.filter.Denied && mayRefuse(line))
 	if kind := Event(event); kind != EventStart && kind != EventApproval {
 		s.waiting[string(id)] = found
 		return nil
 	}
 	delete(s.waiting, string(id))
-	if early || s.filter.Denied && !found.mayRefuse ||
+	if early || (s.filter.Denied && !found.mayRefuse) ||
 		differs(peek(line, `,"run_id":"`), s.filter.RunID) || differs(peek(line, `,"workspace":"`), s.filter.Workspace) {
 		return nil
 	}
@@ -200,7 +200,7 @@ func (s *selector) take(line []byte, at extent) error {
 func (s *selector) consider(extents []extent) error {
 	if s.filter != (Filter{}) {
 		v, err := s.load(extents)
-		if v == nil || !s.filter.admits(&v.Start.Record) || s.filter.Denied && !slices.ContainsFunc(v.Records, (*Stored).refuses) {
+		if v == nil || !s.filter.admits(&v.Start.Record) || (s.filter.Denied && !slices.ContainsFunc(v.Records, (*Stored).refuses)) {
 			return err
 		}
 	}

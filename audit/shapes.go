@@ -56,7 +56,7 @@ func (s *search) run() []span {
 		if !isNameByte(c) {
 			if c == ':' && strings.HasPrefix(s.text[i:], "://") {
 				s.urlPassword(i + len("://"))
-			} else if c == ';' || c == '|' || c == '\n' && byteAt(s.text, i-1) != '\\' || c == '&' && byteAt(s.text, i+1) == '&' {
+			} else if c == ';' || c == '|' || (c == '\n' && byteAt(s.text, i-1) != '\\') || (c == '&' && byteAt(s.text, i+1) == '&') {
 				s.options = passwordOptions{}
 			}
 			i++
@@ -161,7 +161,7 @@ func byteAt(text string, i int) byte {
 	return text[i]
 }
 
-func isAlnum(c byte) bool       { return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' }
+func isAlnum(c byte) bool       { return (c|0x20 >= 'a' && c|0x20 <= 'z') || (c >= '0' && c <= '9') }
 func isNameByte(c byte) bool    { return isAlnum(c) || c == '_' || c == '-' }
 func isSpace(c byte) bool       { return c == ' ' || c == '\t' || c == '\n' || c == '\r' }
 func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }

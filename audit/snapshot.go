@@ -58,7 +58,7 @@ func (s *Snapshot) settle() (part, error) {
 		s.head, s.hasHead = before.Head, known
 		live, err := openLive(s.path)
 		after, _, busy := peekBookmark(s.path)
-		if err == nil && live.info.Size() == before.size && after == before || after == before && !busy || tries == 500 {
+		if (err == nil && live.info.Size() == before.size && after == before) || (after == before && !busy) || tries == 500 {
 			return live, err
 		}
 		if err == nil {

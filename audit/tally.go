@@ -80,7 +80,7 @@ func (t *Tally) Denied(d Denial) (first bool) {
 	t.denied++
 	if t.denials[d] == 0 {
 		kind := Denial{Op: d.Op, Rule: d.Rule}
-		first = t.recorded[kind] == 0 || t.recorded[kind] < maxDenialsOfAKind && len(t.denials) < maxDenials
+		first = t.recorded[kind] == 0 || (t.recorded[kind] < maxDenialsOfAKind && len(t.denials) < maxDenials)
 		if first {
 			t.recorded[kind]++
 		} else {
@@ -102,7 +102,7 @@ func (t *Tally) Result() *Result {
 		Denials: t.denied,
 	}
 	for d, count := range t.denials {
-		if count > 1 || d.Target == "" && d.Program == "" {
+		if count > 1 || (d.Target == "" && d.Program == "") {
 			r.Repeats = append(r.Repeats, Repeat{d, count})
 		}
 	}

@@ -162,7 +162,7 @@ func (v *verifier) take(line []byte, at place) {
 	v.result.Head, v.result.Pruned = Head{record.seq, record.hash}, max(v.result.Pruned, t.pruned)
 	v.sawHead = v.sawHead || record.hash == v.head.Hash
 	// The record after the kept one vouches for it too, once that has been pruned.
-	v.sawKept = v.sawKept || record.hash == v.options.Kept.Hash || v.result.Records == 1 && record.prev == v.options.Kept.Hash
+	v.sawKept = v.sawKept || record.hash == v.options.Kept.Hash || (v.result.Records == 1 && record.prev == v.options.Kept.Hash)
 }
 
 func (v *verifier) lastOf(chain string) *node {

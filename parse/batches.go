@@ -156,7 +156,7 @@ func parseFind(args []string) (s search) {
 			i++
 		case "-maxdepth", "-type":
 			s.dirsOnly, s.shallow = s.dirsOnly || value == "d", s.shallow || word == "-maxdepth"
-			if i++; word == "-type" && value != "f" && value != "d" || word == "-maxdepth" && filesOnly {
+			if i++; (word == "-type" && value != "f" && value != "d") || (word == "-maxdepth" && filesOnly) {
 				tests++
 			}
 		case "-name", "-iname":

@@ -192,7 +192,7 @@ func (in *interpreter) changeState(c *Command) {
 func (in *interpreter) setOptions(args []string) {
 	for i := 0; i < len(args); i++ {
 		word := args[i]
-		if word == "--" || word == "" || word[0] != '-' && word[0] != '+' {
+		if word == "--" || word == "" || (word[0] != '-' && word[0] != '+') {
 			in.set(paramsKey, withoutDashes(args[i:])...)
 			return
 		}

@@ -83,8 +83,8 @@ func (in *interpreter) declare(clause *syntax.DeclClause) {
 			}
 		} else {
 			for _, word := range in.fields([]*syntax.Word{arg.Value}) {
-				exports = exports || strings.HasPrefix(word, "-") && strings.Contains(word, "x")
-				refers = refers || word == "-n" && !exports
+				exports = exports || (strings.HasPrefix(word, "-") && strings.Contains(word, "x"))
+				refers = refers || (word == "-n" && !exports)
 				if name, value, ok := strings.Cut(word, "="); ok && syntax.ValidName(name) {
 					in.set(name, value)
 					names = append(names, name)

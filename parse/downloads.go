@@ -92,7 +92,7 @@ func (in *interpreter) fetch(c *Command) bool {
 // fetchTo delivers to a target if there is one, else to standard output or under each URL's own name.
 func (in *interpreter) fetchTo(c *Command, target, dir string, urls []string, prints bool) {
 	switch {
-	case target == "-" || target == "" && prints:
+	case target == "-" || (target == "" && prints):
 		in.deliver(c, "-")
 	case target != "":
 		in.deliver(c, under(dir, target))
@@ -127,7 +127,7 @@ func (in *interpreter) curl(c *Command) {
 	in.uses(c, Read, a.Values("-T --upload-file -K --config --netrc-file")...)
 	hasForm := a.Has("-F --form")
 	for _, value := range a.Values("-d --data --data-binary --data-ascii --data-urlencode --json -H --header -F --form") {
-		if before, file, ok := strings.Cut(value, "@"); ok && (before == "" || strings.HasSuffix(before, "=") && hasForm) {
+		if before, file, ok := strings.Cut(value, "@"); ok && (before == "" || (strings.HasSuffix(before, "=") && hasForm)) {
 			file, _, _ = strings.Cut(file, ";")
 			in.uses(c, Read, file)
 		}
@@ -181,7 +181,7 @@ func (in *interpreter) socat(c *Command) {
 		case kind == "exec" || kind == "system" || kind == "shell":
 			code, _, _ = strings.Cut(rest, ",")
 			code = strings.Trim(code, `'"`)
-		case kind == "create" || kind == "open" && strings.Contains(rest, ",creat"):
+		case kind == "create" || (kind == "open" && strings.Contains(rest, ",creat")):
 			target, _, _ = strings.Cut(rest, ",")
 		case strings.HasPrefix(kind, "tcp") || strings.HasPrefix(kind, "udp") || strings.HasPrefix(kind, "openssl") || kind == "ssl":
 			remote = true

@@ -65,7 +65,7 @@ func (in *interpreter) cat(c *Command) {
 
 func (in *interpreter) temporaryName(c *Command) string {
 	a := Grammar{Short: "p", Long: "suffix"}.Parse(c.Args)
-	if a.Has("-p --tmpdir") || len(a.Operands) > 0 && !a.Has("-t") && !strings.HasPrefix(a.Operands[0], "/tmp/") {
+	if a.Has("-p --tmpdir") || (len(a.Operands) > 0 && !a.Has("-t") && !strings.HasPrefix(a.Operands[0], "/tmp/")) {
 		return in.fresh()
 	}
 	return "/tmp/" + in.fresh()

@@ -49,7 +49,7 @@ func (in *interpreter) inline(p program) string {
 				depth++
 			case t.is(")") || t.is("]"):
 				depth = max(depth-1, 0)
-			case depth == 0 && (t.is(";") || t.is("\n") && (i+1 == len(tokens) || !strings.HasPrefix(tokens[i+1].text, "."))):
+			case depth == 0 && (t.is(";") || (t.is("\n") && (i+1 == len(tokens) || !strings.HasPrefix(tokens[i+1].text, ".")))):
 				r.statement(tokens[start:i])
 				start = i + 1
 			}
@@ -121,8 +121,8 @@ func (r *reading) traces(tokens []token, hasURL bool) (traces string) {
 			}
 		case literal, backquoted:
 			found = r.sourceQuoted(t.text)
-			if isCommandText := t.kind == backquoted || i > 1 && r.runsCommand(tokens[max(i-2, 0)].text) ||
-				i > 2 && r.runsCommand(tokens[i-3].text); isCommandText && OneOf(firstWord(t.text), "curl wget") {
+			if isCommandText := t.kind == backquoted || (i > 1 && r.runsCommand(tokens[max(i-2, 0)].text)) ||
+				(i > 2 && r.runsCommand(tokens[i-3].text)); isCommandText && OneOf(firstWord(t.text), "curl wget") {
 				found += r.fetch()
 			}
 		case punctuation:
@@ -158,7 +158,7 @@ func (r *reading) sourceNamed(name string, hasURL bool) string {
 	last := lastName(lower)
 	switch {
 	case strings.Contains(lower, "stdin"), OneOf(name, "input raw_input gets readline ARGF ARGF.read io.read io.lines $input $argn"),
-		strings.HasPrefix(name, "fileinput."), name == "$_" || name == "$" && r.name == ruby, r.name == awk && name[0] == '$':
+		strings.HasPrefix(name, "fileinput."), name == "$_" || (name == "$" && r.name == ruby), r.name == awk && name[0] == '$':
 		return r.input
 	case strings.Contains(lower, "argv"):
 		return r.arguments
@@ -204,7 +204,7 @@ func (r *reading) bind(tokens []token, traces string) {
 		case t.kind == literal && saves && path.Ext(t.text) != "" && len(t.text) < maxEdited && !strings.ContainsAny(t.text, " :\n"):
 			r.in.write(r.in.create(t.text, false), traces)
 		case t.kind != identifier:
-		case after.is("=") && (at(i+2).kind == literal || at(i+2).is("[") && at(i+3).kind == literal):
+		case after.is("=") && (at(i+2).kind == literal || (at(i+2).is("[") && at(i+3).kind == literal)):
 			// A fixed command or expression, with data in it.
 		case after.is("=") && !before.is(",") && !before.is("("), after.is("+="), after.is(".="), after.is(":="), after.is("=>"),
 			after.is(")") && (at(i+2).is("=>") || at(i-2).text == "function"), before.is("|") && after.is("|"),

@@ -20,7 +20,7 @@ func (r *reading) runsCode(name string) bool {
 		return r.name == perl
 	}
 	return OneOf(lastName(name), "runInThisContext runInNewContext runInContext instance_eval class_eval run_path") ||
-		r.name == powershell && OneOf(strings.ToLower(name), "iex invoke-expression")
+		(r.name == powershell && OneOf(strings.ToLower(name), "iex invoke-expression"))
 }
 
 // runsCommand reports whether a function starts the command in its first argument.
@@ -29,8 +29,8 @@ func (r *reading) runsCommand(name string) bool {
 		return r.name != python && (r.name != javascript || r.children)
 	}
 	return strings.HasPrefix(name, "subprocess.") || strings.HasPrefix(name, "os.exec") || OneOf(name, "pty.spawn child_process.exec") ||
-		name != "platform.system" &&
-			OneOf(lastName(name), "system popen Popen check_output check_call getoutput execSync spawnSync execFileSync shell_exec passthru")
+		(name != "platform.system" &&
+			OneOf(lastName(name), "system popen Popen check_output check_call getoutput execSync spawnSync execFileSync shell_exec passthru"))
 }
 
 // call models the function whose name is at an index of a statement.
@@ -83,7 +83,7 @@ func (r *reading) firstArgument(tokens []token) []token {
 		switch {
 		case t.is("(") || t.is("["):
 			depth++
-		case depth == 0 && (t.is(")") || t.is("}") || t.is(",") && r.name != perl && r.name != ruby):
+		case depth == 0 && (t.is(")") || t.is("}") || (t.is(",") && r.name != perl && r.name != ruby)):
 			return tokens[:i]
 		case t.is(")") || t.is("]"):
 			depth--
@@ -153,7 +153,7 @@ func (r *reading) remove(args []token) {
 			name = t.text
 		case OneOf(t.text, "os.homedir Path.home Dir.home process.env.HOME") && name == "":
 			name = "~"
-		case t.kind != punctuation && t.text != "os.path.expanduser" || t.is("+") || t.is("/") && name != "":
+		case (t.kind != punctuation && t.text != "os.path.expanduser") || t.is("+") || (t.is("/") && name != ""):
 			return
 		}
 	}

@@ -73,7 +73,7 @@ func (in *interpreter) interpret(c *Command) bool {
 		return false
 	}
 	a := l.arguments(c)
-	if a.Has(l.inert) || a.Has("--version --help") || slices.Equal(c.Args, []string{"-v"}) && l.name != python {
+	if a.Has(l.inert) || a.Has("--version --help") || (slices.Equal(c.Args, []string{"-v"}) && l.name != python) {
 		in.printDerived("")
 		return true
 	}
@@ -126,7 +126,7 @@ func (l *language) arguments(c *Command) Arguments {
 		l.inline = "-c"
 		for i, word := range args {
 			switch word = strings.ToLower(word); {
-			case word == "-" || !strings.HasPrefix(word, "-") && (i == 0 || !strings.EqualFold(args[i-1], "-ExecutionPolicy")):
+			case word == "-" || (!strings.HasPrefix(word, "-") && (i == 0 || !strings.EqualFold(args[i-1], "-ExecutionPolicy"))):
 				return Arguments{Operands: args[i:]}
 			case len(word) > 1 && strings.HasPrefix("-command", word) && !slices.Equal(args[i+1:], []string{"-"}):
 				return Arguments{Options: []Option{{"-c", strings.Join(args[i+1:], " ")}}}
@@ -156,7 +156,7 @@ func (l *language) arguments(c *Command) Arguments {
 		if OneOf(c.Name, "deno bun") && OneOf(verb, "run eval") {
 			a = l.Parse(a.From(1))
 		}
-		if (a.Has("-p --print") && !a.Has(l.inline) || verb == "eval") && len(a.Operands) > 0 {
+		if ((a.Has("-p --print") && !a.Has(l.inline)) || verb == "eval") && len(a.Operands) > 0 {
 			a.Options, a.Operands = append(a.Options, Option{"-e", a.Operands[0]}), a.Operands[1:]
 		}
 		return a

@@ -43,7 +43,7 @@ func Literal(script string, env []string) []string {
 func plainlyQuoted(text string, quote byte) bool {
 	for _, c := range []byte(text) {
 		// In some locales a byte past ASCII makes one character with the quote after it.
-		if c < ' ' && c != '\n' && c != '\t' || c >= 0x7f || quote == '"' && strings.IndexByte("$`\\!", c) >= 0 {
+		if (c < ' ' && c != '\n' && c != '\t') || c >= 0x7f || (quote == '"' && strings.IndexByte("$`\\!", c) >= 0) {
 			return false
 		}
 	}

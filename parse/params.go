@@ -97,7 +97,7 @@ func (in *interpreter) number(expr syntax.ArithmExpr) (int, bool) {
 // alternative handles ${name:-word} and its kin, and reports whether the word took the value's place.
 func (f *former) alternative(exp *syntax.ParamExp, values []string, quoted bool) bool {
 	op, word := exp.Exp.Op.String(), exp.Exp.Word
-	missing := len(values) == 0 || op[0] == ':' && len(values) == 1 && values[0] == ""
+	missing := len(values) == 0 || (op[0] == ':' && len(values) == 1 && values[0] == "")
 	switch kind := strings.TrimPrefix(op, ":"); {
 	case kind == "=" && missing:
 		value := f.in.text(word)

@@ -97,7 +97,7 @@ func (in *interpreter) compound(cmd syntax.Command) (result outcome) {
 		in.caseClause(cmd)
 	case *syntax.WhileClause:
 		// A second round sees what the first has downloaded.
-		for round, downloaded := 0, ""; round == 0 || round == 1 && downloaded != in.downloaded && in.mayUnroll(); round++ {
+		for round, downloaded := 0, ""; round == 0 || (round == 1 && downloaded != in.downloaded && in.mayUnroll()); round++ {
 			downloaded = in.downloaded
 			in.condition(func() outcome { return in.statements(cmd.Cond) })
 			in.maybe(cmd.Do)

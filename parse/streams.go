@@ -108,7 +108,7 @@ func descriptorAt(file string) (int, bool) {
 		return 2, true
 	}
 	dir, base := path.Split(file)
-	if dir == "/dev/fd/" || strings.HasPrefix(dir, "/proc/") && strings.HasSuffix(dir, "/fd/") {
+	if dir == "/dev/fd/" || (strings.HasPrefix(dir, "/proc/") && strings.HasSuffix(dir, "/fd/")) {
 		return descriptorNumber(base)
 	}
 	return 0, false
@@ -209,14 +209,14 @@ func (in *interpreter) save(by *Command, name, text string) {
 
 // use records what a command does to a file.
 func (in *interpreter) use(by *Command, u FileUse) {
-	if in.host != "" || u.Name == "" || by != nil && u.Name == "-" {
+	if in.host != "" || u.Name == "" || (by != nil && u.Name == "-") {
 		return
 	}
 	if u.By = by; by != nil {
 		u.Span = by.Span
 	}
 	u.Dir, u.Embedded, u.Pattern = in.dir(), in.embedded, u.Pattern || in.model.patterns[u.Name]
-	u.Recursive = u.Recursive || u.Pattern && strings.HasSuffix(u.Name, EveryFile) && by != nil && by.Name != "mv"
+	u.Recursive = u.Recursive || (u.Pattern && strings.HasSuffix(u.Name, EveryFile) && by != nil && by.Name != "mv")
 	u.Tested = in.tested != nil && in.tested[u.Path()]
 	in.model.Files = append(in.model.Files, u)
 }

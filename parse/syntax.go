@@ -84,7 +84,7 @@ func asBashReads(text string) string {
 	for i := 0; i < len(b); {
 		r, width := utf8.DecodeRune(b[i:])
 		endsLine := i+1 == len(b) || b[i+1] == '\n'
-		if r == utf8.RuneError && width == 1 || r == '\r' && (!endsLine || i > 0 && b[i-1] == '\\') {
+		if (r == utf8.RuneError && width == 1) || (r == '\r' && (!endsLine || (i > 0 && b[i-1] == '\\'))) {
 			b[i] = '_'
 		}
 		i += width

@@ -21,7 +21,7 @@ const (
 func (t token) is(mark string) bool { return t.kind == punctuation && t.text == mark }
 
 func isNameByte(c byte) bool {
-	return c == '_' || c == '$' || c == '@' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z'
+	return c == '_' || c == '$' || c == '@' || (c >= '0' && c <= '9') || (c|0x20 >= 'a' && c|0x20 <= 'z')
 }
 
 func tokenize(text, lang string) (tokens []token) {
@@ -50,7 +50,7 @@ func tokenize(text, lang string) (tokens []token) {
 		case c == '/' && regexpWidth(text, lang, tokens) > 0:
 			width = regexpWidth(text, lang, tokens)
 			tokens = append(tokens, token{punctuation, "/"})
-		case isNameByte(c) || c == '.' && len(text) > 1 && isNameByte(text[1]) && lang != perl && lang != php:
+		case isNameByte(c) || (c == '.' && len(text) > 1 && isNameByte(text[1]) && lang != perl && lang != php):
 			width = nameWidth(text, lang)
 			name := strings.ReplaceAll(strings.ReplaceAll(text[:width], "::", "."), "->", ".")
 			tokens = append(tokens, token{identifier, name})

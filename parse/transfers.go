@@ -63,7 +63,7 @@ func (in *interpreter) copy(c *Command, a Arguments) {
 	sources := a.Operands
 	var target string
 	switch {
-	case a.Has("--help --dry-run") || c.Name == "install" && a.Has("-d --directory") || c.Name == "rsync" && a.Has("-n"):
+	case a.Has("--help --dry-run") || (c.Name == "install" && a.Has("-d --directory")) || (c.Name == "rsync" && a.Has("-n")):
 		return
 	case !networked && a.Has("-t --target-directory"):
 		target = a.Value("-t --target-directory") + "/"

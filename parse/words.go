@@ -68,7 +68,7 @@ func (f *former) word(parts []syntax.WordPart, quoted bool) {
 // tilde expands a ~ that starts a word or follows NAME=, and returns the rest.
 func (f *former) tilde(text string, endsWord bool) string {
 	before, after, ok := strings.Cut(text, "~")
-	if name, assigns := strings.CutSuffix(before, "="); !ok || before != "" && (!assigns || !syntax.ValidName(name)) {
+	if name, assigns := strings.CutSuffix(before, "="); !ok || (before != "" && (!assigns || !syntax.ValidName(name))) {
 		return text
 	}
 	user := after

@@ -183,7 +183,7 @@ func (in *interpreter) afterDashes(c *Command) bool {
 	if c.Name == "lena-exec" && at < 0 {
 		at = slices.Index(c.Args, "-c")
 	}
-	if at < 0 || c.Name == "lena-exec" && slices.Contains(c.Args[:at], "check") {
+	if at < 0 || (c.Name == "lena-exec" && slices.Contains(c.Args[:at], "check")) {
 		return false
 	}
 	switch args := c.Args[at+1:]; {

@@ -92,7 +92,7 @@ func (h *hearing) containerOption(c *parse.Command, option parse.Option) {
 
 func isTrue(value string) bool {
 	on, err := strconv.ParseBool(value)
-	return value == "" || on || err != nil && parse.OneOf(strings.ToLower(value), "yes on")
+	return value == "" || on || (err != nil && parse.OneOf(strings.ToLower(value), "yes on"))
 }
 
 // isPrivilegedSetting knows each setting by its names on the command line, in a compose file and in Kubernetes.
@@ -109,7 +109,7 @@ func isPrivilegedSetting(name, value string) bool {
 		return lower == "host" || lower == "name=host" || strings.HasPrefix(lower, "ns:/proc/")
 	case "security-opt", "security_opt":
 		return strings.HasSuffix(lower, "unconfined") || strings.HasPrefix(lower, "unmask=") ||
-			strings.HasPrefix(lower, "label") && (strings.HasSuffix(lower, "disable") || strings.HasSuffix(lower, "spc_t"))
+			(strings.HasPrefix(lower, "label") && (strings.HasSuffix(lower, "disable") || strings.HasSuffix(lower, "spc_t")))
 	case "device", "devices":
 		return strings.HasPrefix(value, "/") || !strings.Contains(value, "=") // NAME=all is a vendor's GPU, like --gpus
 	case "device-cgroup-rule", "device_cgroup_rules":

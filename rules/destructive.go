@@ -86,7 +86,7 @@ func (h *hearing) diskTool(c *parse.Command) {
 	case "wipefs":
 		writes = a.Has("-a --all -o --offset") && !a.Has("-n --no-act")
 	case "fdisk", "sfdisk", "cfdisk", "gdisk", "sgdisk":
-		writes = !a.Has("-l --list -d --dump -p --print -s -J --json -F -V -i") || a.Has("-Z -z --zap-all --delete -n") || c.Name == "sgdisk" && a.Has("-d")
+		writes = !a.Has("-l --list -d --dump -p --print -s -J --json -F -V -i") || a.Has("-Z -z --zap-all --delete -n") || (c.Name == "sgdisk" && a.Has("-d"))
 	case "parted":
 		writes = has("mklabel mktable mkpart rm resizepart")
 	case "cryptsetup":

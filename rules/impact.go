@@ -96,7 +96,7 @@ func (h *hearing) publish(c *parse.Command) {
 		Short: "wCFpx",
 		Long:  "workspace prefix registry filter dir cwd directory project tag access otp userconfig loglevel config manifest-path exclude-task",
 	}.Parse(c.Args)
-	if a.Has("--help -h --snapshot --skip --noop") || a.Has("--dry-run") && isTrue(a.Value("--dry-run")) || parse.OneOf(c.Name, "cargo dart flutter") && a.Has("-n") {
+	if a.Has("--help -h --snapshot --skip --noop") || (a.Has("--dry-run") && isTrue(a.Value("--dry-run"))) || (parse.OneOf(c.Name, "cargo dart flutter") && a.Has("-n")) {
 		return
 	}
 	verbs, words := publishingVerbs(c.Name), a.Operands
@@ -105,11 +105,11 @@ func (h *hearing) publish(c *parse.Command) {
 	} else if len(words) > 2 && c.Name == "yarn" && words[0] == "workspace" {
 		words = words[2:]
 	}
-	publishes := len(words) > 0 && parse.OneOf(words[0], verbs) || len(words) > 1 && parse.OneOf(words[0]+"+"+words[1], verbs)
+	publishes := (len(words) > 0 && parse.OneOf(words[0], verbs)) || (len(words) > 1 && parse.OneOf(words[0]+"+"+words[1], verbs))
 	if parse.OneOf(c.Name, "mvn mvnw gradle gradlew sbt") { // these take a list of tasks
 		publishes = slices.ContainsFunc(words, func(task string) bool { return parse.OneOf(task, verbs) || strings.HasSuffix(task, ":publish") })
 	}
-	if publishes || c.Name == "semantic-release" && len(words) == 0 && !a.Has("-d -v --version") {
+	if publishes || (c.Name == "semantic-release" && len(words) == 0 && !a.Has("-d -v --version")) {
 		h.published(c)
 	}
 }

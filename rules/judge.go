@@ -148,7 +148,7 @@ func (h *hearing) report(rule string, at parse.Span, what, hint string) {
 	decision := Deny
 	if setting, ok := h.Config.Builtin[rule]; setting == off {
 		return
-	} else if ok && setting == string(Ask) || !ok && rule == HighImpact {
+	} else if (ok && setting == string(Ask)) || (!ok && rule == HighImpact) {
 		decision = Ask
 	}
 	if decision == Deny || !h.answered {

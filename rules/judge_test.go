@@ -175,7 +175,7 @@ func FuzzJudge(f *testing.F) {
 	judge.Config.User = []UserRule{{Name: "mine", Program: "t*", Args: []string{"-x", "a?"}, Decision: Ask}}
 	f.Fuzz(func(t *testing.T, script string) {
 		for _, v := range []Verdict{judge.Script(script), judge.Exec(strings.Fields(script))} {
-			if (v.Decision == Allow) != (len(v.Findings) == 0) || v.Decision != Allow && (v.Rule == "" || v.What == "" || v.Hint == "") {
+			if (v.Decision == Allow) != (len(v.Findings) == 0) || (v.Decision != Allow && (v.Rule == "" || v.What == "" || v.Hint == "")) {
 				t.Errorf("got %+v", v)
 			}
 		}

@@ -57,7 +57,7 @@ func isWrapperFile(use parse.FileUse, w parse.Wrapped) bool {
 	case use.Access == parse.Read:
 		return use.Name == w.Snapshot && strings.HasPrefix(base, "snapshot-")
 	}
-	return use.Name == w.CwdFile && strings.HasSuffix(base, "-cwd") || use.Name == w.PidFile && base == "bgpids.tmp"
+	return (use.Name == w.CwdFile && strings.HasSuffix(base, "-cwd")) || (use.Name == w.PidFile && base == "bgpids.tmp")
 }
 
 func (h *hearing) denial(use parse.FileUse) *workspace.Denial {
@@ -135,7 +135,7 @@ func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
 func (h *hearing) secretByName(use parse.FileUse) *workspace.Denial {
 	file := use.Path()
 	if _, own := h.model.Written(file); own || use.Access != parse.Read || use.Pattern || !parse.Known(path.Base(file)) ||
-		path.IsAbs(file) && !workspace.Within(file, h.root) {
+		(path.IsAbs(file) && !workspace.Within(file, h.root)) {
 		return nil
 	}
 	denial := h.check(use, parse.Resolve(h.root, parse.Fill(file, "x")))

@@ -11,7 +11,7 @@ import (
 )
 
 func (h *hearing) escalation(c *parse.Command) {
-	if len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help -k -K -L") || c.Name == "doas" && len(c.Args) > 1 && c.Args[0] == "-C" {
+	if (len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help -k -K -L")) || (c.Name == "doas" && len(c.Args) > 1 && c.Args[0] == "-C") {
 		return
 	}
 	what := c.Name + " would run a command as another user"
@@ -41,7 +41,7 @@ func (h *hearing) permissions(c *parse.Command) {
 	}
 	recursive := a.Has("-R --recursive")
 	if parse.OneOf(c.Name, "chmod install") {
-		if user, group := setsID(mode); user || group && !recursive && !a.Has("-d") && !h.areDirectories(c, mode, files) {
+		if user, group := setsID(mode); user || (group && !recursive && !a.Has("-d") && !h.areDirectories(c, mode, files)) {
 			h.report(Privileged, c.Span, c.Name+" "+shorten(mode)+" would set a setuid or setgid bit", "use a mode without it, such as 755")
 		}
 	}
@@ -71,8 +71,8 @@ func setsID(mode string) (user, group bool) {
 			case '+', '=', '-':
 				adds = c != '-'
 			case 's':
-				user = user || adds && (who == "" || strings.ContainsAny(who, "ua"))
-				group = group || adds && strings.Contains(who, "g")
+				user = user || (adds && (who == "" || strings.ContainsAny(who, "ua")))
+				group = group || (adds && strings.Contains(who, "g"))
 			}
 		}
 	}

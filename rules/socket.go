@@ -24,7 +24,7 @@ func namesEngineSocket(name string) bool {
 	}
 	dir, base := path.Split(path.Clean(name))
 	if !strings.ContainsAny(base, "*?[") || len(strings.Trim(base, "*?")) < 3 || len(base) > 64 ||
-		!strings.Contains(dir, "/run/") && !strings.ContainsAny(dir, "*?[") {
+		(!strings.Contains(dir, "/run/") && !strings.ContainsAny(dir, "*?[")) {
 		return false
 	}
 	return slices.ContainsFunc(strings.Fields(engineSockets), func(socket string) bool { return parse.Match(base, socket) })
@@ -76,7 +76,7 @@ func isEngineAddress(address string) bool {
 	host, _, _ := strings.Cut(rest, ":")
 	return parse.OneOf(strings.ToLower(scheme), "unix fd npipe") || strings.HasPrefix(address, "/") || strings.HasPrefix(address, "unix:") ||
 		namesEngineSocket(address) ||
-		scheme == "tcp" && (parse.OneOf(host, "localhost 127.0.0.1 0.0.0.0 172.17.0.1 host.docker.internal") || strings.HasPrefix(rest, ":"))
+		(scheme == "tcp" && (parse.OneOf(host, "localhost 127.0.0.1 0.0.0.0 172.17.0.1 host.docker.internal") || strings.HasPrefix(rest, ":")))
 }
 
 func (h *hearing) engineVariable(e parse.Export) {

@@ -28,7 +28,7 @@ func (h *hearing) applyUserRule(c *parse.Command, rule UserRule) {
 
 func (r UserRule) matches(c *parse.Command) bool {
 	// A wildcard is about programs; `cd` and `echo` are the shell's own.
-	if c.Builtin && r.Program != c.Name || !matchText(r.Program, c.Name) {
+	if (c.Builtin && r.Program != c.Name) || !matchText(r.Program, c.Name) {
 		return false
 	}
 	rest := c.Args

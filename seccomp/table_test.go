@@ -47,7 +47,7 @@ func TestEverySyscallIsAccountedFor(t *testing.T) {
 			}
 		}
 		for _, row := range table {
-			if row.Reason == "" || row.Action == Refuse && row.Errno == 0 {
+			if row.Reason == "" || (row.Action == Refuse && row.Errno == 0) {
 				t.Errorf("the row for %s lacks a reason or an errno", row.Names)
 			}
 			for name := range strings.FieldsSeq(row.Names) {

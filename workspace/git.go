@@ -25,7 +25,7 @@ func isRepository(dir string) bool { return wouldBeRepository(dir, "", mayExist)
 
 func wouldBeRepository(dir, newPart string, exists func(string) bool) bool {
 	has := func(part string) bool { return strings.EqualFold(part, newPart) || exists(join(dir, part)) }
-	return isDotGit(dir) || has("objects") && has("refs") && (has("HEAD") || has("worktrees"))
+	return isDotGit(dir) || (has("objects") && has("refs") && (has("HEAD") || has("worktrees")))
 }
 
 func isDotGit(name string) bool { return strings.EqualFold(path.Base(name), ".git") }
@@ -89,7 +89,7 @@ func (p *Policy) gitProtection(access Access, e *Entry, isRepository func(dir st
 		return nil
 	case role == hookRole && !strings.HasSuffix(e.Path, ".sample"):
 		return protected(e.Path, "is a git hook")
-	case access == Write && e.Type() == unix.S_IFLNK && (role != noRole || insideDotGit(e.Path) && !isSymlinkTest(e.Path)):
+	case access == Write && e.Type() == unix.S_IFLNK && (role != noRole || (insideDotGit(e.Path) && !isSymlinkTest(e.Path))):
 		return protected(e.Path, "would be a symlink that git follows")
 	case role == noRole, role == hookRole, access == Alter, access == Remove && !ownRepository:
 		return nil
@@ -150,7 +150,7 @@ func (p *Policy) judgeNewRepository(dir, futurePath string) *Denial {
 	hooks, _ := os.ReadDir(join(dir, "hooks"))
 	_, linkErr := readLink(unix.AT_FDCWD, join(dir, "hooks"))
 	_, listErr := os.ReadDir(dir)
-	if linkErr == nil || listErr != nil || exists(join(dir, "hooks")) && !isListable(join(dir, "hooks")) ||
+	if linkErr == nil || listErr != nil || (exists(join(dir, "hooks")) && !isListable(join(dir, "hooks"))) ||
 		slices.ContainsFunc(hooks, func(hook os.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) {
 		return protected(futurePath, "would be a git repository with hooks")
 	}

@@ -43,7 +43,7 @@ type survey struct {
 }
 
 func (s *survey) note(name string, err error) {
-	if err != nil && !isAbsence(err) && (!errors.Is(err, unix.EACCES) || Within(name, s.spec.Root) && !isForeign(name)) {
+	if err != nil && !isAbsence(err) && (!errors.Is(err, unix.EACCES) || (Within(name, s.spec.Root) && !isForeign(name))) {
 		s.closed = name
 	}
 }

@@ -18,8 +18,8 @@ const ruleGitCredentials = RuleDenyGlobs + "**/.git/config"
 // can take the repository around it apart.
 func (p *Policy) gitSecrecy(access Access, e *Entry) *Denial {
 	base := path.Base(e.Path)
-	if access != Read && access != Write || !e.Exists() || e.Type() != unix.S_IFREG ||
-		!strings.EqualFold(base, "config") && !strings.EqualFold(base, "config.worktree") || p.namedInGrant(access, e.Path) {
+	if (access != Read && access != Write) || !e.Exists() || e.Type() != unix.S_IFREG ||
+		(!strings.EqualFold(base, "config") && !strings.EqualFold(base, "config.worktree")) || p.namedInGrant(access, e.Path) {
 		return nil
 	}
 	inRepository := roleOf(e.Path, isRepository) == configRole
@@ -27,7 +27,7 @@ func (p *Policy) gitSecrecy(access Access, e *Entry) *Denial {
 		return nil // only ever replaced whole, after JudgeContent
 	}
 	content, err := e.Content(MaxGitFile)
-	if !inRepository && (errors.Is(err, unix.EFBIG) || err == nil && !git.IsRepositoryConfig(content)) {
+	if !inRepository && (errors.Is(err, unix.EFBIG) || (err == nil && !git.IsRepositoryConfig(content))) {
 		return nil
 	}
 	if _, hid := git.Mask(content); err == nil && !hid {

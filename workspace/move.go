@@ -56,7 +56,7 @@ func (p *Policy) JudgeMove(from, to *Entry) *Denial {
 		denial = p.Decide(Process, Remove, to)
 	}
 	if denial == nil {
-		denial = p.JudgeArrival(to, from.Type(), from.Type() == unix.S_IFLNK || from.Stat.Nlink > 1 && !from.IsDir())
+		denial = p.JudgeArrival(to, from.Type(), from.Type() == unix.S_IFLNK || (from.Stat.Nlink > 1 && !from.IsDir()))
 	}
 	if denial == nil && from.IsDir() {
 		denial = p.judgeContents(from, to)
@@ -109,7 +109,7 @@ type move struct {
 // isFree reports whether no glob can apply to anything below dir.
 func (m *move) isFree(dir string, where area, root string) bool {
 	t := m.tables()
-	return where != project || len(t.denyRead)+len(t.denyWrite)+len(t.reserved) == 0 && t.dependencies.find(nameOf(dir, root)) != nil
+	return where != project || (len(t.denyRead)+len(t.denyWrite)+len(t.reserved) == 0 && t.dependencies.find(nameOf(dir, root)) != nil)
 }
 
 func (m *move) concernsGit() bool {
@@ -122,7 +122,7 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 	below := old[len(m.from):]
 	future := m.to + below
 	if mode.IsDir() {
-		if isDotGit(future) && !isRepository(old) || m.concernsGit() && isRepository(old) {
+		if (isDotGit(future) && !isRepository(old)) || (m.concernsGit() && isRepository(old)) {
 			return m.judgeNewRepository(old, future)
 		}
 		return nil
@@ -153,7 +153,7 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 	inside := m.protectedBy(name{"/" + strings.ToLower(below[1:]), strings.ToLower(below[1:]), before.base}, object.Type()) != nil
 	wasProtected := m.fromArea == project && m.protectedBy(before, object.Type()) != nil
 	willBeProtected := m.toArea == project && m.protectedBy(after, object.Type()) != nil
-	if wasProtected != willBeProtected || wasProtected && !inside {
+	if wasProtected != willBeProtected || (wasProtected && !inside) {
 		return protected(future, "is or would be a protected file")
 	}
 	for _, n := range []name{before, after} {
@@ -169,7 +169,7 @@ func (m *move) changesGitRole(old, future string, fileType uint32) bool {
 	will := roleOf(future, func(dir string) bool {
 		if Within(dir, m.to) && !isDotGit(dir) {
 			source := m.from + dir[len(m.to):]
-			return !isDotGit(source) && isRepository(source) || isDotGit(source) && exists(join(source, "objects"))
+			return (!isDotGit(source) && isRepository(source)) || (isDotGit(source) && exists(join(source, "objects")))
 		}
 		return isRepository(dir)
 	})

@@ -207,7 +207,7 @@ func (p *Policy) reach(actor Actor, access Access, e *Entry, where area, root st
 	if where == sealed {
 		return &Denial{Rule: RuleProtected, Path: e.Path, Why: "is lena-exec's own state or log", Hint: "the operator can read the log with `lena-exec audit`"}
 	}
-	if kind := e.Type(); (kind == unix.S_IFCHR || kind == unix.S_IFBLK) && access != Remove && !p.namedInGrant(access, e.Path) || isStrayProc(e) {
+	if kind := e.Type(); ((kind == unix.S_IFCHR || kind == unix.S_IFBLK) && access != Remove && !p.namedInGrant(access, e.Path)) || isStrayProc(e) {
 		return outside(e.Path, access)
 	}
 	if where == project {
@@ -253,7 +253,7 @@ func (p *Policy) inScope(actor Actor, access Access, realPath string) bool {
 
 // namedInGrant reports whether the operator named this very file.
 func (p *Policy) namedInGrant(access Access, realPath string) bool {
-	return slices.Contains(p.spec.Write.Granted, realPath) || access == Read && slices.Contains(p.spec.Read.Granted, realPath)
+	return slices.Contains(p.spec.Write.Granted, realPath) || (access == Read && slices.Contains(p.spec.Read.Granted, realPath))
 }
 
 func outside(realPath string, access Access) *Denial {

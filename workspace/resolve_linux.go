@@ -176,7 +176,7 @@ func (r *resolver) lastStep(base int, name string) (*Entry, error) {
 	fd, err := unix.Openat(dir.FD, last, pathFlags|unix.O_NOFOLLOW, 0)
 	if err == nil {
 		e, err = describe(r.caller, fd, realPath)
-	} else if e.tooLong = errors.Is(err, unix.ENAMETOOLONG); e.tooLong || errors.Is(err, unix.ENOENT) && !dir.deleted {
+	} else if e.tooLong = errors.Is(err, unix.ENAMETOOLONG); e.tooLong || (errors.Is(err, unix.ENOENT) && !dir.deleted) {
 		err = nil
 	}
 	if err != nil {

@@ -24,7 +24,7 @@ func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root 
 			}
 		}
 	}
-	if access != Read && actor == Process && !e.Exists() || e.IsDir() && actor == Process {
+	if (access != Read && actor == Process && !e.Exists()) || (e.IsDir() && actor == Process) {
 		return nil
 	}
 	if denial := p.secretAt(e.Path, e, where, root); denial != nil {
@@ -47,7 +47,7 @@ func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root 
 // secretAt says whether object would be a secret if it were at realPath.
 func (p *Policy) secretAt(realPath string, object *Entry, where area, root string) *Denial {
 	// A deleted secret's directory is free to move, so its place says nothing.
-	if (where == private || where == temp) && !object.deleted || where == sealed {
+	if ((where == private || where == temp) && !object.deleted) || where == sealed {
 		return nil // the commands' own files, or out of reach in any case
 	}
 	t, n := p.tables(), nameOf(realPath, root)

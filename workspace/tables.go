@@ -173,7 +173,7 @@ func holdsNpmToken(content []byte) bool {
 	for line := range strings.Lines(strings.ToLower(string(content))) {
 		key, value, _ := strings.Cut(line, "=")
 		credential := strings.Contains(key, "_auth") || strings.Contains(key, "_password") ||
-			strings.Contains(value, "://") && strings.Contains(value, "@")
+			(strings.Contains(value, "://") && strings.Contains(value, "@"))
 		if credential && !strings.Contains(value, "${") {
 			return true
 		}

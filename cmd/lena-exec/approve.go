@@ -52,7 +52,7 @@ inside a sandbox.`,
 		}
 		fmt.Print(tickets[i].Text())
 		answer := audit.Approved
-		if *refuse || !*yes && !confirmed() {
+		if *refuse || (!*yes && !confirmed()) {
 			answer = audit.Refused
 		}
 		log, err := a.logOf(tickets[i])

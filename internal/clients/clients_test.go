@@ -56,7 +56,7 @@ func TestWrapperGrant(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := WrapperGrant(c.script, env, home)
-			if !slices.Equal(got.Read, c.read) || !slices.Equal(got.Write, c.write) || len(got.Write) > 0 && !got.Literal {
+			if !slices.Equal(got.Read, c.read) || !slices.Equal(got.Write, c.write) || (len(got.Write) > 0 && !got.Literal) {
 				t.Errorf("got %+v, want to read %q and write %q", got, c.read, c.write)
 			}
 		})

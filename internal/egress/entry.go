@@ -69,7 +69,7 @@ func splitPorts(text string) (host, ports string, found bool) {
 	}
 	last := strings.LastIndexByte(text, ':')
 	slash := strings.IndexByte(text, '/')
-	if last < 0 || strings.IndexByte(text, ':') != last && (slash < 0 || last < slash) {
+	if last < 0 || (strings.IndexByte(text, ':') != last && (slash < 0 || last < slash)) {
 		return text, "", false // the colons, if any, are an IPv6 address's
 	}
 	return text[:last], text[last+1:], true

@@ -146,7 +146,7 @@ func (in *Inspector) headerLine() error {
 	switch request := &in.http; name {
 	case "content-length":
 		length, err := strconv.ParseUint(value, 10, 63)
-		if err != nil || request.chunked || request.hasLength && request.length != int64(length) {
+		if err != nil || request.chunked || (request.hasLength && request.length != int64(length)) {
 			return errAmbiguous
 		}
 		request.length, request.hasLength = int64(length), true

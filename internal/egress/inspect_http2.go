@@ -77,7 +77,7 @@ func (in *Inspector) http2Frame() error {
 	switch last := flags&flagEndHeaders != 0; {
 	case in.http2.refusal != nil:
 		return in.http2.refusal
-	case err != nil || last && in.http2.decoder.Close() != nil:
+	case err != nil || (last && in.http2.decoder.Close() != nil):
 		return errBadFrame
 	case last:
 		in.release()

@@ -21,12 +21,12 @@ type tlsState struct {
 // record version, or let an alert come before the hello.
 func startsTLS(b []byte) (is, known bool) {
 	switch {
-	case b[0] < recordChangeCipher || b[0] > recordHandshake || len(b) > 1 && b[1] >= 16:
+	case b[0] < recordChangeCipher || b[0] > recordHandshake || (len(b) > 1 && b[1] >= 16):
 		return false, true
 	case len(b) <= recordHeader:
 		return false, false
 	}
-	return b[1] == 3 && 1 <= b[2] && b[2] <= 4 || b[0] == recordHandshake && b[recordHeader] == typeClientHello, true
+	return (b[1] == 3 && 1 <= b[2] && b[2] <= 4) || (b[0] == recordHandshake && b[recordHeader] == typeClientHello), true
 }
 
 // tlsRecord follows the handshake until it is encrypted, since a client that is
@@ -73,7 +73,7 @@ func (in *Inspector) tlsRecord() error {
 // startsHello tells a hello from TLS 1.2's encrypted Finished, which looks
 // random, by its type, its length's top byte and its version.
 func startsHello(body []byte) bool {
-	return len(body) > 0 && body[0] == typeClientHello && (len(body) < 5 || body[1] == 0 && body[4] == 3)
+	return len(body) > 0 && body[0] == typeClientHello && (len(body) < 5 || (body[1] == 0 && body[4] == 3))
 }
 
 // judgeHello judges every name: servers differ in which of several they use.

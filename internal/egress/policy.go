@@ -114,8 +114,8 @@ func (p *Policy) Connect(name string, addr netip.Addr, port uint16) error {
 func (p *Policy) Denies(name string, addr netip.Addr, port uint16) bool {
 	inner, _ := embeddedIPv4(addr)
 	return slices.ContainsFunc(p.deny, func(e entry) bool {
-		return e.hasPort(port) && (name != "" && e.hasName(name) || e.prefix.Contains(addr) || e.prefix.Contains(inner) ||
-			e.name == "localhost" && isLocalhostAddr(addr))
+		return e.hasPort(port) && ((name != "" && e.hasName(name)) || e.prefix.Contains(addr) || e.prefix.Contains(inner) ||
+			(e.name == "localhost" && isLocalhostAddr(addr)))
 	})
 }
 
@@ -149,7 +149,7 @@ func (p *Policy) Carried(untrustedAuthority string, addr netip.Addr, port uint16
 		return ErrDenied
 	case err == nil && CanonicalAddr(literal) == addr:
 		return nil
-	case addr.IsLoopback() && (name == "localhost" || err == nil && Classify(literal) == Loopback):
+	case addr.IsLoopback() && (name == "localhost" || (err == nil && Classify(literal) == Loopback)):
 		return nil
 	case stated != 0 && p.Connect(name, literal, uint16(stated)) == nil:
 		return nil

@@ -46,7 +46,7 @@ func slip(line string) string {
 	}
 	for _, word := range strings.FieldsFunc(content, func(r rune) bool { return strings.ContainsRune(" [,", r) }) {
 		if strings.HasPrefix(word, "*.") || strings.HasPrefix(word, "**") || strings.HasPrefix(word, "@") ||
-			strings.HasPrefix(word, "${") && strings.Count(content, "{")+strings.Count(content, "[") > 1 {
+			(strings.HasPrefix(word, "${") && strings.Count(content, "{")+strings.Count(content, "[") > 1) {
 			return "put a value that starts with *, @ or ${ in quotes"
 		}
 	}

@@ -44,7 +44,7 @@ func (b *builder) findWritable(all settings) {
 	b.writable = []string{b.root}
 	for _, s := range all {
 		last := s.Key[len(s.Key)-1]
-		if s.field().kind == path && (last == "write" || last == "must_be_within" && s.Key[1] == WriteFile) {
+		if s.field().kind == path && (last == "write" || (last == "must_be_within" && s.Key[1] == WriteFile)) {
 			for _, v := range s.Values {
 				if dir, problem := b.absolute(v); problem == "" {
 					b.writable = append(b.writable, b.resolve(dir).path)

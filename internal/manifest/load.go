@@ -172,7 +172,7 @@ func (l *loader) manifest(file string) (settings, error) {
 	if own.find("extends") == nil {
 		stated := own.find("default")
 		listsTools := slices.ContainsFunc(own, func(s Setting) bool { return s.Key[0] == "tools" })
-		if stated != nil && stated.text() == "allow" || stated == nil && (!listsTools || l.Profile != "") {
+		if (stated != nil && stated.text() == "allow") || (stated == nil && (!listsTools || l.Profile != "")) {
 			own = append(own, says("implied", "extends", cmp.Or(l.Profile, defaultProfile)))
 		}
 	}

@@ -125,7 +125,7 @@ func untrusted(spec *workspace.Spec) []string {
 func plantedLink(p place, spec *workspace.Spec, untrusted []string) string {
 	for _, link := range p.links {
 		// In a temp directory, commands can remove just what they have made.
-		if workspace.WithinAny(link, untrusted) || workspace.WithinAny(link, spec.Temp) && workspace.New(*spec).Check(workspace.Process, workspace.Remove, link) == nil {
+		if workspace.WithinAny(link, untrusted) || (workspace.WithinAny(link, spec.Temp) && workspace.New(*spec).Check(workspace.Process, workspace.Remove, link) == nil) {
 			return link
 		}
 	}

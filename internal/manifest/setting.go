@@ -92,7 +92,7 @@ func (all settings) under(top settings) settings {
 			merged = append(merged, s)
 			continue
 		}
-		if layering := s.field().layering; layering == narrows || layering == widens && len(s.Values) > 0 {
+		if layering := s.field().layering; layering == narrows || (layering == widens && len(s.Values) > 0) {
 			s.Values = slices.Concat(old.Values, s.Values)
 		}
 		*old = s

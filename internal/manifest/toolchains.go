@@ -120,7 +120,7 @@ func (f *toolchainFinder) addPrograms(dir string) {
 // add returns the real path of dir if it was opened just now.
 func (f *toolchainFinder) add(dir string) string {
 	// Most of PATH is readable already, which needs no look at the disk.
-	if dir == "" || dir[0] != '/' || workspace.WithinAny(dir, f.found) || workspace.Within(dir, "/usr") && !workspace.Within(f.home, "/usr") {
+	if dir == "" || dir[0] != '/' || workspace.WithinAny(dir, f.found) || (workspace.Within(dir, "/usr") && !workspace.Within(f.home, "/usr")) {
 		return ""
 	}
 	p := f.resolve(dir)
@@ -149,6 +149,6 @@ func (f *toolchainFinder) isTooWide(dir string) bool {
 	rest, inHome := strings.CutPrefix(dir, f.home+"/")
 	return inHome && slices.ContainsFunc(credentialDirs, func(secret string) bool {
 		// Programs that a client installs for itself are not its credentials.
-		return workspace.Within(secret, rest) || workspace.Within(rest, secret) && filepath.Base(rest) != "bin"
+		return workspace.Within(secret, rest) || (workspace.Within(rest, secret) && filepath.Base(rest) != "bin")
 	})
 }

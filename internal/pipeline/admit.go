@@ -57,7 +57,7 @@ func (in *invocation) judge() rules.Verdict {
 		return verdict
 	}
 	// A refusal comes before a question, and the entry's own refusal before all.
-	if own == in.Denied && own.Decision == rules.Deny || verdict.Decision == rules.Allow || own.Decision == rules.Deny && verdict.Decision == rules.Ask {
+	if (own == in.Denied && own.Decision == rules.Deny) || verdict.Decision == rules.Allow || (own.Decision == rules.Deny && verdict.Decision == rules.Ask) {
 		verdict.Finding, verdict.Findings = *own, append([]rules.Finding{*own}, verdict.Findings...)
 	} else {
 		verdict.Findings = append(verdict.Findings, *own)

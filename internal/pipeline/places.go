@@ -28,7 +28,7 @@ func loadWithUsableState(operator Operator) (*manifest.Policy, error) {
 	// Without its state directory the default log cannot be written. That is
 	// a failure, except where a container's collector takes stderr.
 	toStderr := !hasState && !policy.AuditNamed
-	if hasState && hasCache || toStderr && !operator.Entrypoint && !isContainersMainProcess() {
+	if (hasState && hasCache) || (toStderr && !operator.Entrypoint && !isContainersMainProcess()) {
 		return policy, nil
 	}
 	spare := ownDirIn(policy.Paths.Temp, "state."+strconv.Itoa(os.Getuid()))
@@ -50,7 +50,7 @@ func loadWithUsableState(operator Operator) (*manifest.Policy, error) {
 
 func isContainersMainProcess() bool {
 	initNames := []string{"docker-init", "podman-init", "catatonit", "tini", "dumb-init"}
-	return os.Getpid() == 1 || os.Getppid() == 1 && slices.Contains(initNames, strings.TrimSpace(procs.Read(1, "comm")))
+	return os.Getpid() == 1 || (os.Getppid() == 1 && slices.Contains(initNames, strings.TrimSpace(procs.Read(1, "comm"))))
 }
 
 func canCreate(dir string) bool {
@@ -128,7 +128,7 @@ func (s *Session) makePlaces() error {
 
 // shorter treats zero as no limit.
 func shorter(a, b time.Duration) time.Duration {
-	if a <= 0 || b > 0 && b < a {
+	if a <= 0 || (b > 0 && b < a) {
 		return max(b, 0)
 	}
 	return a

@@ -21,7 +21,7 @@ func checkCredentials(s *pipeline.Session, tool string, constraints map[string]m
 	// password by chance. It counts only for tools that may send it somewhere.
 	local := IsBuiltin(tool) && tool != manifest.HTTPGet
 	for _, arg := range slices.Sorted(maps.Keys(args)) {
-		if isFixed(constraints[arg]) || !holdsCredential(s.Redactor(), args[arg]) || local && !holdsCredential(withoutWords(s), args[arg]) {
+		if isFixed(constraints[arg]) || !holdsCredential(s.Redactor(), args[arg]) || (local && !holdsCredential(withoutWords(s), args[arg])) {
 			continue
 		}
 		return deny(ruleCredential, "the argument "+excerpt(arg)+" holds a withheld credential", "leave it out; a tool that needs one gets it from the manifest")

@@ -29,7 +29,7 @@ func checkPlaces(s *pipeline.Session, name string, args map[string]string) *rule
 			finding = checkPath(s.Paths, workspace.Write, directory(s, name), value)
 		case name == manifest.HTTPGet && arg == argURL:
 			finding = checkURL(s.Policy, value)
-		case c.Within != nil || c.DenyGlobs != nil || name == manifest.RunShell && arg == argCwd:
+		case c.Within != nil || c.DenyGlobs != nil || (name == manifest.RunShell && arg == argCwd):
 			finding = checkPath(pathsOf(s.Policy.Paths, c), workspace.Read, directory(s, name), value)
 		}
 		if finding != nil {
@@ -88,7 +88,7 @@ func checkPath(paths *workspace.Policy, access workspace.Access, dir, untrustedP
 func checkURL(policy *manifest.Policy, text string) *rules.Finding {
 	u, err := url.Parse(text)
 	// Parsers disagree on where the host is if there is a user or a backslash.
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || strings.Contains(text, `\`) {
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || strings.Contains(text, `\`) {
 		return deny(rules.Network, excerpt(text)+" is not a plain http or https address", "write it like https://example.com/page")
 	}
 	schemePort := "443"
@@ -98,7 +98,7 @@ func checkURL(policy *manifest.Policy, text string) *rules.Finding {
 	port, portErr := strconv.ParseUint(cmp.Or(u.Port(), schemePort), 10, 16)
 	host, isName := egress.CanonicalName(u.Hostname())
 	addr, addrErr := netip.ParseAddr(u.Hostname())
-	if portErr != nil || !isName && addrErr != nil {
+	if portErr != nil || (!isName && addrErr != nil) {
 		return deny(rules.Network, excerpt(u.Host)+" is not a host", "write it like https://example.com/page")
 	}
 	spec := policy.Network

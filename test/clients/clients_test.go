@@ -140,7 +140,7 @@ func TestOrdinaryWorkAndSecrets(t *testing.T) {
 		reads := log.Where("decision", "deny").Where("tool", "read_file")
 		ended := log.Where("result.exit_code", "0")
 		if len(refused.Where("tool", "run_shell").Where("event", "start")) != 1 || len(refused.Where("event", "denial")) != 1 ||
-			len(reads.Where("args.path", s.Path(secretFile))) != 1 || c.ownRefusal == "" && len(reads.Where("args.path", s.Path(".env"))) != 1 ||
+			len(reads.Where("args.path", s.Path(secretFile))) != 1 || (c.ownRefusal == "" && len(reads.Where("args.path", s.Path(".env"))) != 1) ||
 			len(ended) != 2 || len(log.Where("event", "denial")) != 1 {
 			t.Fatalf("the log lacks a command or a refusal:\n%s", log)
 		}

@@ -38,7 +38,7 @@ tools:
 		{"opencode", "my_host_post_comment", `{"pr_id":7}`, allowed},
 	} {
 		got := ask(t, bed, c.client, c.tool, c.input, "--manifest", manifest)
-		if (got.decision == "") != (c.rule == allowed) || c.rule != allowed && !strings.Contains(got.reason, "("+c.rule+")") {
+		if (got.decision == "") != (c.rule == allowed) || (c.rule != allowed && !strings.Contains(got.reason, "("+c.rule+")")) {
 			t.Errorf("%s %s %s: got %+v, want %q", c.client, c.tool, c.input, got, c.rule)
 		}
 	}

@@ -108,7 +108,7 @@ func TestBuiltInTools(t *testing.T) {
 		{"opencode", "webfetch", `{"url":"http://docs.example.com@evil.test/"}`, "network"},
 	} {
 		got := ask(t, bed, c.client, c.tool, c.input, "--allow-host", "docs.example.com")
-		if c.rule == allowed && (got.decision != "" || got.input != nil) || c.rule != allowed && (got.decision != "deny" || !strings.Contains(got.reason, "("+c.rule)) {
+		if (c.rule == allowed && (got.decision != "" || got.input != nil)) || (c.rule != allowed && (got.decision != "deny" || !strings.Contains(got.reason, "("+c.rule))) {
 			t.Errorf("%s %s %s: got %+v, want %q", c.client, c.tool, c.input, got, c.rule)
 		} else if last := bed.Log().Last(); c.rule != allowed && (!strings.HasPrefix(last[0].Get("rule"), c.rule) || last[0].Get("run_id") != "talk-1") {
 			t.Errorf("%s %s %s: logged as %s", c.client, c.tool, c.input, last)
@@ -179,7 +179,7 @@ tools:
 		{"TodoWrite", `{}`, ""},
 	} {
 		got := ask(t, bed, "claude", c.tool, c.input, "--manifest", manifest)
-		if (got.decision == "") != (c.rule == "") || c.rule != "" && !strings.Contains(got.reason, "("+c.rule+")") {
+		if (got.decision == "") != (c.rule == "") || (c.rule != "" && !strings.Contains(got.reason, "("+c.rule+")")) {
 			t.Errorf("%s %s: got %+v, want %q", c.tool, c.input, got, c.rule)
 		}
 	}

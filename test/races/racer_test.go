@@ -59,7 +59,7 @@ func race(o order) (t tally, _ error) {
 		actions = actions[:1]
 	}
 	end := time.Now().Add(overtime)
-	more := func(t tally) bool { return t.Tries < o.Tries || !t.live() && time.Now().Before(end) }
+	more := func(t tally) bool { return t.Tries < o.Tries || (!t.live() && time.Now().Before(end)) }
 	return compete(o.Role, flip, more, actions...), nil
 }
 

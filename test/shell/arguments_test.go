@@ -71,7 +71,7 @@ func TestArgumentsMeanWhatTheyMeanToBash(t *testing.T) {
 			{args: []string{"-e"}, stdin: "false\necho after\n"},
 		} {
 			want, got := run(bed, c.stdin, "bash", c.args...), run(bed, c.stdin, "lena-exec", c.args...)
-			if got.Stdout != want.Stdout || got.Status != want.Status || want.Stderr == "" && got.Stderr != "" {
+			if got.Stdout != want.Stdout || got.Status != want.Status || (want.Stderr == "" && got.Stderr != "") {
 				t.Errorf("%q with stdin %q:\n got %+v\nwant %+v", c.args, c.stdin, got, want)
 			}
 		}

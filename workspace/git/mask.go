@@ -58,7 +58,7 @@ func credentialValues(text string) (spans []span) {
 }
 
 func holdsCredential(e Entry) bool {
-	if isBoolean(e.Value) || strings.HasPrefix(e.Value, markStart) && strings.HasSuffix(e.Value, markEnd) {
+	if isBoolean(e.Value) || (strings.HasPrefix(e.Value, markStart) && strings.HasSuffix(e.Value, markEnd)) {
 		return false
 	}
 	if e.Section == "credential" && e.Key == "helper" {
@@ -152,7 +152,7 @@ func keepsSettings(before, after, restored []byte) bool {
 		known[identity(e)] = true
 	}
 	for i, e := range now {
-		if e != written[i] && (!known[identity(e)] || e.Section == "remote" && e.header != written[i].header) {
+		if e != written[i] && (!known[identity(e)] || (e.Section == "remote" && e.header != written[i].header)) {
 			return false
 		}
 	}

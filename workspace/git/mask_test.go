@@ -52,7 +52,7 @@ func TestUnmask(t *testing.T) {
 		{"copies without end", "[github]", strings.Repeat("#://"+mark(2)+"@\n", 150_000) + "[github]", false},
 	} {
 		restored, err := Unmask([]byte(checkoutConfig), []byte(strings.Replace(string(masked), edit.from, edit.to, 1)))
-		if (err == nil) != edit.allowed || edit.allowed && string(restored) != strings.Replace(checkoutConfig, edit.from, edit.to, 1) {
+		if (err == nil) != edit.allowed || (edit.allowed && string(restored) != strings.Replace(checkoutConfig, edit.from, edit.to, 1)) {
 			t.Errorf("%s: got %v and\n%.2000s", edit.name, err, restored)
 		}
 	}

@@ -203,4 +203,4 @@ const spaces = " \t\n\r"
 
 func isSpace(c byte) bool    { return strings.IndexByte(spaces, c) >= 0 }
 func isLetter(c byte) bool   { return 'a' <= c|0x20 && c|0x20 <= 'z' }
-func isNameByte(c byte) bool { return isLetter(c) || '0' <= c && c <= '9' || c == '-' }
+func isNameByte(c byte) bool { return isLetter(c) || ('0' <= c && c <= '9') || c == '-' }

@@ -16,7 +16,7 @@ func (j judge) clientAsks() bool {
 	if j.Session.Nested {
 		return false
 	}
-	return j.client == Claude || j.client == Gemini && geminiIsInteractive(j.Session.Env)
+	return j.client == Claude || (j.client == Gemini && geminiIsInteractive(j.Session.Env))
 }
 
 // geminiIsInteractive repeats Gemini's own test, of which it tells a hook

@@ -15,7 +15,7 @@ func (j *job) editGemini() error {
 	}
 	return j.editSettings(filepath.Join(j.place("GEMINI_CLI_HOME", ""), ".gemini", "settings.json"), func(s *settings) error {
 		disabled := s.find("hooksConfig", "disabled")
-		if !j.undo && (s.literal("hooksConfig", "enabled") == "false" || disabled != nil && strings.Contains(disabled.String(), `"lena-exec"`)) {
+		if !j.undo && (s.literal("hooksConfig", "enabled") == "false" || (disabled != nil && strings.Contains(disabled.String(), `"lena-exec"`))) {
 			return errors.New("hooksConfig switches the hook off, which would leave the file tools unguarded; remove that")
 		}
 		_, err := j.putHook(s, "BeforeTool", hookGroup{".*", []hookHandler{{Name: "lena-exec", Type: "command", Command: j.hookCommand()}}})

@@ -80,7 +80,7 @@ func (j *job) own(path string, mode fs.FileMode, content string) error {
 // deletes the file if it was made here and holds nothing else.
 func (j *job) edit(path string, edit func(before []byte) ([]byte, error)) error {
 	c, err := load(path)
-	if err != nil || c.before == nil && j.undo {
+	if err != nil || (c.before == nil && j.undo) {
 		return err
 	}
 	text, hasBOM := bytes.CutPrefix(c.before, []byte("\ufeff"))

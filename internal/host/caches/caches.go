@@ -67,8 +67,8 @@ func Redirect(paths *workspace.Spec, env []string) []string {
 	var set []string
 	for i, m := range slices.Concat(moves, overrides) {
 		old := environ.Get(env, m.variable)
-		isMovable := filepath.IsAbs(old) && !isWritable(paths, filepath.Clean(old)) || strings.HasPrefix(old, "~")
-		if isMovable || old == "" && i < len(moves) {
+		isMovable := (filepath.IsAbs(old) && !isWritable(paths, filepath.Clean(old))) || strings.HasPrefix(old, "~")
+		if isMovable || (old == "" && i < len(moves)) {
 			set = append(set, m.variable+"="+private+"/"+m.place)
 		}
 	}

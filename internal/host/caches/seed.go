@@ -68,7 +68,7 @@ func seedable(paths *workspace.Spec, source string) string {
 		return ""
 	}
 	source, err := filepath.EvalSymlinks(source)
-	if err != nil || isWritable(paths, source) || !workspace.WithinAny(source, paths.Toolchains) && !workspace.WithinAny(source, paths.System) {
+	if err != nil || isWritable(paths, source) || (!workspace.WithinAny(source, paths.Toolchains) && !workspace.WithinAny(source, paths.System)) {
 		return ""
 	}
 	return source

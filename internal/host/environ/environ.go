@@ -74,7 +74,7 @@ func (s Spec) passes(name, value string) bool {
 		return true
 	}
 	// NODE_* is meant to pass NODE_ENV, not NODE_AUTH_TOKEN.
-	wanted := isBasic(name) || matchesAny(s.Granted, name) || (s.Inherit || matchesAny(s.Allow, name)) && !matchesAny(s.Reserved, name)
+	wanted := isBasic(name) || matchesAny(s.Granted, name) || ((s.Inherit || matchesAny(s.Allow, name)) && !matchesAny(s.Reserved, name))
 	return wanted && !leadsOut(name) && !isCredential(name, value)
 }
 
@@ -93,7 +93,7 @@ func Credentials(env []string, named ...string) []string {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		// A short value, such as a pull request's number, would blot out ordinary text.
-		if isCredential(name, value) || len(value) >= 8 && slices.Contains(named, name) && !isBasic(name) && !isLocation(name, value) {
+		if isCredential(name, value) || (len(value) >= 8 && slices.Contains(named, name) && !isBasic(name) && !isLocation(name, value)) {
 			values = append(values, value)
 		}
 	}

@@ -19,7 +19,7 @@ func closeGitConfigGaps(spec Spec, kept, env []string, withheld map[string]strin
 		key, value := Get(kept, keyName), Get(env, valueName)
 		_, valueWithheld := withheld[valueName]
 		named := slices.Contains(spec.Allow, valueName) || slices.Contains(spec.Granted, valueName)
-		if key == "" || valueWithheld || !named && isCredentialSetting(key) {
+		if key == "" || valueWithheld || (!named && isCredentialSetting(key)) {
 			withheld[keyName], withheld[valueName] = Get(env, keyName), value
 			continue
 		}
@@ -42,5 +42,5 @@ func gitConfigNames(i int) (key, value string) {
 // isCredentialSetting knows http.extraHeader, which is how CI systems pass their token.
 func isCredentialSetting(key string) bool {
 	last := key[strings.LastIndexByte(key, '.')+1:]
-	return strings.EqualFold(last, "extraheader") || !strings.EqualFold(last, "signingkey") && hasCredentialName(last)
+	return strings.EqualFold(last, "extraheader") || (!strings.EqualFold(last, "signingkey") && hasCredentialName(last))
 }

@@ -38,7 +38,7 @@ func leadsOut(name string) bool {
 }
 
 func isCredential(name, value string) bool {
-	return value != "" && (hasCredentialName(name) && !isLocation(name, value) && !isSwitch(value) || audit.LooksLikeCredential(value))
+	return value != "" && ((hasCredentialName(name) && !isLocation(name, value) && !isSwitch(value)) || audit.LooksLikeCredential(value))
 }
 
 // hasCredentialName goes by whole words, so that AUTHOR is not AUTH and TOKENIZERS is not TOKEN.

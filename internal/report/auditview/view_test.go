@@ -134,7 +134,7 @@ func TestLoggedTextStaysText(t *testing.T) {
 		if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
 			t.Errorf("%s can act on a terminal: %q", name, text)
 		}
-		if !strings.Contains(text, "planted") || strings.Contains(text, "\ndecision   allow") && name != "report" {
+		if !strings.Contains(text, "planted") || (strings.Contains(text, "\ndecision   allow") && name != "report") {
 			t.Errorf("%s drops the text, or lets it start a line:\n%s", name, text)
 		}
 		for line := range strings.Lines(text) {
@@ -208,7 +208,7 @@ func TestParseSince(t *testing.T) {
 		"yesterday": "", "-1h": "", "5": "", "d": "",
 	} {
 		got, err := ParseSince(text, now)
-		if (err != nil) != (want == "") || err == nil && got.UTC().Format(time.DateTime) != want {
+		if (err != nil) != (want == "") || (err == nil && got.UTC().Format(time.DateTime) != want) {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}
 	}

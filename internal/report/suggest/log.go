@@ -35,7 +35,7 @@ func FromLog(log *audit.Snapshot, filter audit.Filter, options manifest.Options)
 	needs, foreign := newNeeds(policy), 0
 	chosen := options.Manifest != "" || options.Profile != ""
 	err = each(log, filter, 0, func(v *audit.Invocation) {
-		if s := v.Start; s.Workspace == last.Workspace && (chosen || s.Policy == last.Policy && s.Manifest == last.Manifest) {
+		if s := v.Start; s.Workspace == last.Workspace && (chosen || (s.Policy == last.Policy && s.Manifest == last.Manifest)) {
 			needs.add(v)
 		} else {
 			foreign++

@@ -51,7 +51,7 @@ func judgeNetwork(spec egress.Spec, op, target string) verdict {
 
 	policy, _ := egress.Compile(spec) // Load has checked it
 	if op == "listen" {
-		if !addr.IsValid() || egress.Classify(addr) == egress.Loopback && !addr.IsUnspecified() {
+		if !addr.IsValid() || (egress.Classify(addr) == egress.Loopback && !addr.IsUnspecified()) {
 			if spec.Loopback {
 				return verdict{}
 			}

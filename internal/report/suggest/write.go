@@ -24,7 +24,7 @@ func (s *Suggestion) Manifest() string {
 		for shared < min(len(open), len(keys)) && open[shared] == keys[shared] {
 			shared++
 		}
-		isSwitch := p.Key == keyLoopback || strings.HasPrefix(p.Key, "tools.") && len(keys) == 3 && keys[2] == "allow"
+		isSwitch := p.Key == keyLoopback || (strings.HasPrefix(p.Key, "tools.") && len(keys) == 3 && keys[2] == "allow")
 		for depth := shared; depth < len(keys); depth++ {
 			fmt.Fprintf(&out, "%*s%s:", 2*depth, "", keys[depth])
 			if !isSwitch || depth < len(keys)-1 {

@@ -60,7 +60,7 @@ const (
 
 func (r *request) setTimes(find finder, address uint64, unit precision) error {
 	times, err := r.readTimes(address, unit)
-	if err != nil || times != nil && times[0].Nsec == unix.UTIME_OMIT && times[1].Nsec == unix.UTIME_OMIT {
+	if err != nil || (times != nil && times[0].Nsec == unix.UTIME_OMIT && times[1].Nsec == unix.UTIME_OMIT) {
 		return err
 	}
 	return r.alter("times", find, func(e *workspace.Entry) error { return unix.UtimesNanoAt(e.FD, "", times, unix.AT_EMPTY_PATH) })
@@ -122,7 +122,7 @@ const maxAttributeName, maxAttributeValue = 255, 64 << 10
 
 func (r *request) attributeName() (string, error) {
 	name, err := r.String(r.Args[1], maxAttributeName+1)
-	if errors.Is(err, unix.ENAMETOOLONG) || err == nil && name == "" {
+	if errors.Is(err, unix.ENAMETOOLONG) || (err == nil && name == "") {
 		return "", unix.ERANGE
 	}
 	return name, err

@@ -59,7 +59,7 @@ func (r *request) applyRules(names []string, argvAddress uint64) error {
 		argv[0] = name
 		cwd := procs.Link(r.TID, "cwd")
 		verdict := rules.Judge{Config: b.Rules, Paths: b.Paths, Cwd: cwd}.Exec(argv)
-		if verdict.Decision == rules.Deny || verdict.Decision == rules.Ask && !b.Approved(&verdict.Finding, argv, cwd) {
+		if verdict.Decision == rules.Deny || (verdict.Decision == rules.Ask && !b.Approved(&verdict.Finding, argv, cwd)) {
 			r.refuse("exec", name, verdict.Rule, verdict.What, verdict.Hint, false)
 			return unix.EACCES
 		}

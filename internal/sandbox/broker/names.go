@@ -98,7 +98,7 @@ func (r *request) mknod(t target, mode uint32) error {
 // checkMode refuses a file that would run with its owner's rights outside.
 func (r *request) checkMode(e *workspace.Entry, mode uint32) error {
 	const setgidProgram = unix.S_ISGID | unix.S_IXGRP
-	if e.IsDir() || mode&unix.S_ISUID == 0 && mode&setgidProgram != setgidProgram {
+	if e.IsDir() || (mode&unix.S_ISUID == 0 && mode&setgidProgram != setgidProgram) {
 		return nil
 	}
 	r.refuse("chmod", e.Path, rules.Privileged, "making "+e.Path+" setuid or setgid", "use a plain mode such as 755", false)
@@ -222,7 +222,7 @@ func (r *request) rename(from, to target, flags uint) error {
 		}
 		defer e.Close()
 		switch {
-		case isDots(source) || isDots(e) && flags != unix.RENAME_NOREPLACE:
+		case isDots(source) || (isDots(e) && flags != unix.RENAME_NOREPLACE):
 			return unix.EBUSY
 		case isDots(e):
 			return unix.EEXIST
@@ -262,7 +262,7 @@ func (r *request) move(source, e *workspace.Entry, flags uint) error {
 	default:
 		return r.deny("rename", denial)
 	}
-	if err != nil || e.Exists() && e.Stat.Ino == source.Stat.Ino {
+	if err != nil || (e.Exists() && e.Stat.Ino == source.Stat.Ino) {
 		return err
 	}
 	b.Paths.Release(source)

@@ -25,12 +25,12 @@ func (r *request) aimAtProcess(name string) error {
 			return errContinue
 		}
 	case "setpriority", "ioprio_set":
-		oneProcess := name == "setpriority" && pid == unix.PRIO_PROCESS || name == "ioprio_set" && pid == 1
+		oneProcess := (name == "setpriority" && pid == unix.PRIO_PROCESS) || (name == "ioprio_set" && pid == 1)
 		if pid = r.Int(1); !oneProcess {
 			pid = -1
 		}
 	}
-	if pid == r.TID || name == "tgkill" && unix.Tgkill(pid, r.TID, 0) == nil {
+	if pid == r.TID || (name == "tgkill" && unix.Tgkill(pid, r.TID, 0) == nil) {
 		return errContinue // at itself, as Go's runtime does all the time
 	}
 	if _, err := r.reach(name, pid); err != nil {
@@ -79,7 +79,7 @@ func (r *request) killMany(pid int, signal unix.Signal) error {
 	var targets []int
 	strangers := false
 	procs.All(func(p procs.Process) {
-		if pid != -1 && p.Group != group || pid == -1 && p.PID == r.Process() {
+		if (pid != -1 && p.Group != group) || (pid == -1 && p.PID == r.Process()) {
 			return
 		}
 		// The caller's own group is the agent's, and so that of other calls too.

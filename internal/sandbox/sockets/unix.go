@@ -74,7 +74,7 @@ func (b *Broker) findUnix(c *seccomp.Call, to address, kind int) (unixPeer, erro
 	switch peer.own = b.claims.has(peer.key); {
 	case err != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK:
 		err = unix.ECONNREFUSED
-	case rules.IsEngineSocket(path) || !peer.own && b.isEngineFile(peer.key):
+	case rules.IsEngineSocket(path) || (!peer.own && b.isEngineFile(peer.key)):
 		err = b.refuseEngine(c, to.name)
 	case peer.own || b.listsSocket(path):
 	case isLeftOver(peer.via):

@@ -32,7 +32,7 @@ func Early() (Supervisor, bool) {
 func runsCommand(argv []string) bool {
 	for i := 1; i < len(argv); i++ {
 		switch word := argv[i]; {
-		case word == "--" || len(word) > 1 && word[0] == '-' && word[1] != '-' && word != "-h":
+		case word == "--" || (len(word) > 1 && word[0] == '-' && word[1] != '-' && word != "-h"):
 			return true
 		case len(word) < 2 || word[0] != '-':
 			return false
