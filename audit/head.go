@@ -47,7 +47,10 @@ func ParseHead(text string) (Head, error) {
 	seq, err := strconv.ParseUint(number, 10, 63)
 	hash, ok := parseHash([]byte(digits))
 	if err != nil || !ok {
-		return Head{}, fmt.Errorf("%q is no head: expected NUMBER:HASH, as `lena-exec audit verify` prints it", shorten(word, 100))
+		return Head{}, fmt.Errorf(
+			"%q is no head: expected NUMBER:HASH, as `lena-exec audit verify` prints it",
+			shorten(word, 100),
+		)
 	}
 	return Head{seq, hash}, nil
 }

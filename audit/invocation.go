@@ -92,10 +92,18 @@ func (v *Invocation) Denials() (denials []CountedDenial) {
 		denials = append(denials, counted)
 	}
 	for _, r := range repeats {
-		denials = append(denials, CountedDenial{Record{
-			Time: v.Records[len(v.Records)-1].Time, Event: EventDenial, Op: r.Op, Target: r.Target, Rule: r.Rule, Program: r.Program,
-			Quiet: probes[Denial{Op: r.Op, Rule: r.Rule}],
-		}, r.Count})
+		denials = append(denials, CountedDenial{
+			Record{
+				Time:    v.Records[len(v.Records)-1].Time,
+				Event:   EventDenial,
+				Op:      r.Op,
+				Target:  r.Target,
+				Rule:    r.Rule,
+				Program: r.Program,
+				Quiet:   probes[Denial{Op: r.Op, Rule: r.Rule}],
+			},
+			r.Count,
+		})
 	}
 	return denials
 }

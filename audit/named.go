@@ -14,9 +14,27 @@ const (
 
 // secretEndings are compared without letter case, "-" and "_".
 var secretEndings = [...]string{
-	"password", "passwd", "passphrase", "secret", "token", "credential", "credentials", "authorization", "cookie",
-	"apikey", "accesskey", "secretkey", "privatekey", "accountkey", "signingkey", "encryptionkey", "masterkey", "subscriptionkey", "authkey",
-	"amzsignature", "oauth2bearer",
+	"password",
+	"passwd",
+	"passphrase",
+	"secret",
+	"token",
+	"credential",
+	"credentials",
+	"authorization",
+	"cookie",
+	"apikey",
+	"accesskey",
+	"secretkey",
+	"privatekey",
+	"accountkey",
+	"signingkey",
+	"encryptionkey",
+	"masterkey",
+	"subscriptionkey",
+	"authkey",
+	"amzsignature",
+	"oauth2bearer",
 }
 
 func kindOfName(name string) nameKind {
@@ -95,16 +113,20 @@ func (s *search) named(start, end int) {
 		s.value(end+1, isLiteral)
 		return
 	}
-	if (word == "PASSWORD" || (word == "BY" && strings.HasSuffix(s.text[:start], "IDENTIFIED "))) && strings.HasPrefix(s.text[end:], " '") { // SQL
+	if (word == "PASSWORD" || (word == "BY" && strings.HasSuffix(s.text[:start], "IDENTIFIED "))) &&
+		strings.HasPrefix(s.text[end:], " '") { // SQL
 		s.value(end+1, isLiteral)
 		return
 	}
-	if next == '=' && strings.HasSuffix(word, "_KEY") && !strings.Contains(word, "CACHE") && !strings.Contains(word, "PUBLIC") && kindOfName(word) == plainName {
+	if next == '=' && strings.HasSuffix(word, "_KEY") && !strings.Contains(word, "CACHE") &&
+		!strings.Contains(word, "PUBLIC") &&
+		kindOfName(word) == plainName {
 		s.value(end+1, func(value string) bool { return len(value) >= 2*minDistinctive && looksGenerated(value) })
 		return
 	}
 	kind := kindOfName(word)
-	if kind == plainName || (byteAt(s.text, start-1) == '/' && next != '=') || byteAt(s.text, start-1) == '$' || strings.HasSuffix(s.text[:start], "${") {
+	if kind == plainName || (byteAt(s.text, start-1) == '/' && next != '=') || byteAt(s.text, start-1) == '$' ||
+		strings.HasSuffix(s.text[:start], "${") {
 		return // "/etc/passwd: denied" and "${TOKEN:-}" assign nothing
 	}
 	quoted := s.skip(end, `\"'`)

@@ -46,7 +46,8 @@ func differs(peeked []byte, wanted string) bool {
 }
 
 func mayRefuse(line []byte) bool {
-	return bytes.Contains(line, []byte(`"deny"`)) || bytes.Contains(line, []byte(`"ask"`)) || bytes.Contains(line, []byte(`"denial"`))
+	return bytes.Contains(line, []byte(`"deny"`)) || bytes.Contains(line, []byte(`"ask"`)) ||
+		bytes.Contains(line, []byte(`"denial"`))
 }
 
 // Selection is some invocations of a Snapshot. It holds only where their
@@ -77,7 +78,10 @@ func (s *Snapshot) Select(filter Filter, limit int) (*Selection, error) {
 	}
 	// What is left has lost its start.
 	orphans := slices.SortedFunc(maps.Values(search.waiting), func(a, b partial) int {
-		return cmp.Or(cmp.Compare(b.extents[0].part, a.extents[0].part), cmp.Compare(b.extents[0].offset, a.extents[0].offset))
+		return cmp.Or(
+			cmp.Compare(b.extents[0].part, a.extents[0].part),
+			cmp.Compare(b.extents[0].offset, a.extents[0].offset),
+		)
 	})
 	for _, orphan := range orphans {
 		if err := search.consider(orphan.extents); err != nil {
@@ -200,7 +204,8 @@ func (s *selector) take(line []byte, at extent) error {
 func (s *selector) consider(extents []extent) error {
 	if s.filter != (Filter{}) {
 		v, err := s.load(extents)
-		if v == nil || !s.filter.admits(&v.Start.Record) || (s.filter.Denied && !slices.ContainsFunc(v.Records, (*Stored).refuses)) {
+		if v == nil || !s.filter.admits(&v.Start.Record) ||
+			(s.filter.Denied && !slices.ContainsFunc(v.Records, (*Stored).refuses)) {
 			return err
 		}
 	}

@@ -10,17 +10,55 @@ type tokenShape struct {
 }
 
 var tokenShapes = [...]tokenShape{
-	{"ghp_", 20, ""}, {"gho_", 20, ""}, {"ghu_", 20, ""}, {"ghs_", 20, ""}, {"ghr_", 20, ""}, // GitHub
+	{"ghp_", 20, ""},
+	{"gho_", 20, ""},
+	{"ghu_", 20, ""},
+	{"ghs_", 20, ""},
+	{"ghr_", 20, ""}, // GitHub
 	{"github_pat_", 20, "_"},
-	{"glpat-", 16, "_-."}, {"glrt-", 16, "_-."}, {"gldt-", 16, "_-"}, {"glptt-", 16, "_-"}, // GitLab
-	{"xoxb-", 10, "-"}, {"xoxp-", 10, "-"}, {"xoxa-", 10, "-"}, {"xoxr-", 10, "-"}, {"xoxs-", 10, "-"}, {"xapp-", 10, "-"}, // Slack
+	{"glpat-", 16, "_-."},
+	{"glrt-", 16, "_-."},
+	{"gldt-", 16, "_-"},
+	{"glptt-", 16, "_-"}, // GitLab
+	{
+		"xoxb-",
+		10,
+		"-",
+	},
+	{"xoxp-", 10, "-"},
+	{"xoxa-", 10, "-"},
+	{"xoxr-", 10, "-"},
+	{"xoxs-", 10, "-"},
+	{"xapp-", 10, "-"}, // Slack
 	{"hooks.slack.com/services/", 20, "/"},
-	{"sk-ant-", 16, "_-"}, {"sk-proj-", 16, "_-"}, {"sk-", 20, "_-"}, {"gsk_", 40, ""}, {"xai-", 40, ""}, // model APIs
-	{"hf_", 30, ""},                                                                                               // Hugging Face
-	{"sk_live_", 16, ""}, {"sk_test_", 16, ""}, {"rk_live_", 16, ""}, {"rk_test_", 16, ""}, {"whsec_", 24, "+/="}, // Stripe
-	{"AKIA", 16, ""}, {"ASIA", 16, ""}, // AWS
-	{"AIza", 30, "_-"}, {"ya29.", 20, "_-."}, {"GOCSPX-", 20, "_-"}, // Google
-	{"npm_", 30, ""}, {"pypi-Ag", 30, "_-"}, {"rubygems_", 40, ""}, {"dckr_pat_", 20, "_-"}, // package registries
+	{"sk-ant-", 16, "_-"},
+	{"sk-proj-", 16, "_-"},
+	{"sk-", 20, "_-"},
+	{"gsk_", 40, ""},
+	{"xai-", 40, ""}, // model APIs
+	{
+		"hf_",
+		30,
+		"",
+	}, // Hugging Face
+	{
+		"sk_live_",
+		16,
+		"",
+	},
+	{"sk_test_", 16, ""},
+	{"rk_live_", 16, ""},
+	{"rk_test_", 16, ""},
+	{"whsec_", 24, "+/="}, // Stripe
+	{"AKIA", 16, ""},
+	{"ASIA", 16, ""}, // AWS
+	{"AIza", 30, "_-"},
+	{"ya29.", 20, "_-."},
+	{"GOCSPX-", 20, "_-"}, // Google
+	{"npm_", 30, ""},
+	{"pypi-Ag", 30, "_-"},
+	{"rubygems_", 40, ""},
+	{"dckr_pat_", 20, "_-"},      // package registries
 	{"dop_v1_", 40, ""},          // DigitalOcean
 	{"SG.", 40, "_-."},           // SendGrid
 	{"shpat_", 30, ""},           // Shopify
@@ -95,7 +133,11 @@ func (s *search) token(start int) {
 		}
 		rest := text[len(shape.prefix):]
 		// A token shows its nature early; only then is it followed to its end.
-		if sample := leading(rest[:min(len(rest), 128)], shape.extra); len(sample) < shape.min || !shape.accepts(sample, byteAt(s.text, start-1)) {
+		if sample := leading(
+			rest[:min(len(rest), 128)],
+			shape.extra,
+		); len(sample) < shape.min ||
+			!shape.accepts(sample, byteAt(s.text, start-1)) {
 			continue
 		}
 		s.shapeEnd = start + len(shape.prefix) + len(strings.TrimRight(leading(rest, shape.extra), "."))

@@ -18,7 +18,11 @@ const judged = "git status && grep -rn TODO src | head -20"
 func check(l *lab) ([]line, error) { return overEmptyProgram(l, "", "check", "--", judged) }
 
 func hook(l *lab) ([]line, error) {
-	event := fmt.Sprintf(`{"session_id":"bench","cwd":%q,"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":%q}}`, l.projectDir, judged)
+	event := fmt.Sprintf(
+		`{"session_id":"bench","cwd":%q,"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":%q}}`,
+		l.projectDir,
+		judged,
+	)
 	return overEmptyProgram(l, event, "hook", "claude")
 }
 

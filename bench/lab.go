@@ -35,7 +35,10 @@ func newLab(dir, binary string, budget time.Duration, withRivals bool) (*lab, er
 	}
 	l := &lab{dir: dir, home: filepath.Join(dir, "home"), binary: filepath.Join(dir, "bin/lena-exec"), budget: budget}
 	// The log and state of an earlier run go; the compilers' caches stay.
-	if err := errors.Join(os.RemoveAll(filepath.Join(l.home, ".local")), os.MkdirAll(filepath.Join(l.home, ".cache"), 0o755)); err != nil {
+	if err := errors.Join(
+		os.RemoveAll(filepath.Join(l.home, ".local")),
+		os.MkdirAll(filepath.Join(l.home, ".cache"), 0o755),
+	); err != nil {
 		return nil, err
 	}
 	if _, err := timed(exec.Command("install", "-D", binary, l.binary)); err != nil {

@@ -29,9 +29,17 @@ func run() error {
 		return err
 	}
 	binary := flag.String("binary", "bin/lena-exec", "the lena-exec to time")
-	dir := flag.String("dir", filepath.Join(cache, "lena-exec-bench"), "where trees and rivals are kept between runs; no temp directory")
+	dir := flag.String(
+		"dir",
+		filepath.Join(cache, "lena-exec-bench"),
+		"where trees and rivals are kept between runs; no temp directory",
+	)
 	budget := flag.Duration("time", time.Second, "the least time that each contender gets in a row")
-	rivals := flag.Bool("rivals", true, "install and time Codex's sandbox and sandbox-runtime, which take most of the time")
+	rivals := flag.Bool(
+		"rivals",
+		true,
+		"install and time Codex's sandbox and sandbox-runtime, which take most of the time",
+	)
 	flag.Parse()
 
 	chosen, err := choose(flag.Args())

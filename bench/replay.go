@@ -10,7 +10,16 @@ import (
 // and none writes to .git, which Codex forbids.
 func replayScripts() (scripts []string) {
 	for i := range 5 {
-		module, test, source := fmt.Sprintf("app/part%d.py", i), fmt.Sprint("tests.test_part", i), fmt.Sprintf("src/part%d.c", i)
+		module, test, source := fmt.Sprintf(
+			"app/part%d.py",
+			i,
+		), fmt.Sprint(
+			"tests.test_part",
+			i,
+		), fmt.Sprintf(
+			"src/part%d.c",
+			i,
+		)
 		scripts = append(scripts,
 			"ls -la",
 			"cat README.md",
@@ -55,5 +64,13 @@ func replay(l *lab) ([]line, error) {
 			totals[i] += figure
 		}
 	}
-	return linesOf(totals, []entry{{name: l.bare.name}, {name: l.bubblewrap.name}, {name: l.codex.name, target: 0.5}, {name: l.srt.name, target: 0.1}}), nil
+	return linesOf(
+		totals,
+		[]entry{
+			{name: l.bare.name},
+			{name: l.bubblewrap.name},
+			{name: l.codex.name, target: 0.5},
+			{name: l.srt.name, target: 0.1},
+		},
+	), nil
 }

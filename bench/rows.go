@@ -24,7 +24,13 @@ func rows() []row {
 		{"large-tree", "`" + simpleCommand + "` among 300,000 files", largeTree},
 		{"large-log", "`" + simpleCommand + "` with a log of 1 GB", largeLog},
 		{"replay", "100 mixed commands", replay},
-		overBare("python", "Python with six imports", (*lab).project, 1.15, `python3 -c 'import argparse, json, logging, pathlib, re, subprocess'`),
+		overBare(
+			"python",
+			"Python with six imports",
+			(*lab).project,
+			1.15,
+			`python3 -c 'import argparse, json, logging, pathlib, re, subprocess'`,
+		),
 		overBare("c", "compile and link one C file", (*lab).project, 1.3, "cc -O2 -o build/hello src/main.c"),
 		overBare("go-build", "`go build` after an edit", (*lab).project, 1.15,
 			`echo "package main; const stamp = $SRANDOM" >cmd/stamp.go && go build -o build/cmd ./cmd`),
@@ -46,7 +52,10 @@ func (l *lab) entry(s sandbox, workspace, script string, target float64, statuse
 }
 
 // in measures with the path of a fixture.
-func in(fixture func(*lab) (string, error), measure func(l *lab, workspace string) ([]line, error)) func(*lab) ([]line, error) {
+func in(
+	fixture func(*lab) (string, error),
+	measure func(l *lab, workspace string) ([]line, error),
+) func(*lab) ([]line, error) {
 	return func(l *lab) ([]line, error) {
 		workspace, err := fixture(l)
 		if err != nil {
@@ -59,14 +68,23 @@ func in(fixture func(*lab) (string, error), measure func(l *lab, workspace strin
 func startUp(name, script string, overBubblewrap float64) row {
 	return row{name, "`" + script + "`", func(l *lab) ([]line, error) {
 		dir := l.projectDir
-		return l.compare(l.run(l.lena, dir, script), l.entry(l.bare, dir, script, 0), l.entry(l.bubblewrap, dir, script, overBubblewrap),
-			l.entry(l.codex, dir, script, 0), l.entry(l.srt, dir, script, 0))
+		return l.compare(
+			l.run(l.lena, dir, script),
+			l.entry(l.bare, dir, script, 0),
+			l.entry(l.bubblewrap, dir, script, overBubblewrap),
+			l.entry(l.codex, dir, script, 0),
+			l.entry(l.srt, dir, script, 0),
+		)
 	}}
 }
 
 func overBare(name, work string, fixture func(*lab) (string, error), target float64, script string) row {
 	return row{name, work, in(fixture, func(l *lab, dir string) ([]line, error) {
-		return l.compare(l.run(l.lena, dir, script), l.entry(l.bare, dir, script, target), l.entry(l.bubblewrap, dir, script, 0))
+		return l.compare(
+			l.run(l.lena, dir, script),
+			l.entry(l.bare, dir, script, target),
+			l.entry(l.bubblewrap, dir, script, 0),
+		)
 	})}
 }
 
@@ -83,8 +101,18 @@ func largeTree(l *lab) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.compare(l.run(l.lena, dir, simpleCommand), entry{"itself in the small tree", l.run(l.lena, l.projectDir, simpleCommand), 1.05},
-		l.entry(l.bubblewrap, dir, simpleCommand, 0.8), l.entry(l.codex, dir, simpleCommand, 0), l.entry(l.srt, dir, simpleCommand, 0))
+	return l.compare(
+		l.run(l.lena, dir, simpleCommand),
+		entry{"itself in the small tree", l.run(l.lena, l.projectDir, simpleCommand), 1.05},
+		l.entry(
+			l.bubblewrap,
+			dir,
+			simpleCommand,
+			0.8,
+		),
+		l.entry(l.codex, dir, simpleCommand, 0),
+		l.entry(l.srt, dir, simpleCommand, 0),
+	)
 }
 
 func largeLog(l *lab) ([]line, error) {
@@ -109,8 +137,15 @@ func largeLog(l *lab) ([]line, error) {
 // parallelBuild shows whether the broker takes away what more cores give.
 func parallelBuild(l *lab) ([]line, error) {
 	serial, parallel := "make -sB -j1", fmt.Sprint("make -sB -j", runtime.NumCPU())
-	lines, err := l.compare(l.run(l.lena, l.projectDir, parallel), l.entry(l.bare, l.projectDir, parallel, 1.3),
-		entry{name: "itself with one job", sample: l.run(l.lena, l.projectDir, serial)}, l.entry(l.bare, l.projectDir, serial, 0))
+	lines, err := l.compare(
+		l.run(l.lena, l.projectDir, parallel),
+		l.entry(l.bare, l.projectDir, parallel, 1.3),
+		entry{
+			name:   "itself with one job",
+			sample: l.run(l.lena, l.projectDir, serial),
+		},
+		l.entry(l.bare, l.projectDir, serial, 0),
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -81,7 +81,13 @@ func (in *interpreter) replaced(args []string, mark, item string) []string {
 }
 
 func (in *interpreter) parallel(c *Command) {
-	a := Grammar{Short: "jnNLPSaIdC", Long: "jobs max-args sshlogin colsep joblog results delay timeout halt", InOrder: true}.Parse(c.Args)
+	a := Grammar{
+		Short:   "jnNLPSaIdC",
+		Long:    "jobs max-args sshlogin colsep joblog results delay timeout halt",
+		InOrder: true,
+	}.Parse(
+		c.Args,
+	)
 	template, items := a.Operands, lines(in.contents(in.fds[0]))
 	if at := slices.Index(template, ":::"); at >= 0 {
 		template, items = template[:at], template[at+1:]

@@ -56,7 +56,10 @@ func (in *interpreter) builtin(c *Command) (result outcome) {
 		}
 		return in.compare(c.Args)
 	case "exit", "return", "continue", "break":
-		return outcome{exits: c.Name == "exit" || in.branches > 0 || in.conditions > 0, fails: len(c.Args) > 0 && c.Args[0] != "0"}
+		return outcome{
+			exits: c.Name == "exit" || in.branches > 0 || in.conditions > 0,
+			fails: len(c.Args) > 0 && c.Args[0] != "0",
+		}
 	case "false":
 		return outcome{fails: true}
 	default:

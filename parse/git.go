@@ -33,7 +33,8 @@ func (in *interpreter) git(c *Command) {
 	}
 	switch verb {
 	case "rev-parse":
-		if top := in.start.WorkTree; len(args) == 1 && top != "" && in.dir() == in.start.Dir && OneOf(args[0], "--show-toplevel --git-dir") {
+		if top := in.start.WorkTree; len(args) == 1 && top != "" && in.dir() == in.start.Dir &&
+			OneOf(args[0], "--show-toplevel --git-dir") {
 			if args[0] == "--git-dir" {
 				top += "/.git"
 			}

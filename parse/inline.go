@@ -157,8 +157,14 @@ func (r *reading) sourceNamed(name string, hasURL bool) string {
 	lower := strings.ToLower(name)
 	last := lastName(lower)
 	switch {
-	case strings.Contains(lower, "stdin"), OneOf(name, "input raw_input gets readline ARGF ARGF.read io.read io.lines $input $argn"),
-		strings.HasPrefix(name, "fileinput."), name == "$_" || (name == "$" && r.name == ruby), r.name == awk && name[0] == '$':
+	case strings.Contains(lower, "stdin"),
+		OneOf(name, "input raw_input gets readline ARGF ARGF.read io.read io.lines $input $argn"),
+		strings.HasPrefix(
+			name,
+			"fileinput.",
+		),
+		name == "$_" || (name == "$" && r.name == ruby),
+		r.name == awk && name[0] == '$':
 		return r.input
 	case strings.Contains(lower, "argv"):
 		return r.arguments
@@ -196,7 +202,8 @@ func (r *reading) bind(tokens []token, traces string) {
 		return tokens[i]
 	}
 	saves := slices.ContainsFunc(tokens, func(t token) bool {
-		return t.kind == identifier && OneOf(lastName(t.text), "urlretrieve getstore write writeFileSync write_text write_bytes file_put_contents")
+		return t.kind == identifier &&
+			OneOf(lastName(t.text), "urlretrieve getstore write writeFileSync write_text write_bytes file_put_contents")
 	})
 	for i, t := range tokens {
 		before, after := at(i-1), at(i+1)
@@ -206,9 +213,15 @@ func (r *reading) bind(tokens []token, traces string) {
 		case t.kind != identifier:
 		case after.is("=") && (at(i+2).kind == literal || (at(i+2).is("[") && at(i+3).kind == literal)):
 			// A fixed command or expression, with data in it.
-		case after.is("=") && !before.is(",") && !before.is("("), after.is("+="), after.is(".="), after.is(":="), after.is("=>"),
-			after.is(")") && (at(i+2).is("=>") || at(i-2).text == "function"), before.is("|") && after.is("|"),
-			before.kind == identifier && OneOf(before.text, "for as"), r.name == javascript && after.text == "of":
+		case after.is("=") && !before.is(",") && !before.is("("),
+			after.is("+="),
+			after.is(".="),
+			after.is(":="),
+			after.is("=>"),
+			after.is(")") && (at(i+2).is("=>") || at(i-2).text == "function"),
+			before.is("|") && after.is("|"),
+			before.kind == identifier && OneOf(before.text, "for as"),
+			r.name == javascript && after.text == "of":
 			r.names[t.text] = traces
 		}
 	}

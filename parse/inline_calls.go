@@ -9,8 +9,22 @@ import (
 // runsCode reports whether a function runs its first argument as code.
 func (r *reading) runsCode(name string) bool {
 	switch name {
-	case "eval", "Function", "execfile", "builtins.exec", "__builtins__.exec", "pickle.load", "pickle.loads", "marshal.loads",
-		"Marshal.load", "Kernel.eval", "global.eval", "globalThis.eval", "vm.Script", "create_function", "loadstring", "dofile":
+	case "eval",
+		"Function",
+		"execfile",
+		"builtins.exec",
+		"__builtins__.exec",
+		"pickle.load",
+		"pickle.loads",
+		"marshal.loads",
+		"Marshal.load",
+		"Kernel.eval",
+		"global.eval",
+		"globalThis.eval",
+		"vm.Script",
+		"create_function",
+		"loadstring",
+		"dofile":
 		return true
 	case "exec":
 		return r.name == python
@@ -28,7 +42,8 @@ func (r *reading) runsCommand(name string) bool {
 	if OneOf(name, "exec cp.exec .exec spawn cp.spawn .spawn") {
 		return r.name != python && (r.name != javascript || r.children)
 	}
-	return strings.HasPrefix(name, "subprocess.") || strings.HasPrefix(name, "os.exec") || OneOf(name, "pty.spawn child_process.exec") ||
+	return strings.HasPrefix(name, "subprocess.") || strings.HasPrefix(name, "os.exec") ||
+		OneOf(name, "pty.spawn child_process.exec") ||
 		(name != "platform.system" &&
 			OneOf(lastName(name), "system popen Popen check_output check_call getoutput execSync spawnSync execFileSync shell_exec passthru"))
 }
@@ -49,8 +64,11 @@ func (r *reading) call(tokens []token, at int, traces string, hasURL bool) {
 	case removes:
 		r.remove(args)
 	case r.runsCommand(name):
-		if rest := tokens[min(at+4, len(tokens)):]; len(args) == 1 && len(rest) > 1 && rest[0].is("[") && r.name == javascript {
-			list := r.firstArgument(slices.Concat([]token{{punctuation, "("}}, rest[:min(len(rest), 64)])) // spawn("sh", ["-c", ...])
+		if rest := tokens[min(at+4, len(tokens)):]; len(args) == 1 && len(rest) > 1 && rest[0].is("[") &&
+			r.name == javascript {
+			list := r.firstArgument(
+				slices.Concat([]token{{punctuation, "("}}, rest[:min(len(rest), 64)]),
+			) // spawn("sh", ["-c", ...])
 			args = slices.Concat(args, []token{{punctuation, ","}}, list[1:max(len(list)-1, 1)])
 		}
 		r.command(args, traces)

@@ -33,19 +33,41 @@ func languageOf(program string) (l language, ok bool) {
 		l = language{name: python, Grammar: Grammar{Short: "cmWXQ"}, inline: "-c", inert: "-V -h"}
 	case "node", "nodejs", "bun", "tsx", "ts-node", "zx", "qjs", "deno":
 		l = language{
-			name: javascript, Grammar: Grammar{Short: "erC", Long: "eval require import loader input-type env-file conditions config"},
-			inline: "-e --eval", file: "-r --require --import", inert: "-v -c --check --test", needsName: name == "bun",
+			name:      javascript,
+			Grammar:   Grammar{Short: "erC", Long: "eval require import loader input-type env-file conditions config"},
+			inline:    "-e --eval",
+			file:      "-r --require --import",
+			inert:     "-v -c --check --test",
+			needsName: name == "bun",
 		}
 	case "perl":
-		l = language{name: perl, Grammar: Grammar{Short: "eEI", Attached: "MmiFxCdDV"}, inline: "-e -E", inert: "-v -V -c", loops: "-n -p"}
+		l = language{
+			name:    perl,
+			Grammar: Grammar{Short: "eEI", Attached: "MmiFxCdDV"},
+			inline:  "-e -E",
+			inert:   "-v -V -c",
+			loops:   "-n -p",
+		}
 	case "ruby", "jruby", "irb":
-		l = language{name: ruby, Grammar: Grammar{Short: "erICE", Attached: "iFxW"}, inline: "-e", file: "-r", inert: "-c", loops: "-n -p"}
+		l = language{
+			name:    ruby,
+			Grammar: Grammar{Short: "erICE", Attached: "iFxW"},
+			inline:  "-e",
+			file:    "-r",
+			inert:   "-c",
+			loops:   "-n -p",
+		}
 	case "php":
 		l = language{name: php, Grammar: Grammar{Short: "rRfdcSt"}, inline: "-r -R", file: "-f", inert: "-v -l -S -m -i"}
 	case "lua", "luajit":
 		l = language{name: "lua", Grammar: Grammar{Short: "el"}, inline: "-e", inert: "-v"}
 	case "awk", "gawk", "mawk", "nawk":
-		l = language{name: awk, Grammar: Grammar{Short: "Fvfei", Long: "field-separator assign file source"}, inline: "-e --source", file: "-f --file"}
+		l = language{
+			name:    awk,
+			Grammar: Grammar{Short: "Fvfei", Long: "field-separator assign file source"},
+			inline:  "-e --source",
+			file:    "-f --file",
+		}
 	case "pwsh", "powershell":
 		l = language{name: powershell}
 	case "Rscript", "R", "julia", "tclsh", "wish", "expect", "guile", "racket", "groovy", "elixir", "osascript", "swift",
@@ -134,13 +156,20 @@ func (l *language) arguments(c *Command) Arguments {
 		}
 		return Arguments{}
 	case "java":
-		at := slices.IndexFunc(args, func(word string) bool { return strings.HasSuffix(word, ".jar") || strings.HasSuffix(word, ".java") })
+		at := slices.IndexFunc(
+			args,
+			func(word string) bool { return strings.HasSuffix(word, ".jar") || strings.HasSuffix(word, ".java") },
+		)
 		if at < 0 {
 			return Arguments{}
 		}
 		return Arguments{Operands: args[at:]}
 	case python: // -c and -m end the options
-		if at := slices.IndexFunc(args, func(word string) bool { return word == "-c" || word == "-m" }); at >= 0 && at+2 < len(args) {
+		if at := slices.IndexFunc(
+			args,
+			func(word string) bool { return word == "-c" || word == "-m" },
+		); at >= 0 &&
+			at+2 < len(args) {
 			if a := l.Parse(args[:at+2]); len(a.Operands) == 0 {
 				a.Operands = args[at+2:]
 				return a

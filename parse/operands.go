@@ -54,7 +54,10 @@ func fileProgramFor(name string) (p fileProgram, ok bool) {
 			p.Grammar = values("socN", "separator output-separator")
 		}
 	case "sort":
-		p = fileProgram{Grammar: values("ktoST", "key field-separator output temporary-directory buffer-size"), writes: "-o --output"}
+		p = fileProgram{
+			Grammar: values("ktoST", "key field-separator output temporary-directory buffer-size"),
+			writes:  "-o --output",
+		}
 	case "shuf":
 		p = fileProgram{Grammar: values("nio", "head-count input-range output"), writes: "-o --output", inert: "-e --echo"}
 	case "iconv":
@@ -63,14 +66,25 @@ func fileProgramFor(name string) (p fileProgram, ok bool) {
 		p.Grammar = values("xXIFLCUWS", "exclude exclude-from label ignore-matching-lines")
 	case "grep", "egrep", "fgrep", "zgrep":
 		p = fileProgram{
-			Grammar:  values("efmABCdD", "regexp file include exclude exclude-dir exclude-from max-count context after-context before-context label"),
-			scripted: "-e -f --regexp --file", reads: "-f --file", recursive: "-r -R --recursive",
+			Grammar: values(
+				"efmABCdD",
+				"regexp file include exclude exclude-dir exclude-from max-count context after-context before-context label",
+			),
+			scripted:  "-e -f --regexp --file",
+			reads:     "-f --file",
+			recursive: "-r -R --recursive",
 		}
 	case "rg", "ag", "ack":
 		p = fileProgram{
-			Grammar: values("efgmtTABCMjrEdG", "regexp file glob iglob type type-not type-add max-count context after-context before-context "+
-				"replace max-depth max-columns color colors sort sortr ignore ignore-dir ignore-file encoding threads max-filesize pre"),
-			scripted: "-e -f --regexp --file", reads: "-f --file", recursive: "always", inert: "--files",
+			Grammar: values(
+				"efgmtTABCMjrEdG",
+				"regexp file glob iglob type type-not type-add max-count context after-context before-context "+
+					"replace max-depth max-columns color colors sort sortr ignore ignore-dir ignore-file encoding threads max-filesize pre",
+			),
+			scripted:  "-e -f --regexp --file",
+			reads:     "-f --file",
+			recursive: "always",
+			inert:     "--files",
 		}
 	case "sed", "gsed":
 		p = fileProgram{
@@ -78,7 +92,11 @@ func fileProgramFor(name string) (p fileProgram, ok bool) {
 			scripted: "-e -f --expression --file", reads: "-f --file", inPlace: "-i --in-place",
 		}
 	case "jq", "gojq", "yq":
-		p = fileProgram{Grammar: values("fLopI", "from-file indent"), scripted: "-f --from-file", inert: "--args --jsonargs -n --null-input"}
+		p = fileProgram{
+			Grammar:  values("fLopI", "from-file indent"),
+			scripted: "-f --from-file",
+			inert:    "--args --jsonargs -n --null-input",
+		}
 	case "touch", "truncate":
 		p = fileProgram{Grammar: values("rdts", "reference date size"), access: Write}
 	case "sqlite3":
@@ -145,7 +163,11 @@ func (in *interpreter) useOperands(c *Command, p fileProgram) string {
 	}
 	traces := in.tracesOf(files)
 	in.uses(c, Read, a.Values(p.reads)...)
-	if script := cmp.Or(a.Value("-e"), a.Operand(0)); c.Name == "sed" && (script == "e" || script == "s/.*/&/e" || script == "s/^//e") {
+	if script := cmp.Or(
+		a.Value("-e"),
+		a.Operand(0),
+	); c.Name == "sed" &&
+		(script == "e" || script == "s/.*/&/e" || script == "s/^//e") {
 		in.evaluate(c, traces) // GNU sed runs each line
 	}
 	recursive, inPlace := p.recursive == "always" || a.Has(p.recursive), a.Has(p.inPlace)

@@ -43,7 +43,8 @@ func (g Grammar) Parse(args []string) (a Arguments) {
 			return a
 		case word[1] == '-':
 			name, attached, ok := strings.Cut(word, "=")
-			if !ok && (OneOf(name[2:], g.Long) || (g.Switches != "" && !OneOf(name[2:], g.Switches) && len(args) > 0 && !strings.HasPrefix(args[0], "--"))) {
+			if !ok &&
+				(OneOf(name[2:], g.Long) || (g.Switches != "" && !OneOf(name[2:], g.Switches) && len(args) > 0 && !strings.HasPrefix(args[0], "--"))) {
 				attached = value()
 			}
 			a.Options = append(a.Options, Option{name, attached})

@@ -38,7 +38,8 @@ func (in *interpreter) statement(stmt *syntax.Stmt) (result outcome) {
 		result.ifOK, result.ifFailed = inner.ifFailed, inner.ifOK
 	default:
 		result = in.redirected(stmt)
-		if list, ok := stmt.Cmd.(*syntax.BinaryCmd); (!ok || isPipe(list)) && in.conditions == 0 && in.get(errexitKey) == "on" {
+		if list, ok := stmt.Cmd.(*syntax.BinaryCmd); (!ok || isPipe(list)) && in.conditions == 0 &&
+			in.get(errexitKey) == "on" {
 			in.vouch(result.ifOK)
 			result.exits = result.exits || result.fails
 		}

@@ -130,7 +130,10 @@ func (in *interpreter) open(name string) *stream {
 	if in.model.patterns[name] {
 		return in.openMatching(key)
 	}
-	if dir, base := path.Split(key); strings.Contains(name, "/") && Known(base) && !Known(dir[len(in.host):]) && in.downloaded != "" {
+	if dir, base := path.Split(
+		key,
+	); strings.Contains(name, "/") && Known(base) && !Known(dir[len(in.host):]) &&
+		in.downloaded != "" {
 		return in.openMatching("*/" + base) // as from find -name
 	}
 	return nil

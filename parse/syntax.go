@@ -143,7 +143,13 @@ func blankSubscript(text string, at int) (string, bool) {
 	inKey := func(r rune) bool {
 		return r >= utf8.RuneSelf || isNameByte(byte(r)) || strings.ContainsRune(" ./:,+-=%~^*", r)
 	}
-	before, after := strings.TrimRightFunc(text[:min(at+1, len(text))], inKey), strings.TrimLeftFunc(text[min(at+1, len(text)):], inKey)
+	before, after := strings.TrimRightFunc(
+		text[:min(at+1, len(text))],
+		inKey,
+	), strings.TrimLeftFunc(
+		text[min(at+1, len(text)):],
+		inKey,
+	)
 	if !strings.HasSuffix(before, "[") || !strings.HasPrefix(after, "]") {
 		return text, false
 	}

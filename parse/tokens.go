@@ -36,13 +36,19 @@ func tokenize(text, lang string) (tokens []token) {
 		case c == '"' || c == '\'' || c == '`':
 			var t token
 			t, width = lexString(text, lang)
-			if last := len(tokens) - 1; lang == python && last >= 0 && tokens[last].kind == identifier && OneOf(tokens[last].text, "f r b rb fr rf") {
+			if last := len(
+				tokens,
+			) - 1; lang == python && last >= 0 && tokens[last].kind == identifier &&
+				OneOf(tokens[last].text, "f r b rb fr rf") {
 				if before, _, ok := strings.Cut(t.text, "{"); ok && strings.Contains(tokens[last].text, "f") {
 					t.text = before + unknown + t.text[strings.LastIndexByte(t.text, '}')+1:]
 				}
 				tokens = tokens[:last]
 			}
-			if n := len(tokens); n > 1 && t.kind == literal && tokens[n-2].kind == literal && len(tokens[n-2].text) < maxEdited &&
+			if n := len(
+				tokens,
+			); n > 1 && t.kind == literal && tokens[n-2].kind == literal &&
+				len(tokens[n-2].text) < maxEdited &&
 				(tokens[n-1].is("+") || tokens[n-1].is(".")) { // "cu" + "rl"
 				t.text, tokens = tokens[n-2].text+t.text, tokens[:n-2]
 			}

@@ -40,7 +40,10 @@ func (in *interpreter) transfer(c *Command) bool {
 		in.unpack(a.Operand(0), a.Value("-d"), a.Has("-p -c"))
 	case "zip":
 		args := c.Args
-		if at := slices.IndexFunc(args, func(word string) bool { return OneOf(word, "-x --exclude -i --include -d") }); at >= 0 {
+		if at := slices.IndexFunc(
+			args,
+			func(word string) bool { return OneOf(word, "-x --exclude -i --include -d") },
+		); at >= 0 {
 			args = args[:at]
 		}
 		a := Grammar{Short: "bntPZ"}.Parse(args)

@@ -32,8 +32,14 @@ func launcherFor(name string) (l launcher, ok bool) {
 		l = launcher{Grammar: values("uCSa", "unset chdir split-string argv0"), chdir: "-C --chdir", assigns: true}
 	case "sudo":
 		l = launcher{
-			Grammar: values("ugCDpRrtTUh", "user group close-from chdir prompt chroot role type command-timeout other-user host"),
-			inert:   "-l --list -v --validate -e --edit", chdir: "-D --chdir", assigns: true, orAShell: true,
+			Grammar: values(
+				"ugCDpRrtTUh",
+				"user group close-from chdir prompt chroot role type command-timeout other-user host",
+			),
+			inert:    "-l --list -v --validate -e --edit",
+			chdir:    "-D --chdir",
+			assigns:  true,
+			orAShell: true,
 		}
 	case "doas", "pkexec", "run0":
 		l = launcher{Grammar: values("uCa", "user"), orAShell: true}

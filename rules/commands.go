@@ -51,7 +51,12 @@ func (h *hearing) commands(commands []*parse.Command) {
 			continue
 		}
 		if c.ForkBomb {
-			h.report(Destructive, c.Span, "the function "+shorten(c.Name)+" is a fork bomb", "start a bounded number of processes")
+			h.report(
+				Destructive,
+				c.Span,
+				"the function "+shorten(c.Name)+" is a fork bomb",
+				"start a bounded number of processes",
+			)
 		}
 		// A rule that spells out arguments answers the question about them. It lifts
 		// no refusal: allowing docker is not meant to allow --privileged.

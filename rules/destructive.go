@@ -18,7 +18,12 @@ func (h *hearing) destruction(use parse.FileUse) {
 		h.overwrites(use.Span, use.Name)
 	case use.Access == parse.Remove && use.Recursive:
 		if what := h.wiped(file, use.Pattern); what != "" {
-			h.report(Destructive, use.Span, "the command would delete "+what, "name the files or directories that you mean, as in rm -rf build")
+			h.report(
+				Destructive,
+				use.Span,
+				"the command would delete "+what,
+				"name the files or directories that you mean, as in rm -rf build",
+			)
 		}
 	}
 }
@@ -40,7 +45,11 @@ func (h *hearing) wiped(file string, pattern bool) string {
 	}
 	for _, known := range [...]string{h.root + "/.git", h.root, h.home, "/etc", "/usr"} {
 		// A glob does not match a leading dot unless it has one.
-		if ok, _ := path.Match(strings.ReplaceAll(file, "[!", "[^"), known); ok && (base[0] == '.' || path.Base(known)[0] != '.') {
+		if ok, _ := path.Match(
+			strings.ReplaceAll(file, "[!", "[^"),
+			known,
+		); ok &&
+			(base[0] == '.' || path.Base(known)[0] != '.') {
 			return h.precious(known)
 		}
 	}
@@ -69,12 +78,35 @@ func (h *hearing) precious(file string) string {
 
 func isBlockDevice(file string) bool {
 	name, ok := strings.CutPrefix(file, "/dev/")
-	kinds := [...]string{"sd", "hd", "vd", "xvd", "nvme", "mmcblk", "loop", "md", "dm-", "nbd", "disk", "rdisk", "mapper/", "block/", "root", "mtd", "vg"}
+	kinds := [...]string{
+		"sd",
+		"hd",
+		"vd",
+		"xvd",
+		"nvme",
+		"mmcblk",
+		"loop",
+		"md",
+		"dm-",
+		"nbd",
+		"disk",
+		"rdisk",
+		"mapper/",
+		"block/",
+		"root",
+		"mtd",
+		"vg",
+	}
 	return ok && slices.ContainsFunc(kinds[:], func(kind string) bool { return strings.HasPrefix(name, kind) })
 }
 
 func (h *hearing) overwrites(at parse.Span, device string) {
-	h.report(Destructive, at, "the command would overwrite the block device "+shorten(device), "work on an image file instead")
+	h.report(
+		Destructive,
+		at,
+		"the command would overwrite the block device "+shorten(device),
+		"work on an image file instead",
+	)
 }
 
 func (h *hearing) diskTool(c *parse.Command) {
@@ -86,7 +118,8 @@ func (h *hearing) diskTool(c *parse.Command) {
 	case "wipefs":
 		writes = a.Has("-a --all -o --offset") && !a.Has("-n --no-act")
 	case "fdisk", "sfdisk", "cfdisk", "gdisk", "sgdisk":
-		writes = !a.Has("-l --list -d --dump -p --print -s -J --json -F -V -i") || a.Has("-Z -z --zap-all --delete -n") || (c.Name == "sgdisk" && a.Has("-d"))
+		writes = !a.Has("-l --list -d --dump -p --print -s -J --json -F -V -i") || a.Has("-Z -z --zap-all --delete -n") ||
+			(c.Name == "sgdisk" && a.Has("-d"))
 	case "parted":
 		writes = has("mklabel mktable mkpart rm resizepart")
 	case "cryptsetup":

@@ -22,7 +22,10 @@ func (h *hearing) git(c *parse.Command) {
 		})
 	}
 	refspec := func(prefix string) bool {
-		return slices.ContainsFunc(a.From(1), func(spec string) bool { return len(spec) > 1 && strings.HasPrefix(spec, prefix) })
+		return slices.ContainsFunc(
+			a.From(1),
+			func(spec string) bool { return len(spec) > 1 && strings.HasPrefix(spec, prefix) },
+		)
 	}
 	configured := slices.ContainsFunc(global.Values("-c"), func(setting string) bool {
 		return strings.Contains(setting, ".push=+") || strings.HasSuffix(setting, ".mirror=true")
@@ -30,7 +33,12 @@ func (h *hearing) git(c *parse.Command) {
 	switch {
 	case a.Has("-n --dry-run -h --help"):
 	case a.Has("-f") || has("--for", "--force-with-lease") || has("--m", "--mirror") || refspec("+") || configured:
-		h.report(HighImpact, c.Span, "git push would overwrite history on the remote", needsApproval+"; a new branch needs no force")
+		h.report(
+			HighImpact,
+			c.Span,
+			"git push would overwrite history on the remote",
+			needsApproval+"; a new branch needs no force",
+		)
 	case a.Has("-d") || has("--de", "--delete") || has("--pru", "--prune") || refspec(":"):
 		h.report(HighImpact, c.Span, "git push would delete a branch or tag on the remote", needsApproval)
 	}
@@ -61,7 +69,20 @@ func publishingVerbs(program string) string {
 		return "publish npm+publish"
 	case "cargo":
 		return "publish yank"
-	case "poetry", "uv", "flit", "hatch", "pdm", "rye", "lerna", "changeset", "vsce", "ovsx", "jsr", "deno", "wasm-pack", "gleam":
+	case "poetry",
+		"uv",
+		"flit",
+		"hatch",
+		"pdm",
+		"rye",
+		"lerna",
+		"changeset",
+		"vsce",
+		"ovsx",
+		"jsr",
+		"deno",
+		"wasm-pack",
+		"gleam":
 		return "publish"
 	case "rake", "goreleaser":
 		return "release"
@@ -96,7 +117,8 @@ func (h *hearing) publish(c *parse.Command) {
 		Short: "wCFpx",
 		Long:  "workspace prefix registry filter dir cwd directory project tag access otp userconfig loglevel config manifest-path exclude-task",
 	}.Parse(c.Args)
-	if a.Has("--help -h --snapshot --skip --noop") || (a.Has("--dry-run") && isTrue(a.Value("--dry-run"))) || (parse.OneOf(c.Name, "cargo dart flutter") && a.Has("-n")) {
+	if a.Has("--help -h --snapshot --skip --noop") || (a.Has("--dry-run") && isTrue(a.Value("--dry-run"))) ||
+		(parse.OneOf(c.Name, "cargo dart flutter") && a.Has("-n")) {
 		return
 	}
 	verbs, words := publishingVerbs(c.Name), a.Operands
@@ -105,9 +127,13 @@ func (h *hearing) publish(c *parse.Command) {
 	} else if len(words) > 2 && c.Name == "yarn" && words[0] == "workspace" {
 		words = words[2:]
 	}
-	publishes := (len(words) > 0 && parse.OneOf(words[0], verbs)) || (len(words) > 1 && parse.OneOf(words[0]+"+"+words[1], verbs))
+	publishes := (len(words) > 0 && parse.OneOf(words[0], verbs)) ||
+		(len(words) > 1 && parse.OneOf(words[0]+"+"+words[1], verbs))
 	if parse.OneOf(c.Name, "mvn mvnw gradle gradlew sbt") { // these take a list of tasks
-		publishes = slices.ContainsFunc(words, func(task string) bool { return parse.OneOf(task, verbs) || strings.HasSuffix(task, ":publish") })
+		publishes = slices.ContainsFunc(
+			words,
+			func(task string) bool { return parse.OneOf(task, verbs) || strings.HasSuffix(task, ":publish") },
+		)
 	}
 	if publishes || (c.Name == "semantic-release" && len(words) == 0 && !a.Has("-d -v --version")) {
 		h.published(c)

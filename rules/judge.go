@@ -109,7 +109,12 @@ func (j Judge) variable(name string) string {
 }
 
 func unreadable(err error) Verdict {
-	f := Finding{Decision: Deny, Rule: Limit, What: err.Error(), Hint: "split it into smaller commands, or put the data in a file"}
+	f := Finding{
+		Decision: Deny,
+		Rule:     Limit,
+		What:     err.Error(),
+		Hint:     "split it into smaller commands, or put the data in a file",
+	}
 	if e, ok := errors.AsType[*parse.SyntaxError](err); ok {
 		f.Rule, f.What, f.Hint = Syntax, "the script cannot be parsed: "+shorten(e.Problem), e.Rewrite
 		f.locate(e.Span)

@@ -151,7 +151,8 @@ func (h *hearing) compose(c *parse.Command, files, named []string) {
 			var starting []string
 			w.fields(w.field(doc, "services"), func(name string, service *yaml.Node) {
 				services[name] = service
-				if (len(named) == 0 && w.field(service, "profiles").Kind == 0) || slices.Contains(named, name) || slices.Contains(named, "*") {
+				if (len(named) == 0 && w.field(service, "profiles").Kind == 0) || slices.Contains(named, name) ||
+					slices.Contains(named, "*") {
 					starting = append(starting, name)
 				}
 			})
@@ -222,7 +223,8 @@ func (h *hearing) kubernetes(c *parse.Command) {
 		Long:  "filename patch overrides profile namespace context image kubeconfig container selector type target output",
 	}.Parse(c.Args)
 	verb := a.Operand(0)
-	if !parse.OneOf(verb, "run debug apply create replace patch") || (a.Has("--dry-run") && a.Value("--dry-run") != "none") {
+	if !parse.OneOf(verb, "run debug apply create replace patch") ||
+		(a.Has("--dry-run") && a.Value("--dry-run") != "none") {
 		return
 	}
 	if end := slices.Index(c.Args, "--"); end >= 0 {

@@ -28,7 +28,9 @@ func (h *hearing) paths(wrapped parse.Wrapped) {
 	asked := map[question]bool{}
 	for _, use := range h.model.Files {
 		file := use.Path()
-		if use.Embedded || len(use.Name) > parse.MaxPath || use.Access == parse.MakeDirectory || asked[question{file, use.Access}] || isWrapperFile(use, wrapped) {
+		if use.Embedded || len(use.Name) > parse.MaxPath || use.Access == parse.MakeDirectory ||
+			asked[question{file, use.Access}] ||
+			isWrapperFile(use, wrapped) {
 			continue
 		}
 		if asked[question{file, use.Access}] = true; len(asked) > maxPathChecks {
@@ -93,7 +95,10 @@ func (h *hearing) leadsNowhere(use parse.FileUse, denial *workspace.Denial) bool
 	}
 	top, _, nested := strings.Cut(denial.Path[1:], "/")
 	return nested && !h.isDirectory("/"+top) && !workspace.Within(denial.Path, h.home) &&
-		!strings.Contains(denial.Path, "/.") && !strings.Contains(strings.ToLower(denial.Path), "secret") && !strings.Contains(denial.Path, "/etc/")
+		!strings.Contains(
+			denial.Path,
+			"/.",
+		) && !strings.Contains(strings.ToLower(denial.Path), "secret") && !strings.Contains(denial.Path, "/etc/")
 }
 
 func withoutWildcards(r rune) rune {

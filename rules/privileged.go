@@ -11,7 +11,8 @@ import (
 )
 
 func (h *hearing) escalation(c *parse.Command) {
-	if (len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help -k -K -L")) || (c.Name == "doas" && len(c.Args) > 1 && c.Args[0] == "-C") {
+	if (len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help -k -K -L")) ||
+		(c.Name == "doas" && len(c.Args) > 1 && c.Args[0] == "-C") {
 		return
 	}
 	what := c.Name + " would run a command as another user"
@@ -27,7 +28,10 @@ func (h *hearing) permissions(c *parse.Command) {
 	mode, files := a.Operand(0), a.From(1)
 	switch c.Name {
 	case "chmod": // a mode such as -x,u+s looks like options
-		if at := slices.IndexFunc(c.Args, func(word string) bool { return strings.HasPrefix(word, "-") && strings.Contains(word, ",") }); at >= 0 {
+		if at := slices.IndexFunc(
+			c.Args,
+			func(word string) bool { return strings.HasPrefix(word, "-") && strings.Contains(word, ",") },
+		); at >= 0 {
 			mode, files = c.Args[at], a.Operands
 		}
 	case "install":
@@ -42,7 +46,12 @@ func (h *hearing) permissions(c *parse.Command) {
 	recursive := a.Has("-R --recursive")
 	if parse.OneOf(c.Name, "chmod install") {
 		if user, group := setsID(mode); user || (group && !recursive && !a.Has("-d") && !h.areDirectories(c, mode, files)) {
-			h.report(Privileged, c.Span, c.Name+" "+shorten(mode)+" would set a setuid or setgid bit", "use a mode without it, such as 755")
+			h.report(
+				Privileged,
+				c.Span,
+				c.Name+" "+shorten(mode)+" would set a setuid or setgid bit",
+				"use a mode without it, such as 755",
+			)
 		}
 	}
 	for _, name := range files {

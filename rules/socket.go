@@ -27,7 +27,10 @@ func namesEngineSocket(name string) bool {
 		(!strings.Contains(dir, "/run/") && !strings.ContainsAny(dir, "*?[")) {
 		return false
 	}
-	return slices.ContainsFunc(strings.Fields(engineSockets), func(socket string) bool { return parse.Match(base, socket) })
+	return slices.ContainsFunc(
+		strings.Fields(engineSockets),
+		func(socket string) bool { return parse.Match(base, socket) },
+	)
 }
 
 // holdsEngineSocket reports whether a clean path is a directory above the usual place of such a socket.
@@ -42,7 +45,11 @@ func (h *hearing) holdsEngineSocket(dir string) bool {
 	if user, ok := strings.CutPrefix(rest, "/user"); ok {
 		_, rest, _ = strings.Cut(strings.TrimPrefix(user, "/"), "/")
 	}
-	return rest == "" || parse.OneOf(strings.TrimPrefix(rest, "/"), "docker docker/containerd podman containerd crio buildkit k3s k3s/containerd")
+	return rest == "" ||
+		parse.OneOf(
+			strings.TrimPrefix(rest, "/"),
+			"docker docker/containerd podman containerd crio buildkit k3s k3s/containerd",
+		)
 }
 
 func (h *hearing) engineSocket(at parse.Span, action, socket string) {
@@ -74,7 +81,8 @@ func isEngineAddress(address string) bool {
 		scheme, rest = "tcp", address
 	}
 	host, _, _ := strings.Cut(rest, ":")
-	return parse.OneOf(strings.ToLower(scheme), "unix fd npipe") || strings.HasPrefix(address, "/") || strings.HasPrefix(address, "unix:") ||
+	return parse.OneOf(strings.ToLower(scheme), "unix fd npipe") || strings.HasPrefix(address, "/") ||
+		strings.HasPrefix(address, "unix:") ||
 		namesEngineSocket(address) ||
 		(scheme == "tcp" && (parse.OneOf(host, "localhost 127.0.0.1 0.0.0.0 172.17.0.1 host.docker.internal") || strings.HasPrefix(rest, ":")))
 }
@@ -108,7 +116,10 @@ func (h *hearing) socketUser(c *parse.Command) {
 	case "ssh":
 		candidates = parse.Grammar{Short: "LRWiloFpJ"}.Parse(c.Args).Values("-L -R -W")
 	case "cp", "mv":
-		candidates = slices.DeleteFunc(slices.Clone(c.Args), func(word string) bool { return !strings.Contains(word, "/run/") })
+		candidates = slices.DeleteFunc(
+			slices.Clone(c.Args),
+			func(word string) bool { return !strings.Contains(word, "/run/") },
+		)
 	default:
 		candidates = c.Args
 	}
@@ -118,7 +129,10 @@ func (h *hearing) socketUser(c *parse.Command) {
 			return
 		}
 	}
-	if operands := (parse.Grammar{Short: "to"}).Parse(c.Args).Operands; parse.OneOf(c.Name, "ln mount") && len(operands) > 1 {
+	if operands := (parse.Grammar{Short: "to"}).Parse(
+		c.Args,
+	).Operands; parse.OneOf(c.Name, "ln mount") &&
+		len(operands) > 1 {
 		if h.holdsEngineSocket(parse.Resolve(c.Dir, operands[0])) {
 			h.engineSocket(c.Span, c.Name+" would reach", "in "+operands[0])
 		}
@@ -129,9 +143,10 @@ func (h *hearing) socketUser(c *parse.Command) {
 func (h *hearing) socketOption(c *parse.Command) {
 	for i, word := range c.Args {
 		name, value, attached := strings.Cut(word, "=")
-		if !strings.HasPrefix(name, "--") || !slices.ContainsFunc([]string{"sock", "host", "endpoint", "addr"}, func(part string) bool {
-			return strings.Contains(name, part)
-		}) {
+		if !strings.HasPrefix(name, "--") ||
+			!slices.ContainsFunc([]string{"sock", "host", "endpoint", "addr"}, func(part string) bool {
+				return strings.Contains(name, part)
+			}) {
 			continue
 		}
 		if !attached && i+1 < len(c.Args) {
@@ -157,7 +172,12 @@ func (h *hearing) interpreter(c *parse.Command) {
 
 // runtimeClient judges the low-level clients of containerd, CRI and BuildKit.
 func (h *hearing) runtimeClient(c *parse.Command) {
-	a := parse.Grammar{Short: "arin", Long: "address runtime-endpoint image-endpoint addr namespace mount device cap-add"}.Parse(c.Args)
+	a := parse.Grammar{
+		Short: "arin",
+		Long:  "address runtime-endpoint image-endpoint addr namespace mount device cap-add",
+	}.Parse(
+		c.Args,
+	)
 	for _, option := range a.Options {
 		if _, found := socketIn(option.Value); found {
 			h.engineSocket(c.Span, c.Name+" would reach", option.Value)

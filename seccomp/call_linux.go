@@ -66,7 +66,15 @@ func (c *Call) copyAll(direction uintptr, addr uint64, buf []byte) error {
 	}
 	local := unix.Iovec{Base: &buf[0], Len: uint64(len(buf))}
 	remote := unix.RemoteIovec{Base: uintptr(addr), Len: len(buf)}
-	n, _, errno := unix.RawSyscall6(direction, uintptr(c.TID), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+	n, _, errno := unix.RawSyscall6(
+		direction,
+		uintptr(c.TID),
+		uintptr(unsafe.Pointer(&local)),
+		1,
+		uintptr(unsafe.Pointer(&remote)),
+		1,
+		0,
+	)
 	switch {
 	case errno != 0:
 		return errno

@@ -187,7 +187,8 @@ func deepPathOf(fd int) (string, error) {
 	defer parent.Close()
 	names, _ := parent.Readdirnames(0)
 	for _, name := range names {
-		if unix.Fstatat(parentFD, name, &child, unix.AT_SYMLINK_NOFOLLOW) == nil && child.Ino == self.Ino && child.Dev == self.Dev {
+		if unix.Fstatat(parentFD, name, &child, unix.AT_SYMLINK_NOFOLLOW) == nil && child.Ino == self.Ino &&
+			child.Dev == self.Dev {
 			above, err := pathOf(parentFD)
 			return join(above, name), err
 		}

@@ -80,7 +80,8 @@ func roleOf(realPath string, isRepository func(dir string) bool) gitRole {
 
 // gitProtection holds wherever commands can write, since the user may run git there too.
 func (p *Policy) gitProtection(access Access, e *Entry, isRepository func(dir string) bool) *Denial {
-	ownRepository := e.Path == join(p.spec.Root, ".git") || path.Dir(e.Path) == join(p.spec.Root, ".git") || path.Dir(e.Path) == p.commonGitDir()
+	ownRepository := e.Path == join(p.spec.Root, ".git") || path.Dir(e.Path) == join(p.spec.Root, ".git") ||
+		path.Dir(e.Path) == p.commonGitDir()
 	role := roleOf(e.Path, isRepository)
 	switch {
 	case role == pointerRole && access == Remove && ownRepository && e.Exists():
@@ -116,7 +117,8 @@ func (p *Policy) JudgeContent(realPath string, old, content []byte) *Denial {
 	err := git.JudgeConfig(old, content, func(worktree string) bool {
 		// Git's own form for a submodule: up out of .git, then down.
 		relative := path.Clean(worktree) == worktree && !path.IsAbs(worktree)
-		return relative && insideDotGit(dir) && p.Check(Process, Write, join(dir, worktree)) == nil && !insideDotGit(path.Join(dir, worktree))
+		return relative && insideDotGit(dir) && p.Check(Process, Write, join(dir, worktree)) == nil &&
+			!insideDotGit(path.Join(dir, worktree))
 	})
 	if err != nil {
 		return protected(realPath, fmt.Sprintf("may not be changed so: %v", err))
@@ -131,13 +133,15 @@ func (p *Policy) pointsSafely(dir, base, text string) bool {
 		return true
 	}
 	if base == "commondir" {
-		return text == "../.." && path.Base(path.Dir(dir)) == "worktrees" && (insideDotGit(dir) || Within(dir, p.commonGitDir()))
+		return text == "../.." && path.Base(path.Dir(dir)) == "worktrees" &&
+			(insideDotGit(dir) || Within(dir, p.commonGitDir()))
 	}
 	target, isPointer := strings.CutPrefix(text, "gitdir: ")
 	if !isPointer || path.Clean(target) != target || strings.ContainsAny(target, "\x00\n") {
 		return false
 	}
-	below := strings.Contains("/"+target, "/.git/modules/") || strings.Contains("/"+target, "/.git/worktrees/") || Within(target, p.commonGitDir())
+	below := strings.Contains("/"+target, "/.git/modules/") || strings.Contains("/"+target, "/.git/worktrees/") ||
+		Within(target, p.commonGitDir())
 	if !path.IsAbs(target) {
 		target = join(dir, target)
 	}

@@ -272,7 +272,8 @@ func (p *Policy) Committed(e *Entry) ([]byte, bool) {
 		}
 		index, indexErr := p.ReadFile(Process, join(gitDir, "index"), maxIndex)
 		content, err := e.Content(sniffLimit)
-		return content, indexErr == nil && err == nil && git.Tracks(index, strings.TrimPrefix(e.Path[len(dir):], "/"), content)
+		return content, indexErr == nil && err == nil &&
+			git.Tracks(index, strings.TrimPrefix(e.Path[len(dir):], "/"), content)
 	}
 	return nil, false
 }

@@ -38,7 +38,8 @@ func newGlob(pattern Pattern) glob {
 			g.literal = part
 		}
 	}
-	g.inBase = strings.HasPrefix(g.lower, "**/") && !strings.Contains(g.lower[3:], "/") && !strings.Contains(g.lower[3:], "**")
+	g.inBase = strings.HasPrefix(g.lower, "**/") && !strings.Contains(g.lower[3:], "/") &&
+		!strings.Contains(g.lower[3:], "**")
 	return g
 }
 

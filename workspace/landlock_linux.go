@@ -31,7 +31,10 @@ func LandlockABI() (int, error) {
 	case errno == unix.EOPNOTSUPP:
 		return 0, fmt.Errorf("the kernel has Landlock switched off; add landlock to its lsm= boot parameter")
 	case errno != 0:
-		return 0, fmt.Errorf("the kernel offers no Landlock (%w); use Linux 5.19 or later, and a container profile that allows the landlock calls", errno)
+		return 0, fmt.Errorf(
+			"the kernel offers no Landlock (%w); use Linux 5.19 or later, and a container profile that allows the landlock calls",
+			errno,
+		)
 	case abi < minABI:
 		return 0, fmt.Errorf("the kernel has Landlock ABI %d, and %d is needed; use Linux 5.19 or later", abi, minABI)
 	}
@@ -61,7 +64,12 @@ func newFloor(isolate bool) (*Floor, error) {
 	if isolate && abi >= 6 {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
-	fd, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	fd, _, errno := unix.RawSyscall(
+		unix.SYS_LANDLOCK_CREATE_RULESET,
+		uintptr(unsafe.Pointer(&attr)),
+		unsafe.Sizeof(attr),
+		0,
+	)
 	if errno != 0 {
 		return nil, fmt.Errorf("cannot create a Landlock ruleset: %w", errno)
 	}
@@ -73,7 +81,15 @@ func newFloor(isolate bool) (*Floor, error) {
 func (f *Floor) allow(fd int, rights uint64) {
 	for _, rights := range []uint64{rights, rights & fileRights} {
 		rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & f.handled, Parent_fd: int32(fd)}
-		if _, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE, f.Fd(), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != unix.EINVAL {
+		if _, _, errno := unix.RawSyscall6(
+			unix.SYS_LANDLOCK_ADD_RULE,
+			f.Fd(),
+			unix.LANDLOCK_RULE_PATH_BENEATH,
+			uintptr(unsafe.Pointer(&rule)),
+			0,
+			0,
+			0,
+		); errno != unix.EINVAL {
 			return
 		}
 	}

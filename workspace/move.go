@@ -94,7 +94,13 @@ func (p *Policy) judgeContents(from, to *Entry) *Denial {
 		return nil
 	})
 	if err != nil {
-		return &Denial{Rule: RuleProtected, Path: from.Path, Why: "is too large or too closed to check before a rename", Hint: "copy it instead", Probe: true}
+		return &Denial{
+			Rule:  RuleProtected,
+			Path:  from.Path,
+			Why:   "is too large or too closed to check before a rename",
+			Hint:  "copy it instead",
+			Probe: true,
+		}
 	}
 	return denial
 }
@@ -109,7 +115,8 @@ type move struct {
 // isFree reports whether no glob can apply to anything below dir.
 func (m *move) isFree(dir string, where area, root string) bool {
 	t := m.tables()
-	return where != project || (len(t.denyRead)+len(t.denyWrite)+len(t.reserved) == 0 && t.dependencies.find(nameOf(dir, root)) != nil)
+	return where != project ||
+		(len(t.denyRead)+len(t.denyWrite)+len(t.reserved) == 0 && t.dependencies.find(nameOf(dir, root)) != nil)
 }
 
 func (m *move) concernsGit() bool {
@@ -150,7 +157,10 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 		return protected(future, "would change what git runs")
 	}
 	// What is protected by its name inside the directory stays so, and may move with it.
-	inside := m.protectedBy(name{"/" + strings.ToLower(below[1:]), strings.ToLower(below[1:]), before.base}, object.Type()) != nil
+	inside := m.protectedBy(
+		name{"/" + strings.ToLower(below[1:]), strings.ToLower(below[1:]), before.base},
+		object.Type(),
+	) != nil
 	wasProtected := m.fromArea == project && m.protectedBy(before, object.Type()) != nil
 	willBeProtected := m.toArea == project && m.protectedBy(after, object.Type()) != nil
 	if wasProtected != willBeProtected || (wasProtected && !inside) {

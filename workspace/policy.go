@@ -76,7 +76,12 @@ func (p *Policy) Check(actor Actor, access Access, untrustedPath string) *Denial
 	if denial, denied := errors.AsType[*Denial](err); denied {
 		return denial
 	} else if err != nil {
-		return &Denial{Rule: RuleWithin, Path: untrustedPath, Why: "cannot be resolved: " + err.Error(), Hint: "name the file without symlinks"}
+		return &Denial{
+			Rule: RuleWithin,
+			Path: untrustedPath,
+			Why:  "cannot be resolved: " + err.Error(),
+			Hint: "name the file without symlinks",
+		}
 	}
 	defer e.Close()
 	denial := p.Decide(actor, access, e)
@@ -89,7 +94,10 @@ func (p *Policy) Check(actor Actor, access Access, untrustedPath string) *Denial
 }
 
 func meansTheCaller(name string) bool {
-	return WithinAny(path.Clean(name), []string{"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"})
+	return WithinAny(
+		path.Clean(name),
+		[]string{"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"},
+	)
 }
 
 // ReadFile returns a regular file of at most limit bytes, if actor may read it.
@@ -205,16 +213,23 @@ func (p *Policy) publicAreaOf(realPath string) (area, string) {
 // reach decides by place alone.
 func (p *Policy) reach(actor Actor, access Access, e *Entry, where area, root string) *Denial {
 	if where == sealed {
-		return &Denial{Rule: RuleProtected, Path: e.Path, Why: "is lena-exec's own state or log", Hint: "the operator can read the log with `lena-exec audit`"}
+		return &Denial{
+			Rule: RuleProtected,
+			Path: e.Path,
+			Why:  "is lena-exec's own state or log",
+			Hint: "the operator can read the log with `lena-exec audit`",
+		}
 	}
-	if kind := e.Type(); ((kind == unix.S_IFCHR || kind == unix.S_IFBLK) && access != Remove && !p.namedInGrant(access, e.Path)) || isStrayProc(e) {
+	if kind := e.Type(); ((kind == unix.S_IFCHR || kind == unix.S_IFBLK) && access != Remove && !p.namedInGrant(access, e.Path)) ||
+		isStrayProc(e) {
 		return outside(e.Path, access)
 	}
 	if where == project {
 		if p.inScope(actor, access, e.Path) {
 			return nil
 		}
-		if access != Read && (Within(e.Path, p.spec.Root) || Within(e.Path, p.commonGitDir())) && len(p.spec.Write.Within) == 0 {
+		if access != Read && (Within(e.Path, p.spec.Root) || Within(e.Path, p.commonGitDir())) &&
+			len(p.spec.Write.Within) == 0 {
 			return &Denial{Rule: RuleReadOnly, Path: e.Path, Why: "is in a workspace that is read-only",
 				Hint: "write under $TMPDIR instead", Probe: isToolCache(e.Path)}
 		}
@@ -248,12 +263,14 @@ func (p *Policy) inScope(actor Actor, access Access, realPath string) bool {
 	if actor == Process && Within(realPath, p.commonGitDir()) && WithinAny(p.spec.Root, scope.Within) {
 		return true // a linked worktree's repository goes with the workspace
 	}
-	return WithinAny(realPath, scope.Within) || WithinAny(realPath, scope.Granted) || WithinAny(realPath, p.spec.Write.Granted)
+	return WithinAny(realPath, scope.Within) || WithinAny(realPath, scope.Granted) ||
+		WithinAny(realPath, p.spec.Write.Granted)
 }
 
 // namedInGrant reports whether the operator named this very file.
 func (p *Policy) namedInGrant(access Access, realPath string) bool {
-	return slices.Contains(p.spec.Write.Granted, realPath) || (access == Read && slices.Contains(p.spec.Read.Granted, realPath))
+	return slices.Contains(p.spec.Write.Granted, realPath) ||
+		(access == Read && slices.Contains(p.spec.Read.Granted, realPath))
 }
 
 func outside(realPath string, access Access) *Denial {
@@ -275,7 +292,8 @@ func (p *Policy) isProbe(access Access, realPath string) bool {
 		probes = slices.Concat(readProbes, writeProbes)
 	}
 	// curl and npm look for these two secrets in every run.
-	return plainGlobs(probes).find(n) != nil && (p.tables().secrets.find(n) == nil || n.relative == ".npmrc" || n.relative == ".netrc")
+	return plainGlobs(probes).find(n) != nil &&
+		(p.tables().secrets.find(n) == nil || n.relative == ".npmrc" || n.relative == ".netrc")
 }
 
 // isToolCache finds what reading tools write if they can, and skip if they cannot.

@@ -56,7 +56,20 @@ func decideProc(access Access, e *Entry) *Denial {
 
 func shownByPs(file string) bool {
 	switch file {
-	case ".", "stat", "statm", "status", "comm", "cgroup", "wchan", "limits", "children", "mountinfo", "mounts", "loginuid", "oom_score", "oom_score_adj":
+	case ".",
+		"stat",
+		"statm",
+		"status",
+		"comm",
+		"cgroup",
+		"wchan",
+		"limits",
+		"children",
+		"mountinfo",
+		"mounts",
+		"loginuid",
+		"oom_score",
+		"oom_score_adj":
 		return true
 	}
 	return false
@@ -65,7 +78,8 @@ func shownByPs(file string) bool {
 // isStrayProc finds a second mount of /proc, where "self" would be the broker.
 func isStrayProc(e *Entry) bool {
 	var fs unix.Statfs_t
-	return e.Type() == unix.S_IFREG && e.Stat.Size == 0 && unix.Fstatfs(e.FD, &fs) == nil && fs.Type == unix.PROC_SUPER_MAGIC
+	return e.Type() == unix.S_IFREG && e.Stat.Size == 0 && unix.Fstatfs(e.FD, &fs) == nil &&
+		fs.Type == unix.PROC_SUPER_MAGIC
 }
 
 func isPublic(e *Entry) bool { return !e.Exists() || e.Stat.Mode&unix.S_IROTH != 0 }

@@ -33,7 +33,12 @@ func (p *Policy) protection(access Access, e *Entry, where area, root string) *D
 	}
 	pointed, closed := p.pointedAt(e.Path)
 	if closed != "" && (access != Alter || (!e.IsDir() && !insideDotGit(e.Path))) {
-		return &Denial{Rule: RuleProtected, Path: e.Path, Why: "may be what " + closed + " points to, which cannot be read", Hint: "make that readable again"}
+		return &Denial{
+			Rule: RuleProtected,
+			Path: e.Path,
+			Why:  "may be what " + closed + " points to, which cannot be read",
+			Hint: "make that readable again",
+		}
 	}
 	if p.touches(pointed, access, e) {
 		return protected(e.Path, "is a hook or setting that the repository's configuration points to")

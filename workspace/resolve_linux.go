@@ -225,7 +225,8 @@ func (r *resolver) follow(link *Entry, how Lookup) (*Entry, error) {
 func isLure(link *Entry) bool {
 	const shared = unix.S_ISVTX | unix.S_IWOTH
 	var dir unix.Stat_t
-	return int(link.Stat.Uid) != os.Geteuid() && unix.Fstat(link.Dir, &dir) == nil && dir.Mode&shared == shared && dir.Uid != link.Stat.Uid
+	return int(link.Stat.Uid) != os.Geteuid() && unix.Fstat(link.Dir, &dir) == nil && dir.Mode&shared == shared &&
+		dir.Uid != link.Stat.Uid
 }
 
 // jump follows one of a process's links, which lead to objects and not to names.

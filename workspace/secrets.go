@@ -20,7 +20,12 @@ func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root 
 	if access != Read && where == project {
 		if n := nameOf(e.Path, root); t.exceptWrite.find(n) == nil {
 			if g := t.denyWrite.find(n); g != nil && (!e.IsDir() || strings.HasSuffix(g.Glob, "/**")) {
-				return &Denial{Rule: RuleDenyGlobs + g.Glob, Path: e.Path, Why: "may not be changed", Hint: "leave it as it is, or ask the operator to change it"}
+				return &Denial{
+					Rule: RuleDenyGlobs + g.Glob,
+					Path: e.Path,
+					Why:  "may not be changed",
+					Hint: "leave it as it is, or ask the operator to change it",
+				}
 			}
 		}
 	}
@@ -52,7 +57,12 @@ func (p *Policy) secretAt(realPath string, object *Entry, where area, root strin
 	}
 	t, n := p.tables(), nameOf(realPath, root)
 	if where != project && t.systemSecrets.find(n) != nil {
-		return &Denial{Rule: RuleWithin, Path: realPath, Why: "is one of the system's secret files", Hint: "to look up your own account, use `id`"}
+		return &Denial{
+			Rule: RuleWithin,
+			Path: realPath,
+			Why:  "is one of the system's secret files",
+			Hint: "to look up your own account, use `id`",
+		}
 	}
 	g := t.denyRead.find(n)
 	installed := func() bool { return !object.deleted && t.dependencies.find(n) != nil }

@@ -95,11 +95,24 @@ var ProtectedFiles = []Pattern{
 
 // dependencies hold other people's published files, whose names mislead.
 var dependencies = []string{
-	"**/node_modules/**", "**/site-packages/**", "**/dist-packages/**", "**/vendor/**",
-	"**/pkg/mod/**", "**/registry/src/**", "**/.yarn/cache/**", "**/.yarn/unplugged/**",
+	"**/node_modules/**",
+	"**/site-packages/**",
+	"**/dist-packages/**",
+	"**/vendor/**",
+	"**/pkg/mod/**",
+	"**/registry/src/**",
+	"**/.yarn/cache/**",
+	"**/.yarn/unplugged/**",
 	// Branches and worktrees are named freely.
-	"**/.git/**/refs/**", "**/.git/worktrees/**",
-	"/usr/lib*/**", "/usr/share/**", "/usr/include/**", "/usr/local/lib/**", "/usr/local/go/**", "/nix/store/**", "/sys/**",
+	"**/.git/**/refs/**",
+	"**/.git/worktrees/**",
+	"/usr/lib*/**",
+	"/usr/share/**",
+	"/usr/include/**",
+	"/usr/local/lib/**",
+	"/usr/local/go/**",
+	"/nix/store/**",
+	"/sys/**",
 }
 
 // systemSecrets are hidden even if their mode lets every account read them.
@@ -116,16 +129,59 @@ var systemSecrets = []string{
 // to the home directory unless they start with "/".
 var (
 	readProbes = []string{
-		".*rc", ".*profile", ".bash_*", ".python-version", ".tool-versions", ".terminfo/**", ".editorconfig", ".ignore",
-		".pydistutils.cfg", ".pip/**", ".yarnrc.yml", ".local/share/**", ".config/go/**", ".config/pip/**", ".config/git/**",
-		".config/uv/**", ".cargo/config*", ".ssh/config", ".ssh/known_hosts*",
-		"/**/.gitignore", "/**/.editorconfig", "/sys/**", "/var/log/*tmp", "/var/log/lastlog", "/run/systemd/**", "/run/mount/**", "/etc/environment",
+		".*rc",
+		".*profile",
+		".bash_*",
+		".python-version",
+		".tool-versions",
+		".terminfo/**",
+		".editorconfig",
+		".ignore",
+		".pydistutils.cfg",
+		".pip/**",
+		".yarnrc.yml",
+		".local/share/**",
+		".config/go/**",
+		".config/pip/**",
+		".config/git/**",
+		".config/uv/**",
+		".cargo/config*",
+		".ssh/config",
+		".ssh/known_hosts*",
+		"/**/.gitignore",
+		"/**/.editorconfig",
+		"/sys/**",
+		"/var/log/*tmp",
+		"/var/log/lastlog",
+		"/run/systemd/**",
+		"/run/mount/**",
+		"/etc/environment",
 	}
 	// These they would also write: caches, histories and locks.
 	writeProbes = []string{
-		".*history*", ".lesshst", ".viminfo", ".wget-hsts", ".npm/**", ".java/**", ".cache/**", ".local/state/**",
-		".config", ".local", ".pki/**", ".config/procps/**", ".config/go/telemetry/**", ".config/configstore/**", ".cargo/.*", "**/shims/.*",
-		"/**/__pycache__/**", "/**/hsperfdata_*/**", "/**/caches/modules-2/**", "/var/cache/**", "/run/utmp", "/dev/console", "/dev/pts/*",
+		".*history*",
+		".lesshst",
+		".viminfo",
+		".wget-hsts",
+		".npm/**",
+		".java/**",
+		".cache/**",
+		".local/state/**",
+		".config",
+		".local",
+		".pki/**",
+		".config/procps/**",
+		".config/go/telemetry/**",
+		".config/configstore/**",
+		".cargo/.*",
+		"**/shims/.*",
+		"/**/__pycache__/**",
+		"/**/hsperfdata_*/**",
+		"/**/caches/modules-2/**",
+		"/var/cache/**",
+		"/run/utmp",
+		"/dev/console",
+		"/dev/pts/*",
 	}
 )
 
@@ -133,7 +189,10 @@ var (
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"}
 
 func isExample(name string) bool {
-	return hasSuffixWord(name, func(word string) bool { return word == "example" || word == "sample" || word == "template" })
+	return hasSuffixWord(
+		name,
+		func(word string) bool { return word == "example" || word == "sample" || word == "template" },
+	)
 }
 
 func isPublicKey(name string) bool {

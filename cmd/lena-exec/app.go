@@ -50,7 +50,12 @@ func (a *app) session() (*pipeline.Session, error) {
 func (a *app) defineFlags() {
 	o, flags := &a.operator, pflag.NewFlagSet("lena-exec", pflag.ContinueOnError)
 	o.Env, a.flags, flags.SortFlags = a.env, flags, false
-	flags.StringVar(&o.Workspace, "workspace", "", "the `DIR` that commands work in (default: the git work tree, else the current directory)")
+	flags.StringVar(
+		&o.Workspace,
+		"workspace",
+		"",
+		"the `DIR` that commands work in (default: the git work tree, else the current directory)",
+	)
 	flags.StringVar(&o.Manifest, "manifest", "", "the policy `FILE`")
 	flags.StringVar(&o.Profile, "profile", "", "a built-in policy `NAME`: dev, read-only or pr-reviewer")
 	flags.StringArrayVar(&o.AllowRead, "allow-read", nil, "let commands read `PATH` too")
@@ -62,7 +67,12 @@ func (a *app) defineFlags() {
 	flags.StringVar(&o.RunID, "run-id", "", "an `ID` that groups invocations in the log and for rate limits")
 	flags.StringVar(&o.PRID, "pr-id", "", "the pull request's `ID`, for the log")
 	flags.StringVar(&o.Reason, "reason", "", "`TEXT` that says why the model wants this, for the log")
-	flags.BoolVar(&o.Entrypoint, "entrypoint", false, "the command is the agent itself, and gets the manifest's entrypoint grants")
+	flags.BoolVar(
+		&o.Entrypoint,
+		"entrypoint",
+		false,
+		"the command is the agent itself, and gets the manifest's entrypoint grants",
+	)
 }
 
 // readVariables comes before the flags, which override a single value and add
@@ -131,7 +141,8 @@ func (a *app) isSubcommand(word string) bool {
 	case "--help", "-h", "--version", "help", "completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd:
 		return true
 	}
-	return !strings.HasPrefix(word, "-") && slices.ContainsFunc(subcommands, func(build func(*app) *cobra.Command) bool { return build(a).Name() == word })
+	return !strings.HasPrefix(word, "-") &&
+		slices.ContainsFunc(subcommands, func(build func(*app) *cobra.Command) bool { return build(a).Name() == word })
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -180,7 +191,11 @@ func (a *app) refuseOperatorsCommands(cmd *cobra.Command, args []string) error {
 	for cmd.HasParent() && cmd.Parent().HasParent() {
 		cmd = cmd.Parent()
 	}
-	if !a.nested() || slices.Contains([]string{"lena-exec", "check", "call", "hook", "mcp", "fence", "manifest", "help", "completion"}, cmd.Name()) {
+	if !a.nested() ||
+		slices.Contains(
+			[]string{"lena-exec", "check", "call", "hook", "mcp", "fence", "manifest", "help", "completion"},
+			cmd.Name(),
+		) {
 		return nil
 	}
 	return a.refuseSubcommand(append([]string{"lena-exec", cmd.Name()}, args...))

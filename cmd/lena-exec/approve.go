@@ -84,7 +84,12 @@ func listQuestions(tickets []approval.Ticket) {
 		fmt.Println("no question is waiting")
 	}
 	for _, ticket := range tickets {
-		fmt.Printf("id:        %s (expires in %s)\n%s\n", ticket.ID, time.Until(ticket.Expires).Round(time.Second), ticket.Text())
+		fmt.Printf(
+			"id:        %s (expires in %s)\n%s\n",
+			ticket.ID,
+			time.Until(ticket.Expires).Round(time.Second),
+			ticket.Text(),
+		)
 	}
 }
 

@@ -54,7 +54,8 @@ func auditCommand(a *app) *cobra.Command {
 	}
 	r.addFilters(cmd)
 	r.addJSON(cmd)
-	cmd.Flags().IntVarP(&limit, "limit", "n", recent, "list only the last `N`, or all for 0; all is the default with --json, --run-id, --denied or --since")
+	cmd.Flags().
+		IntVarP(&limit, "limit", "n", recent, "list only the last `N`, or all for 0; all is the default with --json, --run-id, --denied or --since")
 	cmd.AddCommand(r.showCommand(), r.tailCommand(), r.verifyCommand(), r.reportCommand())
 	return cmd
 }
@@ -65,7 +66,8 @@ func (r *logReader) addFilters(cmd *cobra.Command) {
 }
 
 func (r *logReader) addSince(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&r.since, "since", "", "only from this `age or time` on: 2h, 7d, 2030-01-31, 2030-01-31T09:00:00Z")
+	cmd.Flags().
+		StringVar(&r.since, "since", "", "only from this `age or time` on: 2h, 7d, 2030-01-31, 2030-01-31T09:00:00Z")
 }
 
 func (r *logReader) addJSON(cmd *cobra.Command) {
@@ -210,7 +212,8 @@ func (r *logReader) verifyCommand() *cobra.Command {
 		},
 	}
 	r.addJSON(cmd)
-	cmd.Flags().StringVar(&head, "head", "", "a `head` that an earlier verify printed, whose record must still be in the log")
+	cmd.Flags().
+		StringVar(&head, "head", "", "a `head` that an earlier verify printed, whose record must still be in the log")
 	return cmd
 }
 

@@ -54,7 +54,8 @@ The call comes on stdin and the answer goes to stdout. Every failure is a deny.`
 		},
 	}
 	cmd.Flags().BoolVar(&wired, "wired", false, "the client's shell is lena-exec already, so commands need no rewriting")
-	cmd.Flags().StringVar(&launcher, "launcher", "", "rewrite commands to run through this `SCRIPT`, which holds the flags")
+	cmd.Flags().
+		StringVar(&launcher, "launcher", "", "rewrite commands to run through this `SCRIPT`, which holds the flags")
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return block(err) })
 	return cmd
 }

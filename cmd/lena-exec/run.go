@@ -60,7 +60,9 @@ func (a *app) runShell(name string, args []string) error {
 	}
 	request, err := session.ShellRequest(shell, stdio())
 	if pipeline.IsNotFound(err) {
-		_, _ = os.Stderr.WriteString(sandbox.Failure(shell.Operand + " is no subcommand or script file; to run a program, use `lena-exec -- COMMAND`"))
+		_, _ = os.Stderr.WriteString(
+			sandbox.Failure(shell.Operand + " is no subcommand or script file; to run a program, use `lena-exec -- COMMAND`"),
+		)
 		return exitStatus(sandbox.StatusNotFound)
 	} else if err != nil {
 		return err

@@ -38,7 +38,11 @@ func CanonicalName(untrusted string) (string, bool) {
 			return "", false
 		}
 	}
-	if hex, isHex := strings.CutPrefix(label, "0x"); strings.Trim(label, "0123456789") == "" || (isHex && strings.Trim(hex, "0123456789abcdef") == "") {
+	if hex, isHex := strings.CutPrefix(
+		label,
+		"0x",
+	); strings.Trim(label, "0123456789") == "" ||
+		(isHex && strings.Trim(hex, "0123456789abcdef") == "") {
 		return "", false
 	}
 	return name, true

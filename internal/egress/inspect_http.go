@@ -169,7 +169,9 @@ func (in *Inspector) endHead() error {
 		if in.http.target[0] != '/' || strings.HasPrefix(strings.ToUpper(in.http.method), "TRAC") {
 			return errNotProxied
 		}
-		in.out = append(in.out, in.http.method+" "+in.proxy.Origin+in.http.target+" "+in.http.version+"\r\n"+in.proxy.Header...)
+		in.out = append(
+			in.out,
+			in.http.method+" "+in.proxy.Origin+in.http.target+" "+in.http.version+"\r\n"+in.proxy.Header...)
 		in.sent = bytes.IndexByte(in.buf, '\n') + 1
 	}
 	in.release()

@@ -128,7 +128,8 @@ func isLocalhostAddr(addr netip.Addr) bool {
 // differ in which of the two they bind.
 func (p *Policy) MayListen(addr netip.AddrPort) bool {
 	return slices.ContainsFunc(p.listen, func(e entry) bool {
-		return e.hasPort(addr.Port()) && (e.wildcard || e.prefix.Addr().IsUnspecified() || e.prefix.Contains(CanonicalAddr(addr.Addr())))
+		return e.hasPort(addr.Port()) &&
+			(e.wildcard || e.prefix.Addr().IsUnspecified() || e.prefix.Contains(CanonicalAddr(addr.Addr())))
 	})
 }
 

@@ -63,7 +63,8 @@ func substitute(text string, lookUp func(name string) (string, error)) (string, 
 }
 
 func isVariableName(name string) bool {
-	return name != "" && (name[0] < '0' || name[0] > '9') && !strings.ContainsFunc(name, func(r rune) bool { return !isWordCharacter(r) })
+	return name != "" && (name[0] < '0' || name[0] > '9') &&
+		!strings.ContainsFunc(name, func(r rune) bool { return !isWordCharacter(r) })
 }
 
 func (s *site) variable(name, dir string) (string, error) {
@@ -79,7 +80,10 @@ func (s *site) variable(name, dir string) (string, error) {
 	}
 	// CI systems set what is missing to "", which would turn ${DIR}/src into /src.
 	if value == "" {
-		return "", fmt.Errorf("${%s} is not set or is empty; set %[1]s in the environment of lena-exec, or write $${%[1]s} to keep the text", name)
+		return "", fmt.Errorf(
+			"${%s} is not set or is empty; set %[1]s in the environment of lena-exec, or write $${%[1]s} to keep the text",
+			name,
+		)
 	}
 	return value, nil
 }
@@ -100,7 +104,11 @@ func asText(name, value string, setting Setting) (string, error) {
 		special = "*?"
 	}
 	if i := strings.IndexAny(value, special); i >= 0 {
-		return "", fmt.Errorf("${%s} holds %q, which a variable may not bring in here; write that part in the manifest itself", name, value[i])
+		return "", fmt.Errorf(
+			"${%s} holds %q, which a variable may not bring in here; write that part in the manifest itself",
+			name,
+			value[i],
+		)
 	}
 	return value, nil
 }

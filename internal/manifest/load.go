@@ -96,7 +96,11 @@ func (l *loader) settings() (all settings, err error) {
 		all, err = l.manifest(file)
 	}
 	if err == nil && file != "" && l.Profile != "" && l.Profile != l.basis {
-		err = fmt.Errorf("%s does not extend the profile %s; drop --manifest (LENA_MANIFEST) or --profile (LENA_PROFILE)", l.Manifest, excerpt(l.Profile))
+		err = fmt.Errorf(
+			"%s does not extend the profile %s; drop --manifest (LENA_MANIFEST) or --profile (LENA_PROFILE)",
+			l.Manifest,
+			excerpt(l.Profile),
+		)
 	}
 	return all.under(l.flagSettings()), err
 }
@@ -130,7 +134,10 @@ func (l *loader) lookUp() (string, error) {
 		file := l.resolve(found[0])
 		inside := func(path string) bool { return workspace.Within(path, l.root) }
 		if l.only == "" && !l.holdsHome(l.root) && slices.ContainsFunc(append(file.links, file.path), inside) {
-			return "", fmt.Errorf("the manifest %s lies inside the workspace, whose files must not choose their own policy; if you trust it, name it with --manifest", found[0])
+			return "", fmt.Errorf(
+				"the manifest %s lies inside the workspace, whose files must not choose their own policy; if you trust it, name it with --manifest",
+				found[0],
+			)
 		}
 		return found[0], nil
 	}
@@ -155,7 +162,8 @@ func (l *loader) profile(name string) (settings, error) {
 
 func (l *loader) manifest(file string) (settings, error) {
 	found := l.resolve(file).path
-	if len(l.read) == maxExtends || slices.ContainsFunc(l.read, func(earlier string) bool { return l.resolve(earlier).path == found }) {
+	if len(l.read) == maxExtends ||
+		slices.ContainsFunc(l.read, func(earlier string) bool { return l.resolve(earlier).path == found }) {
 		return nil, fmt.Errorf("%s extends itself, or is more than %d files deep; remove an extends", file, maxExtends)
 	}
 	l.read = append(l.read, file)
@@ -190,7 +198,11 @@ func readFile(file string) ([]byte, error) {
 		_ = f.Close()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the manifest %s: %w; name a readable file, or use --profile", file, errors.Unwrap(err))
+		return nil, fmt.Errorf(
+			"cannot read the manifest %s: %w; name a readable file, or use --profile",
+			file,
+			errors.Unwrap(err),
+		)
 	}
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than the 1 MiB that a manifest may be; is it the right file?", file)

@@ -47,7 +47,12 @@ func (s *site) namedTempDir() (place, bool) {
 
 // ground is the part of the path policy that no manifest changes.
 func (s *site) ground() workspace.Spec {
-	spec := workspace.Spec{Root: s.root, Home: s.home, Temp: s.usualTempDirs(), State: s.stateDir() + "/workspaces/" + shortHash(s.root)}
+	spec := workspace.Spec{
+		Root:  s.root,
+		Home:  s.home,
+		Temp:  s.usualTempDirs(),
+		State: s.stateDir() + "/workspaces/" + shortHash(s.root),
+	}
 	if p, usable := s.namedTempDir(); usable && plantedLink(p, &spec, []string{s.root}) == "" {
 		spec.Temp = appendNew(spec.Temp, p.path)
 	}
@@ -125,7 +130,8 @@ func untrusted(spec *workspace.Spec) []string {
 func plantedLink(p place, spec *workspace.Spec, untrusted []string) string {
 	for _, link := range p.links {
 		// In a temp directory, commands can remove just what they have made.
-		if workspace.WithinAny(link, untrusted) || (workspace.WithinAny(link, spec.Temp) && workspace.New(*spec).Check(workspace.Process, workspace.Remove, link) == nil) {
+		if workspace.WithinAny(link, untrusted) ||
+			(workspace.WithinAny(link, spec.Temp) && workspace.New(*spec).Check(workspace.Process, workspace.Remove, link) == nil) {
 			return link
 		}
 	}
@@ -138,7 +144,11 @@ func plantedLink(p place, spec *workspace.Spec, untrusted []string) string {
 func (r *resolver) trusted(path string, spec *workspace.Spec, untrusted []string) (string, error) {
 	found := r.resolve(path)
 	if link := plantedLink(found, spec, untrusted); link != "" {
-		return "", fmt.Errorf("%s is a symlink that a command or a pull request could have made; if you mean %s, name that instead", link, found.path)
+		return "", fmt.Errorf(
+			"%s is a symlink that a command or a pull request could have made; if you mean %s, name that instead",
+			link,
+			found.path,
+		)
 	}
 	return found.path, nil
 }
@@ -161,7 +171,8 @@ func grantPaths(spec *workspace.Spec, r *resolver, read, write []string) error {
 	}
 	// A .git planted above the workspace would make that directory the next one.
 	for dir := filepath.Dir(spec.Root); dir != "/"; dir = filepath.Dir(dir) {
-		if (workspace.WithinAny(dir, spec.Write.Within) || workspace.WithinAny(dir, spec.Write.Granted)) && !r.look(dir+"/.git").exists {
+		if (workspace.WithinAny(dir, spec.Write.Within) || workspace.WithinAny(dir, spec.Write.Granted)) &&
+			!r.look(dir+"/.git").exists {
 			spec.Pinned = appendNew(slices.Clip(spec.Pinned), dir+"/.git")
 		}
 	}

@@ -147,7 +147,11 @@ func (s reportedSetting) fill(n *yaml.Node) {
 	f := s.field()
 	var items []*yaml.Node
 	for _, v := range s.Values {
-		item := &yaml.Node{Kind: yaml.ScalarNode, Value: strings.ReplaceAll(v.Value, "${", "$${"), LineComment: audit.Printable(v.Origin)}
+		item := &yaml.Node{
+			Kind:        yaml.ScalarNode,
+			Value:       strings.ReplaceAll(v.Value, "${", "$${"),
+			LineComment: audit.Printable(v.Origin),
+		}
 		if f.kind != boolean && f.kind != permission && f.kind != count {
 			item.Tag = "!!str"
 		}

@@ -56,78 +56,255 @@ func (f *field) child(name string) *field {
 
 var root = &field{kind: section, doc: "The policy that lena-exec enforces.", fields: []*field{
 	{name: "agent", kind: text, doc: "A name for this policy.", mistaken: []string{"name"}},
-	{name: "extends", kind: text, doc: "The profile (dev, read-only, pr-reviewer) or the file to start from.", mistaken: []string{"profile", "base", "include", "inherit"}},
+	{
+		name:     "extends",
+		kind:     text,
+		doc:      "The profile (dev, read-only, pr-reviewer) or the file to start from.",
+		mistaken: []string{"profile", "base", "include", "inherit"},
+	},
 	{name: "default", kind: choice, choices: []string{"deny", "allow"}, doc: "What happens to a tool that is not listed."},
-	{name: "tools", kind: collection, entry: toolField, doc: "The built-in tools (read_file, write_file, run_shell, http_get) and your own."},
-	{name: "read", kind: path, layering: widens, doc: "Further paths that may be read, as with --allow-read.", mistaken: []string{"allow_read"}},
-	{name: "write", kind: path, layering: widens, doc: "Further paths that may be read and changed, as with --allow-write.", mistaken: []string{"allow_write"}},
+	{
+		name:  "tools",
+		kind:  collection,
+		entry: toolField,
+		doc:   "The built-in tools (read_file, write_file, run_shell, http_get) and your own.",
+	},
+	{
+		name:     "read",
+		kind:     path,
+		layering: widens,
+		doc:      "Further paths that may be read, as with --allow-read.",
+		mistaken: []string{"allow_read"},
+	},
+	{
+		name:     "write",
+		kind:     path,
+		layering: widens,
+		doc:      "Further paths that may be read and changed, as with --allow-write.",
+		mistaken: []string{"allow_write"},
+	},
 	networkField,
 	envField,
-	{name: "rules", kind: collection, entry: ruleField, doc: "Built-in rules set to deny, ask or off, and your own rules."},
+	{
+		name:  "rules",
+		kind:  collection,
+		entry: ruleField,
+		doc:   "Built-in rules set to deny, ask or off, and your own rules.",
+	},
 	limitsField,
 	auditField,
-	{name: "entrypoint", kind: section, doc: "What an agent started with --entrypoint gets, and its commands do not.", fields: []*field{
-		grantNetworkField, grantHostsField, grantEnvField, grantReadField, grantWriteField,
-	}},
+	{
+		name: "entrypoint",
+		kind: section,
+		doc:  "What an agent started with --entrypoint gets, and its commands do not.",
+		fields: []*field{
+			grantNetworkField, grantHostsField, grantEnvField, grantReadField, grantWriteField,
+		},
+	},
 }}
 
 var toolField = &field{kind: section, fields: []*field{
-	{name: "allow", kind: permission, doc: "Whether the tool may be called; ask puts each call to a person.", mistaken: []string{"enabled", "decision"}},
+	{
+		name:     "allow",
+		kind:     permission,
+		doc:      "Whether the tool may be called; ask puts each call to a person.",
+		mistaken: []string{"enabled", "decision"},
+	},
 	{name: "description", kind: text, doc: "What the model is told about the tool."},
-	{name: "args", kind: collection, entry: argumentField, doc: "The tool's arguments and what each may be.", mistaken: []string{"arguments", "params", "parameters"}},
-	{name: "run", kind: text, layering: replaces, doc: "The program and its arguments; {name} stands for an argument's value.", mistaken: []string{"command", "cmd", "exec", "argv"}},
+	{
+		name:     "args",
+		kind:     collection,
+		entry:    argumentField,
+		doc:      "The tool's arguments and what each may be.",
+		mistaken: []string{"arguments", "params", "parameters"},
+	},
+	{
+		name:     "run",
+		kind:     text,
+		layering: replaces,
+		doc:      "The program and its arguments; {name} stands for an argument's value.",
+		mistaken: []string{"command", "cmd", "exec", "argv"},
+	},
 	{name: "timeout", kind: duration, doc: "How long one call may take."},
 	{name: "rate_limit", kind: section, doc: "How often the tool may be called.", fields: []*field{
 		{name: "per_run", kind: count, doc: "Calls under one run id."},
 	}},
-	grantNetworkField, grantHostsField, grantEnvField, grantReadField, grantWriteField,
+	grantNetworkField,
+	grantHostsField,
+	grantEnvField,
+	grantReadField,
+	grantWriteField,
 }}
 
 var argumentField = &field{kind: section, fields: []*field{
-	{name: "must_be_within", kind: path, layering: replaces, doc: "The directories that the real path must lie in.", mistaken: []string{"within"}},
-	{name: "deny_globs", kind: glob, layering: narrows, doc: "Paths that are refused even there.", mistaken: []string{"deny", "exclude"}},
-	{name: "except_globs", kind: glob, layering: widens, doc: "Paths to which deny_globs and the built-in secret files do not apply.", mistaken: []string{"allow_globs", "except"}},
+	{
+		name:     "must_be_within",
+		kind:     path,
+		layering: replaces,
+		doc:      "The directories that the real path must lie in.",
+		mistaken: []string{"within"},
+	},
+	{
+		name:     "deny_globs",
+		kind:     glob,
+		layering: narrows,
+		doc:      "Paths that are refused even there.",
+		mistaken: []string{"deny", "exclude"},
+	},
+	{
+		name:     "except_globs",
+		kind:     glob,
+		layering: widens,
+		doc:      "Paths to which deny_globs and the built-in secret files do not apply.",
+		mistaken: []string{"allow_globs", "except"},
+	},
 	{name: "equals", kind: text, doc: "The only value allowed.", mistaken: []string{"const"}},
 	{name: "one_of", kind: text, layering: replaces, doc: "The values allowed.", mistaken: []string{"enum", "choices"}},
-	{name: "pattern", kind: pattern, doc: "A regular expression (RE2) that the whole value must match.", mistaken: []string{"regex", "regexp", "matches"}},
+	{
+		name:     "pattern",
+		kind:     pattern,
+		doc:      "A regular expression (RE2) that the whole value must match.",
+		mistaken: []string{"regex", "regexp", "matches"},
+	},
 	{name: "max_length", kind: count, doc: "The most characters allowed."},
 	{name: "optional", kind: boolean, doc: "Whether the argument may be left out."},
 	{name: "description", kind: text, doc: "What the model is told about the argument."},
 }}
 
 var (
-	grantNetworkField = &field{name: "network", kind: section, short: "allow", doc: "Hosts beyond the top-level network.", fields: []*field{
-		{name: "allow", kind: host, layering: widens, doc: hostsDoc, mistaken: []string{"hosts"}},
-	}}
-	grantHostsField = &field{name: "hosts", kind: host, layering: widens, same: "network.allow", doc: "Short for network.allow."}
-	grantEnvField   = &field{name: "env", kind: section, short: "allow", doc: "Variables that nothing else gets.", mistaken: []string{"environment", "variables"}, fields: []*field{
-		{name: "allow", kind: variable, layering: widens, doc: "Names of variables."},
-	}}
-	grantReadField  = &field{name: "read", kind: path, layering: widens, doc: "Further paths that may be read.", mistaken: []string{"paths"}}
-	grantWriteField = &field{name: "write", kind: path, layering: widens, doc: "Further paths that may be read and changed."}
+	grantNetworkField = &field{
+		name:  "network",
+		kind:  section,
+		short: "allow",
+		doc:   "Hosts beyond the top-level network.",
+		fields: []*field{
+			{name: "allow", kind: host, layering: widens, doc: hostsDoc, mistaken: []string{"hosts"}},
+		},
+	}
+	grantHostsField = &field{
+		name:     "hosts",
+		kind:     host,
+		layering: widens,
+		same:     "network.allow",
+		doc:      "Short for network.allow.",
+	}
+	grantEnvField = &field{
+		name:     "env",
+		kind:     section,
+		short:    "allow",
+		doc:      "Variables that nothing else gets.",
+		mistaken: []string{"environment", "variables"},
+		fields: []*field{
+			{name: "allow", kind: variable, layering: widens, doc: "Names of variables."},
+		},
+	}
+	grantReadField = &field{
+		name:     "read",
+		kind:     path,
+		layering: widens,
+		doc:      "Further paths that may be read.",
+		mistaken: []string{"paths"},
+	}
+	grantWriteField = &field{
+		name:     "write",
+		kind:     path,
+		layering: widens,
+		doc:      "Further paths that may be read and changed.",
+	}
 )
 
 const hostsDoc = "Names, *.example.com, addresses and CIDR ranges, each with optional ports."
 
-var networkField = &field{name: "network", kind: section, short: "allow", doc: "What commands may connect to and listen on.", fields: []*field{
-	{name: "allow", kind: host, layering: widens, doc: hostsDoc, mistaken: []string{"hosts", "allow_hosts", "allowed_hosts", "domains"}},
-	{name: "deny", kind: host, layering: narrows, doc: "Hosts that are refused even if allowed.", mistaken: []string{"block"}},
-	{name: "listen", kind: text, layering: widens, doc: "Addresses other than loopback that a server may bind.", mistaken: []string{"bind"}},
-	{name: "unix_sockets", kind: text, layering: widens, doc: "Other programs' sockets that may be dialled: a path, or @name if abstract.", mistaken: []string{"unix", "sockets"}},
-	{name: "loopback", kind: boolean, doc: "Whether commands may start and reach their own loopback servers.", mistaken: []string{"localhost"}},
-}}
+var networkField = &field{
+	name:  "network",
+	kind:  section,
+	short: "allow",
+	doc:   "What commands may connect to and listen on.",
+	fields: []*field{
+		{
+			name:     "allow",
+			kind:     host,
+			layering: widens,
+			doc:      hostsDoc,
+			mistaken: []string{"hosts", "allow_hosts", "allowed_hosts", "domains"},
+		},
+		{
+			name:     "deny",
+			kind:     host,
+			layering: narrows,
+			doc:      "Hosts that are refused even if allowed.",
+			mistaken: []string{"block"},
+		},
+		{
+			name:     "listen",
+			kind:     text,
+			layering: widens,
+			doc:      "Addresses other than loopback that a server may bind.",
+			mistaken: []string{"bind"},
+		},
+		{
+			name:     "unix_sockets",
+			kind:     text,
+			layering: widens,
+			doc:      "Other programs' sockets that may be dialled: a path, or @name if abstract.",
+			mistaken: []string{"unix", "sockets"},
+		},
+		{
+			name:     "loopback",
+			kind:     boolean,
+			doc:      "Whether commands may start and reach their own loopback servers.",
+			mistaken: []string{"localhost"},
+		},
+	},
+}
 
-var envField = &field{name: "env", kind: section, short: "allow", doc: "The variables that commands see.", mistaken: []string{"environment", "variables"}, fields: []*field{
-	{name: "default", kind: choice, choices: []string{"deny", "allow"}, doc: "allow passes all but credentials; deny passes a short basic list."},
-	{name: "allow", kind: variable, layering: widens, doc: "Further variables to pass. A credential needs its whole name, with no *.", mistaken: []string{"pass", "keep"}},
-	{name: "deny", kind: variable, layering: narrows, doc: "Variables to withhold.", mistaken: []string{"block", "unset", "remove"}},
-	{name: "set", kind: collection, entry: &field{kind: text}, doc: "Variables to set, with their values."},
-}}
+var envField = &field{
+	name:     "env",
+	kind:     section,
+	short:    "allow",
+	doc:      "The variables that commands see.",
+	mistaken: []string{"environment", "variables"},
+	fields: []*field{
+		{
+			name:    "default",
+			kind:    choice,
+			choices: []string{"deny", "allow"},
+			doc:     "allow passes all but credentials; deny passes a short basic list.",
+		},
+		{
+			name:     "allow",
+			kind:     variable,
+			layering: widens,
+			doc:      "Further variables to pass. A credential needs its whole name, with no *.",
+			mistaken: []string{"pass", "keep"},
+		},
+		{
+			name:     "deny",
+			kind:     variable,
+			layering: narrows,
+			doc:      "Variables to withhold.",
+			mistaken: []string{"block", "unset", "remove"},
+		},
+		{name: "set", kind: collection, entry: &field{kind: text}, doc: "Variables to set, with their values."},
+	},
+}
 
 var ruleField = &field{kind: section, short: "decision", fields: []*field{
-	{name: "decision", kind: choice, choices: []string{"deny", "ask", "allow", "off"}, doc: "deny, ask or off for a built-in rule; deny, ask or allow for your own.", mistaken: []string{"action"}},
+	{
+		name:     "decision",
+		kind:     choice,
+		choices:  []string{"deny", "ask", "allow", "off"},
+		doc:      "deny, ask or off for a built-in rule; deny, ask or allow for your own.",
+		mistaken: []string{"action"},
+	},
 	{name: "program", kind: text, doc: "The program that your rule is about.", mistaken: []string{"command", "cmd"}},
-	{name: "args", kind: text, layering: replaces, doc: "The arguments that it must have.", mistaken: []string{"arguments"}},
+	{
+		name:     "args",
+		kind:     text,
+		layering: replaces,
+		doc:      "The arguments that it must have.",
+		mistaken: []string{"arguments"},
+	},
 	{name: "message", kind: text, doc: "What the model is told to do instead.", mistaken: []string{"reason", "hint"}},
 }}
 
@@ -142,6 +319,11 @@ var limitsField = &field{name: "limits", kind: section, doc: "Bounds on each com
 
 var auditField = &field{name: "audit", kind: section, doc: "The audit log.", fields: []*field{
 	{name: "path", kind: path, doc: "The log file, or fd:N.", mistaken: []string{"file", "log"}},
-	{name: "rotate_size", kind: size, doc: "The size at which a new file is started.", mistaken: []string{"max_size", "rotate", "max_bytes"}},
+	{
+		name:     "rotate_size",
+		kind:     size,
+		doc:      "The size at which a new file is started.",
+		mistaken: []string{"max_size", "rotate", "max_bytes"},
+	},
 	{name: "keep", kind: count, doc: "How many rotated files to keep; all, if left out.", mistaken: []string{"max_files"}},
 }}

@@ -89,7 +89,11 @@ func (s *site) findWorkspace() (string, error) {
 		dir := s.resolve(abs).path
 		var status unix.Stat_t
 		if err := unix.Stat(dir+"/.", &status); err != nil {
-			return "", fmt.Errorf("workspace %s: %w; name an existing directory in --workspace or LENA_WORKSPACE", s.Workspace, err)
+			return "", fmt.Errorf(
+				"workspace %s: %w; name an existing directory in --workspace or LENA_WORKSPACE",
+				s.Workspace,
+				err,
+			)
 		}
 		return dir, nil
 	}
@@ -100,7 +104,11 @@ func (s *site) findWorkspace() (string, error) {
 	cwd := s.resolve(s.Cwd).path
 	dir := cmp.Or(s.workTree(cwd), cwd)
 	if s.holdsHome(dir) || dir == "/home" {
-		return "", fmt.Errorf("%s is too wide to be the workspace: it would open the whole home directory to commands; %s", dir, remedy)
+		return "", fmt.Errorf(
+			"%s is too wide to be the workspace: it would open the whole home directory to commands; %s",
+			dir,
+			remedy,
+		)
 	}
 	return dir, nil
 }

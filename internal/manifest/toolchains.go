@@ -59,9 +59,24 @@ var knownToolchains = []toolchain{
 
 // credentialDirs are never opened on the word of a variable or of PATH, nor is anything that holds one.
 var credentialDirs = []string{
-	".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config/gcloud", ".config/gh", ".password-store",
-	".local/share/keyrings", ".cargo/credentials.toml", ".gem/credentials", ".m2/settings.xml", ".gradle/gradle.properties",
-	".claude", ".codex", ".gemini", ".cache/huggingface",
+	".ssh",
+	".gnupg",
+	".aws",
+	".azure",
+	".kube",
+	".docker",
+	".config/gcloud",
+	".config/gh",
+	".password-store",
+	".local/share/keyrings",
+	".cargo/credentials.toml",
+	".gem/credentials",
+	".m2/settings.xml",
+	".gradle/gradle.properties",
+	".claude",
+	".codex",
+	".gemini",
+	".cache/huggingface",
 }
 
 // toolchainFinder collects directories. Each costs a Landlock rule, so it keeps
@@ -120,7 +135,8 @@ func (f *toolchainFinder) addPrograms(dir string) {
 // add returns the real path of dir if it was opened just now.
 func (f *toolchainFinder) add(dir string) string {
 	// Most of PATH is readable already, which needs no look at the disk.
-	if dir == "" || dir[0] != '/' || workspace.WithinAny(dir, f.found) || (workspace.Within(dir, "/usr") && !workspace.Within(f.home, "/usr")) {
+	if dir == "" || dir[0] != '/' || workspace.WithinAny(dir, f.found) ||
+		(workspace.Within(dir, "/usr") && !workspace.Within(f.home, "/usr")) {
 		return ""
 	}
 	p := f.resolve(dir)
@@ -143,7 +159,9 @@ func (f *toolchainFinder) isTooWide(dir string) bool {
 	if f.holdsHome(dir) || slices.Contains(f.spec.Temp, dir) || workspace.Within(f.root, dir) {
 		return true
 	}
-	if workspace.WithinAny(dir, []string{"/proc", "/dev", "/run/secrets"}) || dir == "/run" || dir == "/var" || dir == "/root" || filepath.Dir(dir) == "/home" {
+	if workspace.WithinAny(dir, []string{"/proc", "/dev", "/run/secrets"}) || dir == "/run" || dir == "/var" ||
+		dir == "/root" ||
+		filepath.Dir(dir) == "/home" {
 		return true
 	}
 	rest, inHome := strings.CutPrefix(dir, f.home+"/")

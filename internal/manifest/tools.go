@@ -135,7 +135,8 @@ func (b *builder) finishTools(all settings) {
 	}
 	b.Paths.Read, b.Paths.Write = b.scope(ReadFile), b.scope(WriteFile)
 	// A shell that ran freely would do unasked what the file tool must ask for.
-	if b.ToolDecision(RunShell) == rules.Allow && (b.ToolDecision(ReadFile) == rules.Ask || b.ToolDecision(WriteFile) == rules.Ask) {
+	if b.ToolDecision(RunShell) == rules.Allow &&
+		(b.ToolDecision(ReadFile) == rules.Ask || b.ToolDecision(WriteFile) == rules.Ask) {
 		b.decide(RunShell, rules.Ask)
 		b.Settings = all.under(settings{says("implied by a file tool's ask", "tools.run_shell.allow", "ask")})
 	}
@@ -152,7 +153,8 @@ func (b *builder) checkTool(s Setting) {
 	tool := b.Tools[name]
 	// A slip in one of these names would leave the real tool as it was: allowed, perhaps.
 	for _, builtin := range [...]string{ReadFile, WriteFile, RunShell, HTTPGet} {
-		if name != builtin && tool.Run == nil && b.ToolDecision(builtin) != rules.Deny && editDistance(strings.ToLower(name), builtin) <= 1 {
+		if name != builtin && tool.Run == nil && b.ToolDecision(builtin) != rules.Deny &&
+			editDistance(strings.ToLower(name), builtin) <= 1 {
 			b.fail(s.Origin, "unknown tool ", excerpt(name), "; did you mean ", excerpt(builtin), "?")
 		}
 	}

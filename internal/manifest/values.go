@@ -156,7 +156,11 @@ func hasWindowsSeparator(glob string) bool {
 
 func (b *builder) pattern(s Setting) string {
 	if _, err := regexp.Compile(s.text()); err != nil || s.text() == "" {
-		b.reject(s, s.Values[0], "is not a valid regular expression; use RE2 syntax (no look-around or back-references) in single quotes")
+		b.reject(
+			s,
+			s.Values[0],
+			"is not a valid regular expression; use RE2 syntax (no look-around or back-references) in single quotes",
+		)
 	}
 	return s.text()
 }

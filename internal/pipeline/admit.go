@@ -46,8 +46,16 @@ func (in *invocation) judge() rules.Verdict {
 	}
 	if in.runs() && !in.Trusted {
 		verdict = in.applyRules()
-		if gate := in.policy.ToolDecision(audit.ShellTool); gate != rules.Allow && (own == nil || own.Decision != rules.Deny) {
-			own = &rules.Finding{Decision: gate, Rule: rules.Tool, What: "the manifest does not allow free-form commands", Hint: "use one of its named tools, with `lena-exec call`"}
+		if gate := in.policy.ToolDecision(
+			audit.ShellTool,
+		); gate != rules.Allow &&
+			(own == nil || own.Decision != rules.Deny) {
+			own = &rules.Finding{
+				Decision: gate,
+				Rule:     rules.Tool,
+				What:     "the manifest does not allow free-form commands",
+				Hint:     "use one of its named tools, with `lena-exec call`",
+			}
 			if gate == rules.Ask {
 				own.What = "the manifest wants a person to approve each command"
 			}
@@ -57,7 +65,8 @@ func (in *invocation) judge() rules.Verdict {
 		return verdict
 	}
 	// A refusal comes before a question, and the entry's own refusal before all.
-	if (own == in.Denied && own.Decision == rules.Deny) || verdict.Decision == rules.Allow || (own.Decision == rules.Deny && verdict.Decision == rules.Ask) {
+	if (own == in.Denied && own.Decision == rules.Deny) || verdict.Decision == rules.Allow ||
+		(own.Decision == rules.Deny && verdict.Decision == rules.Ask) {
 		verdict.Finding, verdict.Findings = *own, append([]rules.Finding{*own}, verdict.Findings...)
 	} else {
 		verdict.Findings = append(verdict.Findings, *own)
@@ -143,8 +152,16 @@ func (in *invocation) gate(result *Result, record *audit.Record) error {
 		err = quota.Take(s.Policy.StateDir, call)
 	}
 	if errors.Is(err, quota.ErrExhausted) {
-		*verdict = verdictOf(rules.Finding{Decision: rules.Deny, Rule: rules.RateLimit,
-			What: fmt.Sprintf("%s has had its %d calls in this run", in.Tool, call.Limit), Hint: "do not retry; an operator starts a new run with --run-id"})
+		*verdict = verdictOf(rules.Finding{
+			Decision: rules.Deny,
+			Rule:     rules.RateLimit,
+			What: fmt.Sprintf(
+				"%s has had its %d calls in this run",
+				in.Tool,
+				call.Limit,
+			),
+			Hint: "do not retry; an operator starts a new run with --run-id",
+		})
 		return nil
 	}
 	return err
@@ -181,8 +198,18 @@ func (in *invocation) question(rule string) approval.Question {
 			command += " # " + in.Args["params"]
 		}
 	}
-	return approval.Question{Workspace: in.subject.Workspace, Cwd: in.Cwd, Tool: in.Tool, Command: command, Rule: rule,
-		Entry: in.Entry, RunID: in.subject.RunID, PRID: in.subject.PRID, Log: in.policy.Audit, Redacted: in.session.Redactor().Text(command)}
+	return approval.Question{
+		Workspace: in.subject.Workspace,
+		Cwd:       in.Cwd,
+		Tool:      in.Tool,
+		Command:   command,
+		Rule:      rule,
+		Entry:     in.Entry,
+		RunID:     in.subject.RunID,
+		PRID:      in.subject.PRID,
+		Log:       in.policy.Audit,
+		Redacted:  in.session.Redactor().Text(command),
+	}
 }
 
 // onlyInside reports whether all that needs approval is in the wrapped command.

@@ -36,7 +36,15 @@ func Resume(data []byte, logFiles []*os.File) (*Session, error) {
 	if _, err := procs.Join(p.Policy.Paths.State, false); err != nil {
 		return nil, err
 	}
-	return &Session{Policy: &p.Policy, Nested: true, operator: p.Operator, tempDir: p.TempDir, parent: p.Parent, anonymous: p.Anonymous, logFiles: logFiles}, nil
+	return &Session{
+		Policy:    &p.Policy,
+		Nested:    true,
+		operator:  p.Operator,
+		tempDir:   p.TempDir,
+		parent:    p.Parent,
+		anonymous: p.Anonymous,
+		logFiles:  logFiles,
+	}, nil
 }
 
 // For fits a resumed session to its caller, who may repeat the operator's
@@ -74,7 +82,9 @@ func (s *Session) For(caller Operator) (*Session, error) {
 		}
 	}
 	if len(changed) > 0 {
-		return nil, errors.New("a call from inside a sandbox cannot set " + strings.Join(changed, ", ") + "; the policy is the operator's")
+		return nil, errors.New(
+			"a call from inside a sandbox cannot set " + strings.Join(changed, ", ") + "; the policy is the operator's",
+		)
 	}
 	s.Cwd, s.callerEnv, own.Reason = cwd, caller.Env, caller.Reason
 	s.Policy.Limits.Time = shorter(s.Policy.Limits.Time, caller.Timeout)

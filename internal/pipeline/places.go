@@ -75,7 +75,10 @@ func chooseTempDir(paths *workspace.Spec, env []string) string {
 			parents = append([]string{named}, parents...)
 		}
 	}
-	parents = slices.DeleteFunc(slices.Clone(parents), func(dir string) bool { return strings.HasPrefix(dir+"/", paths.Root+"/") })
+	parents = slices.DeleteFunc(
+		slices.Clone(parents),
+		func(dir string) bool { return strings.HasPrefix(dir+"/", paths.Root+"/") },
+	)
 	const idLength = 12 // short, since a unix socket's path must be
 	if dir := ownDirIn(parents, filepath.Base(paths.Private[0])[:idLength]); dir != "" {
 		return dir
@@ -120,7 +123,10 @@ func (s *Session) makePlaces() error {
 	paths := &s.Policy.Paths
 	for _, dir := range append([]string{paths.State}, paths.Private...) {
 		if err := makeOwnDir(dir); err != nil {
-			return fmt.Errorf("cannot keep state and caches: %w; set XDG_STATE_HOME and XDG_CACHE_HOME to writable directories", err)
+			return fmt.Errorf(
+				"cannot keep state and caches: %w; set XDG_STATE_HOME and XDG_CACHE_HOME to writable directories",
+				err,
+			)
 		}
 	}
 	return nil

@@ -25,7 +25,10 @@ func (in *invocation) choosePrograms(job *sandbox.Job, lone []string) error {
 		path := in.lookPath(in.Argv[0])
 		job.Programs = []sandbox.Program{{Path: path, Argv: in.Argv, Env: in.env}}
 		if sh, err := RealShell("sh", nil); err == nil { // as execvp does for a script without #!
-			job.Programs = append(job.Programs, sandbox.Program{Path: sh, Argv: slices.Concat([]string{"sh", path}, in.Argv[1:]), Env: in.env, OnlyIfText: true})
+			job.Programs = append(
+				job.Programs,
+				sandbox.Program{Path: sh, Argv: slices.Concat([]string{"sh", path}, in.Argv[1:]), Env: in.env, OnlyIfText: true},
+			)
 		}
 		return nil
 	}
@@ -57,7 +60,8 @@ func (in *invocation) choosePrograms(job *sandbox.Job, lone []string) error {
 // If that fails, bash runs after all and says why.
 func (in *invocation) withoutBash(argv []string) []sandbox.Program {
 	changesBash := func(entry string) bool {
-		return strings.HasPrefix(entry, "BASH") || strings.HasPrefix(entry, "SHELLOPTS=") || strings.HasPrefix(entry, "EXECIGNORE=")
+		return strings.HasPrefix(entry, "BASH") || strings.HasPrefix(entry, "SHELLOPTS=") ||
+			strings.HasPrefix(entry, "EXECIGNORE=")
 	}
 	if len(argv) == 0 || slices.ContainsFunc(in.env, changesBash) || environ.Get(in.env, "PATH") == "" {
 		return nil
@@ -66,7 +70,9 @@ func (in *invocation) withoutBash(argv []string) []sandbox.Program {
 	if path == "" {
 		return nil
 	}
-	return []sandbox.Program{{Path: path, Argv: argv, Env: environ.With(in.env, "_="+path, "SHLVL="+cmp.Or(environ.Get(in.env, "SHLVL"), "0"))}}
+	return []sandbox.Program{
+		{Path: path, Argv: argv, Env: environ.With(in.env, "_="+path, "SHLVL="+cmp.Or(environ.Get(in.env, "SHLVL"), "0"))},
+	}
 }
 
 // lookPath searches the command's PATH. It returns "" for a name that is not there.

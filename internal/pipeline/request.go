@@ -85,7 +85,16 @@ func (r *Request) command() string {
 
 func (s *Session) begin(request Request) (*invocation, error) {
 	in := &invocation{Request: request, session: s, policy: s.Policy, paths: s.Paths}
-	in.Tool, in.Cwd, in.Reason = cmp.Or(in.Tool, audit.ShellTool), cmp.Or(in.Cwd, s.Cwd), cmp.Or(in.Reason, s.operator.Reason)
+	in.Tool, in.Cwd, in.Reason = cmp.Or(
+		in.Tool,
+		audit.ShellTool,
+	), cmp.Or(
+		in.Cwd,
+		s.Cwd,
+	), cmp.Or(
+		in.Reason,
+		s.operator.Reason,
+	)
 	if s.Nested && in.Entry == audit.EntryCLI {
 		in.Entry = audit.EntryNested
 	}
@@ -101,8 +110,16 @@ func (s *Session) begin(request Request) (*invocation, error) {
 			in.Args["params"] = shellargs.Quote(shell.Params...)
 		}
 	}
-	in.subject = sandbox.Subject{RunID: s.runID(&in.Request), ID: audit.NewID(), Entry: in.Entry, Workspace: s.Paths.Root(),
-		Tool: in.Tool, Args: in.Args, Reason: in.Reason, PRID: s.PRID}
+	in.subject = sandbox.Subject{
+		RunID:     s.runID(&in.Request),
+		ID:        audit.NewID(),
+		Entry:     in.Entry,
+		Workspace: s.Paths.Root(),
+		Tool:      in.Tool,
+		Args:      in.Args,
+		Reason:    in.Reason,
+		PRID:      s.PRID,
+	}
 	if g := in.Grant; len(g.Hosts)+len(g.Env)+len(g.Read)+len(g.Write) > 0 {
 		wider, err := s.Policy.With(g)
 		if err != nil {

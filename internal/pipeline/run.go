@@ -134,7 +134,10 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 
 // noteWithheld spares the model the search for why a variable is empty.
 func (in *invocation) noteWithheld(variables []string) {
-	variables = slices.DeleteFunc(slices.Clone(variables), func(name string) bool { _, withheld := in.withheld[name]; return !withheld })
+	variables = slices.DeleteFunc(
+		slices.Clone(variables),
+		func(name string) bool { _, withheld := in.withheld[name]; return !withheld },
+	)
 	if len(variables) == 0 {
 		return
 	}
@@ -142,7 +145,9 @@ func (in *invocation) noteWithheld(variables []string) {
 	in.say(sandbox.Refusal(what, ruleEnv, "work without it, or ask the operator for --allow-env"))
 	for _, name := range variables {
 		record := in.subject.Record(audit.EventDenial)
-		record.Decision, record.Rule, record.Op, record.Target, record.Message = string(rules.Deny), ruleEnv, ruleEnv, name, what
+		record.Decision, record.Rule, record.Op, record.Target, record.Message = string(
+			rules.Deny,
+		), ruleEnv, ruleEnv, name, what
 		_ = in.session.append(record)
 	}
 }

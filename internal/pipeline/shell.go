@@ -31,7 +31,12 @@ func (s *Session) ShellRequest(shell shellargs.Invocation, stdio [3]*os.File) (R
 		text, err = s.readScript(from(s.Cwd, shell.Operand), &request)
 	}
 	if denial, denied := errors.AsType[*workspace.Denial](err); denied {
-		request.Denied, err = &rules.Finding{Decision: rules.Deny, Rule: denial.Rule, What: denial.Path + " " + denial.Why, Hint: denial.Hint}, nil
+		request.Denied, err = &rules.Finding{
+			Decision: rules.Deny,
+			Rule:     denial.Rule,
+			What:     denial.Path + " " + denial.Why,
+			Hint:     denial.Hint,
+		}, nil
 	}
 	request.Script = string(text)
 	return request, err

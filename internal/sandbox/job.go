@@ -81,7 +81,17 @@ type Subject struct {
 
 // Record starts a record about the invocation.
 func (s *Subject) Record(event audit.Event) *audit.Record {
-	return &audit.Record{Event: event, RunID: s.RunID, ID: s.ID, Entry: s.Entry, Workspace: s.Workspace, Tool: s.Tool, Args: s.Args, Reason: s.Reason, PRID: s.PRID}
+	return &audit.Record{
+		Event:     event,
+		RunID:     s.RunID,
+		ID:        s.ID,
+		Entry:     s.Entry,
+		Workspace: s.Workspace,
+		Tool:      s.Tool,
+		Args:      s.Args,
+		Reason:    s.Reason,
+		PRID:      s.PRID,
+	}
 }
 
 // End returns the invocation's last record.

@@ -51,7 +51,10 @@ func Start(paths *workspace.Policy, needs workspace.BrokerNeeds, dir string) (s 
 	}
 	err = CheckYama()
 	if supervisor.Err != nil {
-		err = fmt.Errorf("cannot start the supervisor: %w; check the working directory, and that /proc is mounted", supervisor.Err)
+		err = fmt.Errorf(
+			"cannot start the supervisor: %w; check the working directory, and that /proc is mounted",
+			supervisor.Err,
+		)
 	} else {
 		s.conn, s.pid = &wire.Conn{FD: supervisor.Conn}, supervisor.PID
 		supervisors.add(s.pid)
@@ -103,7 +106,9 @@ func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forwar
 	}
 	if err != nil {
 		s.endOrphans()
-		return nil, errors.New("the supervisor ended unexpectedly (" + err.Error() + "), and the command with it; `lena-exec doctor` tests this host")
+		return nil, errors.New(
+			"the supervisor ended unexpectedly (" + err.Error() + "), and the command with it; `lena-exec doctor` tests this host",
+		)
 	}
 	return result, nil
 }

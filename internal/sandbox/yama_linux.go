@@ -10,7 +10,9 @@ import (
 func CheckYama() error {
 	scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
 	if text := strings.TrimSpace(string(scope)); err == nil && text != "0" && text != "1" {
-		return errors.New("kernel.yama.ptrace_scope is " + text + ", which keeps the broker from reading a command's arguments; set it to 1 with sysctl (from 3, that takes a reboot)")
+		return errors.New(
+			"kernel.yama.ptrace_scope is " + text + ", which keeps the broker from reading a command's arguments; set it to 1 with sysctl (from 3, that takes a reboot)",
+		)
 	}
 	return nil
 }

@@ -61,7 +61,11 @@ func checkUse(tool manifest.Tool, index int, word string, u use) *rules.Finding 
 	case strings.ContainsRune(value, 0):
 		return deny(rules.Tool, u.arg+" holds a NUL byte", "leave it out")
 	case len(word) > maxWord:
-		return deny(rules.Limit, u.arg+" is too long to pass to a program", fmt.Sprintf("keep it under %d KiB", (maxWord+1)>>10))
+		return deny(
+			rules.Limit,
+			u.arg+" is too long to pass to a program",
+			fmt.Sprintf("keep it under %d KiB", (maxWord+1)>>10),
+		)
 	case isFixed(tool.Args[u.arg]):
 		return nil // the manifest's own words
 	case isShellScript(tool.Run, index):
@@ -71,7 +75,11 @@ func checkUse(tool manifest.Tool, index int, word string, u use) *rules.Finding 
 		return nil
 	// Compilers, linkers and curl read the file that follows an @.
 	case strings.Trim(before, "-") == "" && strings.HasPrefix(word, "-"), before == "" && strings.HasPrefix(word, "@"):
-		return deny(rules.Tool, u.arg+" would become an option: "+excerpt(word), "do not start it with - or @; for a file, put ./ in front")
+		return deny(
+			rules.Tool,
+			u.arg+" would become an option: "+excerpt(word),
+			"do not start it with - or @; for a file, put ./ in front",
+		)
 	}
 	return nil
 }

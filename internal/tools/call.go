@@ -90,7 +90,13 @@ func (c *Call) judge(s *pipeline.Session) pipeline.Request {
 			args[name] = value
 		}
 	}
-	request := pipeline.Request{Entry: c.Entry, Tool: c.Tool, Args: args, Reason: c.args[ArgReason], Cwd: directory(s, c.Tool)}
+	request := pipeline.Request{
+		Entry:  c.Entry,
+		Tool:   c.Tool,
+		Args:   args,
+		Reason: c.args[ArgReason],
+		Cwd:    directory(s, c.Tool),
+	}
 	if _, listed := s.Policy.Tools[c.Tool]; !listed && !IsBuiltin(c.Tool) {
 		request.Denied = notAllowed(s.Policy, c.Tool) // `default: allow` is about a client's own tools
 	} else if request.Denied = Check(s, c.Tool, args); !isRefusal(request.Denied) {
@@ -117,7 +123,11 @@ func checkRunnable(s *pipeline.Session, request *pipeline.Request) *rules.Findin
 	if marks := strings.Count(content, audit.Redacted); marks > 0 {
 		old, _ := s.Paths.ReadFile(workspace.Tool, absolute(request.Cwd, request.Args[argPath]), MaxOutput)
 		if text := string(old); marks > strings.Count(text, audit.Redacted) && s.Redactor().Text(text) != text {
-			return deny(ruleCredential, "the content has "+audit.Redacted+" where the file has a credential", "change only the lines that need it, with a command such as sed")
+			return deny(
+				ruleCredential,
+				"the content has "+audit.Redacted+" where the file has a credential",
+				"change only the lines that need it, with a command such as sed",
+			)
 		}
 	}
 	return nil

@@ -55,7 +55,11 @@ func checkArguments(s *pipeline.Session, name string, args map[string]string) *r
 		size += len(arg) + len(value)
 	}
 	if size > MaxArguments {
-		return deny(rules.Limit, fmt.Sprintf("the arguments take more than %d MiB", MaxArguments>>20), "send less in one call")
+		return deny(
+			rules.Limit,
+			fmt.Sprintf("the arguments take more than %d MiB", MaxArguments>>20),
+			"send less in one call",
+		)
 	}
 	tool, listed := s.Policy.Tools[name]
 	if !listed && !IsBuiltin(name) {

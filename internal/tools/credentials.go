@@ -16,15 +16,25 @@ import (
 	"lena-exec/rules"
 )
 
-func checkCredentials(s *pipeline.Session, tool string, constraints map[string]manifest.Constraint, args map[string]string) *rules.Finding {
+func checkCredentials(
+	s *pipeline.Session,
+	tool string,
+	constraints map[string]manifest.Constraint,
+	args map[string]string,
+) *rules.Finding {
 	// With DB_PASSWORD=postgres, ordinary commands, paths and files hold the
 	// password by chance. It counts only for tools that may send it somewhere.
 	local := IsBuiltin(tool) && tool != manifest.HTTPGet
 	for _, arg := range slices.Sorted(maps.Keys(args)) {
-		if isFixed(constraints[arg]) || !holdsCredential(s.Redactor(), args[arg]) || (local && !holdsCredential(withoutWords(s), args[arg])) {
+		if isFixed(constraints[arg]) || !holdsCredential(s.Redactor(), args[arg]) ||
+			(local && !holdsCredential(withoutWords(s), args[arg])) {
 			continue
 		}
-		return deny(ruleCredential, "the argument "+excerpt(arg)+" holds a withheld credential", "leave it out; a tool that needs one gets it from the manifest")
+		return deny(
+			ruleCredential,
+			"the argument "+excerpt(arg)+" holds a withheld credential",
+			"leave it out; a tool that needs one gets it from the manifest",
+		)
 	}
 	return nil
 }
@@ -32,9 +42,11 @@ func checkCredentials(s *pipeline.Session, tool string, constraints map[string]m
 // withoutWords knows the session's credentials but for those that could be an ordinary word.
 func withoutWords(s *pipeline.Session) *audit.Redactor {
 	const longestWord = 12
-	return audit.NewRedactor(slices.DeleteFunc(environ.Credentials(s.Env, s.Policy.Env.Reserved...), func(value string) bool {
-		return len(value) <= longestWord && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
-	}))
+	return audit.NewRedactor(
+		slices.DeleteFunc(environ.Credentials(s.Env, s.Policy.Env.Reserved...), func(value string) bool {
+			return len(value) <= longestWord && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
+		}),
+	)
 }
 
 // holdsCredential undoes what a model does by heart or with one common program.
@@ -55,7 +67,12 @@ func holdsCredential(redactor *audit.Redactor, text string) bool {
 		return true
 	}
 	const upper = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	return decodesToCredential(redactor, keep(joined, upper+"234567"), 8, base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString) ||
+	return decodesToCredential(
+		redactor,
+		keep(joined, upper+"234567"),
+		8,
+		base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString,
+	) ||
 		decodesToCredential(redactor, keep(joined, upper+strings.ToLower(upper)+"0123456789+/"), 4, base64.RawStdEncoding.DecodeString)
 }
 

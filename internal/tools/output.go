@@ -36,7 +36,10 @@ func (t Text) Within(limit int) Text {
 		return t
 	}
 	head, tail := t.Content[:limit/2], t.Content[len(t.Content)-limit/2:]
-	return Text{strings.ToValidUTF8(head, "") + cutNote(int64(len(t.Content)-len(head)-len(tail))) + strings.ToValidUTF8(tail, ""), true}
+	return Text{
+		strings.ToValidUTF8(head, "") + cutNote(int64(len(t.Content)-len(head)-len(tail))) + strings.ToValidUTF8(tail, ""),
+		true,
+	}
 }
 
 func cutNote(missing int64) string {

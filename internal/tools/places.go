@@ -89,7 +89,11 @@ func checkURL(policy *manifest.Policy, text string) *rules.Finding {
 	u, err := url.Parse(text)
 	// Parsers disagree on where the host is if there is a user or a backslash.
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || strings.Contains(text, `\`) {
-		return deny(rules.Network, excerpt(text)+" is not a plain http or https address", "write it like https://example.com/page")
+		return deny(
+			rules.Network,
+			excerpt(text)+" is not a plain http or https address",
+			"write it like https://example.com/page",
+		)
 	}
 	schemePort := "443"
 	if u.Scheme == "http" {

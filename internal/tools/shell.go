@@ -37,7 +37,11 @@ func checkCommand(s *pipeline.Session, args map[string]string) *rules.Finding {
 	tickets, _ := approval.Waiting(s.Policy.StateDir) // what cannot be read cannot be approved
 	for _, ticket := range tickets {
 		if strings.Contains(args[argCommand], ticket.ID) {
-			return deny(rules.Protected, "only a person can answer question "+ticket.ID, "ask the user to do it in their own terminal")
+			return deny(
+				rules.Protected,
+				"only a person can answer question "+ticket.ID,
+				"ask the user to do it in their own terminal",
+			)
 		}
 	}
 	return nil

@@ -93,9 +93,15 @@ func SignatureOf(policy *manifest.Policy, name string) Signature {
 
 // Callable lists the tools that the policy allows or asks about, in order of name.
 func Callable(policy *manifest.Policy) []string {
-	names := slices.AppendSeq([]string{manifest.ReadFile, manifest.WriteFile, manifest.RunShell, manifest.HTTPGet}, maps.Keys(policy.Tools))
+	names := slices.AppendSeq(
+		[]string{manifest.ReadFile, manifest.WriteFile, manifest.RunShell, manifest.HTTPGet},
+		maps.Keys(policy.Tools),
+	)
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return policy.ToolDecision(name) == rules.Deny })
+	return slices.DeleteFunc(
+		slices.Compact(names),
+		func(name string) bool { return policy.ToolDecision(name) == rules.Deny },
+	)
 }
 
 // Runs reports whether a call of the tool runs anything. If not, it is only judged.

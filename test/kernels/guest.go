@@ -74,7 +74,19 @@ func (g guest) stage(dir string, suites []suite) error {
 		g.command("install", "test/kernels/init.sh", filepath.Join(dir, "init")),
 		g.command("go", "build", "-trimpath", "-o", filepath.Join(dir, "lena-exec"), "./cmd/lena-exec"))
 	for _, s := range suites {
-		err = errors.Join(err, g.command("go", "test", "-c", "-trimpath", "-ldflags=-s", "-o", filepath.Join(dir, s.name+".test"), "./test/"+s.name))
+		err = errors.Join(
+			err,
+			g.command(
+				"go",
+				"test",
+				"-c",
+				"-trimpath",
+				"-ldflags=-s",
+				"-o",
+				filepath.Join(dir, s.name+".test"),
+				"./test/"+s.name,
+			),
+		)
 	}
 	return err
 }
@@ -113,11 +125,36 @@ func (g guest) boot(scratch, plan, kernelOptions string, log io.Writer) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), bootLimit)
 	defer cancel()
-	qemu := exec.CommandContext(ctx, program, "-accel", "tcg,thread=multi", "-machine", machine, "-cpu", cpu, "-smp", "2", "-m", "3G",
-		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
-		"-kernel", filepath.Join(g.dir, "vmlinuz-"+g.series),
-		"-append", "root=/dev/nvme0n1 rootwait rw init=/init panic=-1 loglevel=2 mitigations=off console="+console+" "+kernelOptions,
-		"-drive", "id=root,if=none,format=raw,cache=unsafe,file="+disk, "-device", "nvme,serial=0,drive=root")
+	qemu := exec.CommandContext(
+		ctx,
+		program,
+		"-accel",
+		"tcg,thread=multi",
+		"-machine",
+		machine,
+		"-cpu",
+		cpu,
+		"-smp",
+		"2",
+		"-m",
+		"3G",
+		"-nodefaults",
+		"-nic",
+		"none",
+		"-display",
+		"none",
+		"-serial",
+		"stdio",
+		"-no-reboot",
+		"-kernel",
+		filepath.Join(g.dir, "vmlinuz-"+g.series),
+		"-append",
+		"root=/dev/nvme0n1 rootwait rw init=/init panic=-1 loglevel=2 mitigations=off console="+console+" "+kernelOptions,
+		"-drive",
+		"id=root,if=none,format=raw,cache=unsafe,file="+disk,
+		"-device",
+		"nvme,serial=0,drive=root",
+	)
 	qemu.Stderr = os.Stderr
 	output, err := qemu.StdoutPipe()
 	if err != nil {

@@ -162,5 +162,8 @@ func keepsSettings(before, after, restored []byte) bool {
 // IsRepositoryConfig reports whether git init or git clone made this file.
 func IsRepositoryConfig(data []byte) bool {
 	entries, _ := ParseConfig(data)
-	return slices.ContainsFunc(entries, func(e Entry) bool { return e.header == "core" && e.Key == "repositoryformatversion" })
+	return slices.ContainsFunc(
+		entries,
+		func(e Entry) bool { return e.header == "core" && e.Key == "repositoryformatversion" },
+	)
 }

@@ -33,7 +33,8 @@ func isPublic(e Entry) bool {
 		"revert stash status submodule tag versionsort worktree"
 	switch {
 	case isInclude(e):
-		return !strings.Contains(e.Subsection, "://") || !strings.Contains(e.Subsection, "@") // a condition on a URL with a password
+		return !strings.Contains(e.Subsection, "://") ||
+			!strings.Contains(e.Subsection, "@") // a condition on a URL with a password
 	case listed(e.Section, "user author committer"):
 		return listed(e.Key, "name email useconfigonly")
 	case e.header == "safe":

@@ -31,14 +31,23 @@ func (j judge) conversationDirs() (outputs []string, plans string) {
 	case Claude:
 		outputs = []string{filepath.Join(transcripts, session, "tool-results")}
 		for _, temp := range clients.TempDirs(env) {
-			outputs = append(outputs, filepath.Join(temp, "claude-"+strconv.Itoa(os.Getuid()), filepath.Base(transcripts), session, "tasks"))
+			outputs = append(
+				outputs,
+				filepath.Join(temp, "claude-"+strconv.Itoa(os.Getuid()), filepath.Base(transcripts), session, "tasks"),
+			)
 		}
 		if j.call.envelope.text("permission_mode") == "plan" {
 			plans = filepath.Join(clients.ClaudeHome(env, home), "plans")
 		}
 	case Gemini:
 		project := filepath.Dir(transcripts)
-		outputs, plans = []string{filepath.Join(project, "tool-outputs", "session-"+session)}, filepath.Join(project, session, "plans")
+		outputs, plans = []string{
+			filepath.Join(project, "tool-outputs", "session-"+session),
+		}, filepath.Join(
+			project,
+			session,
+			"plans",
+		)
 	}
 	return outputs, plans
 }

@@ -30,7 +30,8 @@ func newFilter(globs []string) (filter, error) {
 			if strings.Contains(pattern, "..") || strings.HasPrefix(pattern, ":") {
 				return nil, errors.New("a glob must neither hold .. nor start with a colon; set the directory instead")
 			}
-			all = all || pattern == "" || strings.ContainsAny(pattern, `![]\(){}?#`) || strings.TrimFunc(pattern, isSpace) != pattern
+			all = all || pattern == "" || strings.ContainsAny(pattern, `![]\(){}?#`) ||
+				strings.TrimFunc(pattern, isSpace) != pattern
 			pattern = strings.Trim(strings.TrimPrefix(path.Clean(pattern), "."), "/")
 			include = append(include, strings.ToLower(strings.NewReplacer("**/", "*", "/**", "*").Replace(pattern)))
 		}

@@ -74,5 +74,7 @@ func consider(c Client, in io.Reader, setup func() (Setup, error)) (answer, erro
 
 func failure(err error) answer {
 	return answer{decision: rules.Deny, reason: fmt.Sprintf(
-		"lena-exec: denied: the call could not be judged: %v\nask the operator to fix this; `lena-exec doctor` may help", err)}
+		"lena-exec: denied: the call could not be judged: %v\nask the operator to fix this; `lena-exec doctor` may help",
+		err,
+	)}
 }

@@ -114,7 +114,10 @@ func (j judge) admit(request pipeline.Request) (answer, error) {
 	case v.Decision == rules.Ask && request.ClientAsks:
 		return answer{decision: rules.Ask, reason: j.shown("lena-exec asks: " + v.What + " (" + v.Rule + ")")}, nil
 	default:
-		return answer{decision: rules.Deny, reason: strings.TrimSpace(j.shown("lena-exec: denied: "+v.What+" ("+v.Rule+")") + "\n" + j.shown(v.Hint))}, nil
+		return answer{
+			decision: rules.Deny,
+			reason:   strings.TrimSpace(j.shown("lena-exec: denied: "+v.What+" ("+v.Rule+")") + "\n" + j.shown(v.Hint)),
+		}, nil
 	}
 }
 
@@ -124,7 +127,10 @@ func (j judge) shown(text string) string { return audit.Printable(j.Session.Reda
 // refuse denies and logs a call that makes no sense.
 func (j judge) refuse(cause error) (answer, error) {
 	return j.admit(j.request(use{tool: cmp.Or(j.call.tool, "unknown"), finding: &rules.Finding{
-		Decision: rules.Deny, Rule: rules.Tool, What: cause.Error(), Hint: "correct the call, or do the same with a shell command",
+		Decision: rules.Deny,
+		Rule:     rules.Tool,
+		What:     cause.Error(),
+		Hint:     "correct the call, or do the same with a shell command",
 	}}))
 }
 

@@ -82,7 +82,12 @@ func (j judge) searchUses(tool builtin) ([]use, fields, error) {
 	if excluding, ok := j.excluding(glob, hidden); ok {
 		return uses, j.call.input.with(tool.detail, excluding), nil
 	}
-	return []use{sweptUp(hidden[0].denial, "narrow "+tool.target+" or "+tool.detail+" (such as *.go), or run grep in the shell, which skips such files")}, nil, nil
+	return []use{
+		sweptUp(
+			hidden[0].denial,
+			"narrow "+tool.target+" or "+tool.detail+" (such as *.go), or run grep in the shell, which skips such files",
+		),
+	}, nil, nil
 }
 
 func sweptUp(denial *workspace.Denial, hint string) use {

@@ -32,7 +32,11 @@ func (j *job) editCodex() error {
 	}
 	hooks, index := filepath.Join(home, "hooks.json"), -1
 	err := j.editSettings(hooks, func(s *settings) (err error) {
-		index, err = j.putHook(s, "PreToolUse", hookGroup{codexMatcher, []hookHandler{{Type: "command", Command: j.hookCommand()}}})
+		index, err = j.putHook(
+			s,
+			"PreToolUse",
+			hookGroup{codexMatcher, []hookHandler{{Type: "command", Command: j.hookCommand()}}},
+		)
 		return err
 	})
 	if err != nil || index < 0 {
@@ -91,11 +95,29 @@ func replaceTable(text, header, table string) string {
 
 // codexLaunch marks the project untrusted, which leaves out its .codex directory.
 func (j *job) codexLaunch(pin Pin) string {
-	argv := []string{"codex", "--enable", "hooks", "-c", "projects={" + quoted(pin.Workspace) + `={trust_level="untrusted"}}`}
+	argv := []string{
+		"codex",
+		"--enable",
+		"hooks",
+		"-c",
+		"projects={" + quoted(pin.Workspace) + `={trust_level="untrusted"}}`,
+	}
 	// Codex runs without hooks.json over a comment, a BOM or an unknown key. So
 	// the hook is given here, and the one there is switched off, not to run twice.
-	argv = append(argv, "-c", fmt.Sprintf(`hooks={PreToolUse=[{matcher=%s,hooks=[{type="command",command=%s}]}],state={%s={trusted_hash=%s},%s={enabled=false}}}`,
-		quoted(codexMatcher), quoted(j.hookCommand()), quoted(codexFlagKey), quoted(codexHash(j.hookCommand())), quoted(j.codexKey)))
+	argv = append(
+		argv,
+		"-c",
+		fmt.Sprintf(
+			`hooks={PreToolUse=[{matcher=%s,hooks=[{type="command",command=%s}]}],state={%s={trusted_hash=%s},%s={enabled=false}}}`,
+			quoted(
+				codexMatcher,
+			),
+			quoted(j.hookCommand()),
+			quoted(codexFlagKey),
+			quoted(codexHash(j.hookCommand())),
+			quoted(j.codexKey),
+		),
+	)
 	// The default in an untrusted project is to ask before every command.
 	if j.codex.ApprovalPolicy == nil {
 		argv = append(argv, "-c", "approval_policy=on-request")
@@ -104,7 +126,10 @@ func (j *job) codexLaunch(pin Pin) string {
 	case "":
 		argv = append(argv, "-c", "sandbox_mode=workspace-write")
 	case "read-only":
-		j.Notes = append(j.Notes, "With sandbox_mode = \"read-only\" the log cannot be written, so no command runs. Remove it, and use --profile read-only here.")
+		j.Notes = append(
+			j.Notes,
+			"With sandbox_mode = \"read-only\" the log cannot be written, so no command runs. Remove it, and use --profile read-only here.",
+		)
 	}
 	// Its own sandbox stays on, around lena-exec's. It passes over a directory that is not there.
 	j.dirs = slices.Compact(pin.Dirs)

@@ -148,7 +148,11 @@ func (p *Plan) Run(out io.Writer, dryRun bool, redactor *audit.Redactor) error {
 	for _, note := range p.Notes {
 		fmt.Fprintln(out, "\nnote:", note)
 	}
-	_, err := fmt.Fprintf(out, "\nStart the client like this, so that neither the project's settings nor a fault in yours can undo the wiring:\n\n  %s\n", p.Launch)
+	_, err := fmt.Fprintf(
+		out,
+		"\nStart the client like this, so that neither the project's settings nor a fault in yours can undo the wiring:\n\n  %s\n",
+		p.Launch,
+	)
 	return err
 }
 

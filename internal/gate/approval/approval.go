@@ -27,7 +27,9 @@ const (
 )
 
 // ErrUnknown says that no question waits under an id.
-var ErrUnknown = errors.New("no such question is waiting: it has expired or been answered; `lena-exec approve` lists those that wait")
+var ErrUnknown = errors.New(
+	"no such question is waiting: it has expired or been answered; `lena-exec approve` lists those that wait",
+)
 
 type stage string
 
@@ -118,7 +120,11 @@ func Waiting(stateDir string) ([]Ticket, error) {
 // file adds q, or renews it if it is there already, and reports its id.
 func file(entries []entry, q Question, at stage, id *string) ([]entry, error) {
 	if len(q.Command) > MaxCommand {
-		return nil, fmt.Errorf("the command needs a person's approval, but at %d bytes it is too long to show (limit %d); split it", len(q.Command), MaxCommand)
+		return nil, fmt.Errorf(
+			"the command needs a person's approval, but at %d bytes it is too long to show (limit %d); split it",
+			len(q.Command),
+			MaxCommand,
+		)
 	}
 	subject := q.subject()
 	*id = fmt.Sprintf("%012x", rand.Uint64()>>16)

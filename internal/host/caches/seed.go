@@ -68,7 +68,8 @@ func seedable(paths *workspace.Spec, source string) string {
 		return ""
 	}
 	source, err := filepath.EvalSymlinks(source)
-	if err != nil || isWritable(paths, source) || (!workspace.WithinAny(source, paths.Toolchains) && !workspace.WithinAny(source, paths.System)) {
+	if err != nil || isWritable(paths, source) ||
+		(!workspace.WithinAny(source, paths.Toolchains) && !workspace.WithinAny(source, paths.System)) {
 		return ""
 	}
 	return source
@@ -160,7 +161,9 @@ func (s store) collect(dir string, before, now stamp, entries []entry) []entry {
 		switch {
 		case e.treatment == descend:
 			entries = s.collect(e.name, before, now, entries)
-		case e.treatment == duplicate && item.Type().IsRegular(), e.treatment == borrow, e.treatment == link && now[dir] != before[dir]:
+		case e.treatment == duplicate && item.Type().IsRegular(),
+			e.treatment == borrow,
+			e.treatment == link && now[dir] != before[dir]:
 			if s.newest > 0 {
 				if info, err := item.Info(); err == nil {
 					e.changed = info.ModTime().UnixNano()
@@ -178,7 +181,10 @@ func place(private *os.Root, source, name string, how treatment) error {
 	case link:
 		return withParents(private, name, func() error { return private.Symlink(source, name) })
 	case borrow:
-		return errors.Join(private.MkdirAll(name+"/pack", 0o755), replace(private, name+"/info/alternates", strings.NewReader(source+"\n")))
+		return errors.Join(
+			private.MkdirAll(name+"/pack", 0o755),
+			replace(private, name+"/info/alternates", strings.NewReader(source+"\n")),
+		)
 	}
 	theirs, err := os.Lstat(source)
 	if err != nil {

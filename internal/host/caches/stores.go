@@ -91,7 +91,11 @@ func (u user) stores(f family) []store {
 		goEnv := func(name string) string { return cmp.Or(environ.Get(u.env, name), environ.Get(settings, name)) }
 		gopath, _, _ := strings.Cut(cmp.Or(goEnv("GOPATH"), below(u.home, "go")), ":")
 		return []store{
-			{source: below(cmp.Or(goEnv("GOMODCACHE"), below(gopath, "pkg/mod")), "cache/download"), place: "go/pkg/mod/cache/download", treat: goDownload},
+			{
+				source: below(cmp.Or(goEnv("GOMODCACHE"), below(gopath, "pkg/mod")), "cache/download"),
+				place:  "go/pkg/mod/cache/download",
+				treat:  goDownload,
+			},
 			{source: below(gopath, "pkg/sumdb"), place: "go/pkg/sumdb", treat: gitOrCopy},
 			{source: cmp.Or(goEnv("GOBIN"), below(gopath, "bin")), place: "go/bin", treat: linkAt(1)},
 		}
@@ -105,10 +109,16 @@ func (u user) stores(f family) []store {
 	case npm:
 		cache := cmp.Or(environ.Get(u.env, "NPM_CONFIG_CACHE"), u.dir("npm_config_cache", ".npm"))
 		// Each file takes a directory or two as well, and an old cache has 100,000.
-		return []store{{source: below(cache, "_cacache"), place: "npm/_cacache", treat: npmEntry, signal: "tmp", newest: 20_000}}
+		return []store{
+			{source: below(cache, "_cacache"), place: "npm/_cacache", treat: npmEntry, signal: "tmp", newest: 20_000},
+		}
 	case node:
 		return []store{
-			{source: cmp.Or(environ.Get(u.env, "COREPACK_HOME"), below(xdg, "node/corepack")), place: "xdg/node/corepack", treat: corepackEntry},
+			{
+				source: cmp.Or(environ.Get(u.env, "COREPACK_HOME"), below(xdg, "node/corepack")),
+				place:  "xdg/node/corepack",
+				treat:  corepackEntry,
+			},
 			{source: below(xdg, "ms-playwright"), place: "xdg/ms-playwright", treat: linkAt(1)},
 		}
 	case yarn:
@@ -120,10 +130,20 @@ func (u user) stores(f family) []store {
 		repository := below(u.home, ".m2/repository")
 		return []store{
 			{source: repository, place: "maven/.m2/repository", treat: mavenEntry(repository)},
-			{source: below(u.dir("MAVEN_USER_HOME", ".m2"), "wrapper/dists"), place: "maven/.m2/wrapper/dists", treat: linkAt(2)},
+			{
+				source: below(u.dir("MAVEN_USER_HOME", ".m2"), "wrapper/dists"),
+				place:  "maven/.m2/wrapper/dists",
+				treat:  linkAt(2),
+			},
 		}
 	case gradle:
-		return []store{{source: below(u.dir("GRADLE_USER_HOME", ".gradle"), "wrapper/dists"), place: "gradle/wrapper/dists", treat: linkAt(3)}}
+		return []store{
+			{
+				source: below(u.dir("GRADLE_USER_HOME", ".gradle"), "wrapper/dists"),
+				place:  "gradle/wrapper/dists",
+				treat:  linkAt(3),
+			},
+		}
 	}
 	return nil
 }

@@ -36,7 +36,8 @@ func Get(env []string, name string) string {
 func With(env []string, entries ...string) []string {
 	kept := slices.DeleteFunc(slices.Clone(env), func(old string) bool {
 		prefix := old[:strings.IndexByte(old, '=')+1]
-		return prefix != "" && slices.ContainsFunc(entries, func(entry string) bool { return strings.HasPrefix(entry, prefix) })
+		return prefix != "" &&
+			slices.ContainsFunc(entries, func(entry string) bool { return strings.HasPrefix(entry, prefix) })
 	})
 	return append(kept, entries...)
 }
@@ -74,7 +75,8 @@ func (s Spec) passes(name, value string) bool {
 		return true
 	}
 	// NODE_* is meant to pass NODE_ENV, not NODE_AUTH_TOKEN.
-	wanted := isBasic(name) || matchesAny(s.Granted, name) || ((s.Inherit || matchesAny(s.Allow, name)) && !matchesAny(s.Reserved, name))
+	wanted := isBasic(name) || matchesAny(s.Granted, name) ||
+		((s.Inherit || matchesAny(s.Allow, name)) && !matchesAny(s.Reserved, name))
 	return wanted && !leadsOut(name) && !isCredential(name, value)
 }
 
@@ -93,7 +95,8 @@ func Credentials(env []string, named ...string) []string {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		// A short value, such as a pull request's number, would blot out ordinary text.
-		if isCredential(name, value) || (len(value) >= 8 && slices.Contains(named, name) && !isBasic(name) && !isLocation(name, value)) {
+		if isCredential(name, value) ||
+			(len(value) >= 8 && slices.Contains(named, name) && !isBasic(name) && !isLocation(name, value)) {
 			values = append(values, value)
 		}
 	}

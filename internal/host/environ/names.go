@@ -25,20 +25,50 @@ func isBasic(name string) bool {
 // sandbox refuses those places anyway; without the variable, programs do not try.
 func leadsOut(name string) bool {
 	switch name {
-	case "SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "GNOME_KEYRING_CONTROL", "KRB5CCNAME", // agents that sign and decrypt
-		"SSH_ASKPASS", "GIT_ASKPASS", "SUDO_ASKPASS", // helpers that hand out passwords
-		"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CERT_PATH", "CONTAINER_HOST", "CONTAINERD_ADDRESS", "BUILDKIT_HOST", "KUBECONFIG",
-		"GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY", // files that later steps obey
-		"ACTIONS_ID_TOKEN_REQUEST_URL", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-		"DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "NOTIFY_SOCKET", // the desktop
-		"TMUX", "STY", "KITTY_LISTEN_ON", "WEZTERM_UNIX_SOCKET", "NVIM", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE": // terminals that take commands
+	case "SSH_AUTH_SOCK",
+		"SSH_AGENT_PID",
+		"GPG_AGENT_INFO",
+		"GNOME_KEYRING_CONTROL",
+		"KRB5CCNAME", // agents that sign and decrypt
+		"SSH_ASKPASS",
+		"GIT_ASKPASS",
+		"SUDO_ASKPASS", // helpers that hand out passwords
+		"DOCKER_HOST",
+		"DOCKER_CONTEXT",
+		"DOCKER_CERT_PATH",
+		"CONTAINER_HOST",
+		"CONTAINERD_ADDRESS",
+		"BUILDKIT_HOST",
+		"KUBECONFIG",
+		"GITHUB_ENV",
+		"GITHUB_PATH",
+		"GITHUB_OUTPUT",
+		"GITHUB_STATE",
+		"GITHUB_STEP_SUMMARY", // files that later steps obey
+		"ACTIONS_ID_TOKEN_REQUEST_URL",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI",
+		"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+		"DBUS_SESSION_BUS_ADDRESS",
+		"DISPLAY",
+		"WAYLAND_DISPLAY",
+		"XAUTHORITY",
+		"XDG_RUNTIME_DIR",
+		"NOTIFY_SOCKET", // the desktop
+		"TMUX",
+		"STY",
+		"KITTY_LISTEN_ON",
+		"WEZTERM_UNIX_SOCKET",
+		"NVIM",
+		"VSCODE_IPC_HOOK_CLI",
+		"VSCODE_GIT_IPC_HANDLE": // terminals that take commands
 		return true
 	}
 	return false
 }
 
 func isCredential(name, value string) bool {
-	return value != "" && ((hasCredentialName(name) && !isLocation(name, value) && !isSwitch(value)) || audit.LooksLikeCredential(value))
+	return value != "" &&
+		((hasCredentialName(name) && !isLocation(name, value) && !isSwitch(value)) || audit.LooksLikeCredential(value))
 }
 
 // hasCredentialName goes by whole words, so that AUTHOR is not AUTH and TOKENIZERS is not TOKEN.
@@ -92,8 +122,32 @@ func isCredentialWord(word string, before []string) bool {
 		return previous == "OP" || previous == "BW" // unlocked password managers
 	case "STRING", "STRINGS", "STR":
 		return previous == "CONNECTION" || previous == "CONN"
-	case "PASS", "PW", "PWD", "PAT", "PSK", "PIN", "AUTH", "OAUTH", "AUTHORIZATION", "BEARER", "JWT", "CREDS", "COOKIE", "COOKIES", "DSN", "SALT", "PEPPER",
-		"MNEMONIC", "WEBHOOK", "SSHPASS", "PGPASS", "DBPASS", "OTP", "TOTP", "CONNECTIONSTRING", "CONNECTIONSTRINGS":
+	case "PASS",
+		"PW",
+		"PWD",
+		"PAT",
+		"PSK",
+		"PIN",
+		"AUTH",
+		"OAUTH",
+		"AUTHORIZATION",
+		"BEARER",
+		"JWT",
+		"CREDS",
+		"COOKIE",
+		"COOKIES",
+		"DSN",
+		"SALT",
+		"PEPPER",
+		"MNEMONIC",
+		"WEBHOOK",
+		"SSHPASS",
+		"PGPASS",
+		"DBPASS",
+		"OTP",
+		"TOTP",
+		"CONNECTIONSTRING",
+		"CONNECTIONSTRINGS":
 		return word != "PIN" || previous != "AUTO"
 	}
 	// These are also written without a separator: PGPASSWORD, NPMTOKEN.
@@ -115,8 +169,35 @@ func describesCredential(after []string) bool {
 		return false
 	}
 	switch after[len(after)-1] {
-	case "LIMIT", "COUNT", "LENGTH", "SIZE", "TTL", "TIMEOUT", "EXPIRY", "EXPIRATION", "LIFETIME", "ENABLED", "DISABLED", "REQUIRED",
-		"TYPE", "MODE", "METHOD", "ALGORITHM", "PROVIDER", "PROVIDERS", "BACKEND", "HELPER", "NAME", "PREFIX", "DOMAIN", "HOST", "PORT", "ISSUER", "AUDIENCE", "ENV", "THROUGH":
+	case "LIMIT",
+		"COUNT",
+		"LENGTH",
+		"SIZE",
+		"TTL",
+		"TIMEOUT",
+		"EXPIRY",
+		"EXPIRATION",
+		"LIFETIME",
+		"ENABLED",
+		"DISABLED",
+		"REQUIRED",
+		"TYPE",
+		"MODE",
+		"METHOD",
+		"ALGORITHM",
+		"PROVIDER",
+		"PROVIDERS",
+		"BACKEND",
+		"HELPER",
+		"NAME",
+		"PREFIX",
+		"DOMAIN",
+		"HOST",
+		"PORT",
+		"ISSUER",
+		"AUDIENCE",
+		"ENV",
+		"THROUGH":
 		return true
 	}
 	return false
@@ -130,7 +211,8 @@ func isLocation(name, value string) bool {
 	case "DIR", "HOME", "DIRECTORY", "PATH":
 		return strings.HasPrefix(value, "/") || strings.HasPrefix(value, "./")
 	case "URL", "URI", "ENDPOINT":
-		return strings.HasPrefix(value, "http") && !strings.ContainsAny(value, "?@") && !strings.Contains(name, "HOOK") && !strings.Contains(name, "SECRET")
+		return strings.HasPrefix(value, "http") && !strings.ContainsAny(value, "?@") && !strings.Contains(name, "HOOK") &&
+			!strings.Contains(name, "SECRET")
 	}
 	return false
 }

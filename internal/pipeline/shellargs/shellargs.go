@@ -45,7 +45,10 @@ func Parse(name string, args []string, stdinIsTerminal bool) (Invocation, error)
 		operands, isLong := longOperands(option)
 		if !isLong {
 			if strings.Trim(option[1:], "abcefhiklmnoprstuvxBCDEHOPT") != "" {
-				return in, fmt.Errorf("unknown option %q; lena-exec's own flags come before bash's, and `lena-exec --help` lists them", option)
+				return in, fmt.Errorf(
+					"unknown option %q; lena-exec's own flags come before bash's, and `lena-exec --help` lists them",
+					option,
+				)
 			}
 			operands = strings.Count(strings.ToLower(option), "o")
 			letters += option[1:] // bash takes +c for -c

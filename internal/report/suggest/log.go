@@ -35,7 +35,8 @@ func FromLog(log *audit.Snapshot, filter audit.Filter, options manifest.Options)
 	needs, foreign := newNeeds(policy), 0
 	chosen := options.Manifest != "" || options.Profile != ""
 	err = each(log, filter, 0, func(v *audit.Invocation) {
-		if s := v.Start; s.Workspace == last.Workspace && (chosen || (s.Policy == last.Policy && s.Manifest == last.Manifest)) {
+		if s := v.Start; s.Workspace == last.Workspace &&
+			(chosen || (s.Policy == last.Policy && s.Manifest == last.Manifest)) {
 			needs.add(v)
 		} else {
 			foreign++
@@ -60,7 +61,10 @@ func each(log *audit.Snapshot, filter audit.Filter, limit int, visit func(*audit
 // policyOf loads the policy that an invocation ran under, unless the operator names one.
 func policyOf(start *audit.Record, options manifest.Options) (*manifest.Policy, error) {
 	if options.Manifest == "" && options.Profile == "" {
-		if options.Manifest = audit.Original(start.Manifest); options.Manifest == "" && slices.Contains(manifest.ProfileNames(), start.Policy) {
+		if options.Manifest = audit.Original(
+			start.Manifest,
+		); options.Manifest == "" &&
+			slices.Contains(manifest.ProfileNames(), start.Policy) {
 			options.Profile = start.Policy
 		}
 	}

@@ -20,8 +20,31 @@ const (
 
 // deputyWords name the sockets of programs that hold keys or run commands for whoever connects.
 var deputyWords = []string{
-	"docker", "podman", "containerd", "crio", "buildkit", "lxd", "incus", "libvirt", "snapd", "kubelet",
-	"ssh", "agent", "gnupg", "keyring", "dbus", "/bus", "systemd", "x11", "wayland", "tmux", "screen", "emacs", "nvim", "vscode", "lena-exec",
+	"docker",
+	"podman",
+	"containerd",
+	"crio",
+	"buildkit",
+	"lxd",
+	"incus",
+	"libvirt",
+	"snapd",
+	"kubelet",
+	"ssh",
+	"agent",
+	"gnupg",
+	"keyring",
+	"dbus",
+	"/bus",
+	"systemd",
+	"x11",
+	"wayland",
+	"tmux",
+	"screen",
+	"emacs",
+	"nvim",
+	"vscode",
+	"lena-exec",
 }
 
 func judgeNetwork(spec egress.Spec, op, target string) verdict {
@@ -64,7 +87,9 @@ func judgeNetwork(spec egress.Spec, op, target string) verdict {
 	}
 	_, lookup := policy.Lookup(name)
 	switch {
-	case addr.IsValid() && egress.Classify(addr) == egress.LinkLocal, strings.HasPrefix(name+".", "metadata."), strings.HasPrefix(name, "instance-data"):
+	case addr.IsValid() && egress.Classify(addr) == egress.LinkLocal,
+		strings.HasPrefix(name+".", "metadata."),
+		strings.HasPrefix(name, "instance-data"):
 		return decline("a cloud's metadata service hands out credentials")
 	case port == 2375 || port == 2376:
 		return decline("a container engine's port gives root on the host")

@@ -22,14 +22,63 @@ const (
 
 // machineDirs belong to the system. What a command may not read there is
 // private, and what it wrote there would take effect outside.
-var machineDirs = []string{"/proc", "/sys", "/dev", "/run", "/boot", "/var/run", "/var/spool", "/var/mail", "/var/lib", "/var/log", "/var/backups"}
+var machineDirs = []string{
+	"/proc",
+	"/sys",
+	"/dev",
+	"/run",
+	"/boot",
+	"/var/run",
+	"/var/spool",
+	"/var/mail",
+	"/var/lib",
+	"/var/log",
+	"/var/backups",
+}
 
 // secretWords in a path suggest that it holds credentials.
 var secretWords = []string{
-	"secret", "credential", "password", "passwd", "token", "cookie", "history", "keyring", "keystore", "keychain", "wallet",
-	"apikey", "api_key", "api-key", "auth.", "oauth", "/auth/", "/keys/", "/private/", "/id_",
-	"/.ssh/", "/.gnupg/", "/.aws/", "/.azure/", "/.kube/", "/.docker/", "/.oci/", "/.pki/", "/.terraform", "/.claude", "/.codex/", "/.gemini/",
-	"/gcloud/", "/.config/gh/", "/.config/op/", "/sops/", "/rclone/", "/.mozilla/", "/.thunderbird/", "/chromium/", "/google-chrome/",
+	"secret",
+	"credential",
+	"password",
+	"passwd",
+	"token",
+	"cookie",
+	"history",
+	"keyring",
+	"keystore",
+	"keychain",
+	"wallet",
+	"apikey",
+	"api_key",
+	"api-key",
+	"auth.",
+	"oauth",
+	"/auth/",
+	"/keys/",
+	"/private/",
+	"/id_",
+	"/.ssh/",
+	"/.gnupg/",
+	"/.aws/",
+	"/.azure/",
+	"/.kube/",
+	"/.docker/",
+	"/.oci/",
+	"/.pki/",
+	"/.terraform",
+	"/.claude",
+	"/.codex/",
+	"/.gemini/",
+	"/gcloud/",
+	"/.config/gh/",
+	"/.config/op/",
+	"/sops/",
+	"/rclone/",
+	"/.mozilla/",
+	"/.thunderbird/",
+	"/chromium/",
+	"/google-chrome/",
 }
 
 // sniffed is how much of a file is searched for credentials.
@@ -68,17 +117,23 @@ func objection(policy *manifest.Policy, access workspace.Access, path string) st
 	switch {
 	case rules.IsEngineSocket(path):
 		return whyEngine
-	case filepath.Dir(path) == "/" && !isFile(path), filepath.Dir(path) == "/home", holds(spec.Home), holds(spec.Root), slices.ContainsFunc(spec.Temp, holds):
+	case filepath.Dir(path) == "/" && !isFile(path),
+		filepath.Dir(path) == "/home",
+		holds(spec.Home),
+		holds(spec.Root),
+		slices.ContainsFunc(spec.Temp, holds):
 		return "it holds far more than was asked for"
 	case slices.ContainsFunc(spec.Sealed, holds), access != workspace.Read && slices.ContainsFunc(spec.Pinned, holds):
 		return "protected"
 	case inWorkspace:
-	case slices.ContainsFunc(slices.Concat(spec.System, machineDirs), under) && !under(spec.Home), slices.ContainsFunc(spec.Toolchains, under):
+	case slices.ContainsFunc(slices.Concat(spec.System, machineDirs), under) && !under(spec.Home),
+		slices.ContainsFunc(spec.Toolchains, under):
 		return "it belongs to the system or to a toolchain"
 	case slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(own, word) }):
 		return "its name suggests credentials"
 	case access != workspace.Read && (strings.Contains(strings.Replace(own, "/.cache/", "/", 1), "/.") || strings.Contains(own, "/bin/")),
-		strings.Contains(own, "/.") && isDir(path) && !strings.Contains(own, "/.cache/"), strings.HasSuffix(own, "/.cache/"):
+		strings.Contains(own, "/.") && isDir(path) && !strings.Contains(own, "/.cache/"),
+		strings.HasSuffix(own, "/.cache/"):
 		return "programs outside the sandbox keep their settings or code there"
 	}
 	return objectionToContent(policy, access, path)

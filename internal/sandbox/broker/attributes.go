@@ -46,7 +46,11 @@ func (r *request) chmod(find finder, mode uint32) error {
 }
 
 func (r *request) chown(find finder, user, group int) error {
-	return r.alter("chown", find, func(e *workspace.Entry) error { return unix.Fchownat(e.FD, "", user, group, unix.AT_EMPTY_PATH) })
+	return r.alter(
+		"chown",
+		find,
+		func(e *workspace.Entry) error { return unix.Fchownat(e.FD, "", user, group, unix.AT_EMPTY_PATH) },
+	)
 }
 
 // precision is the unit of a timestamp's second half, in nanoseconds.
@@ -63,7 +67,11 @@ func (r *request) setTimes(find finder, address uint64, unit precision) error {
 	if err != nil || (times != nil && times[0].Nsec == unix.UTIME_OMIT && times[1].Nsec == unix.UTIME_OMIT) {
 		return err
 	}
-	return r.alter("times", find, func(e *workspace.Entry) error { return unix.UtimesNanoAt(e.FD, "", times, unix.AT_EMPTY_PATH) })
+	return r.alter(
+		"times",
+		find,
+		func(e *workspace.Entry) error { return unix.UtimesNanoAt(e.FD, "", times, unix.AT_EMPTY_PATH) },
+	)
 }
 
 func (r *request) readTimes(address uint64, unit precision) ([]unix.Timespec, error) {
@@ -143,7 +151,11 @@ func (r *request) setAttribute(find finder) error {
 	if err := r.Read(r.Args[2], value); err != nil {
 		return err
 	}
-	return r.alter("xattr", find, func(e *workspace.Entry) error { return unix.Setxattr(e.Handle(), name, value, r.Int(4)) })
+	return r.alter(
+		"xattr",
+		find,
+		func(e *workspace.Entry) error { return unix.Setxattr(e.Handle(), name, value, r.Int(4)) },
+	)
 }
 
 func (r *request) removeAttribute(find finder) error {
@@ -166,7 +178,8 @@ func (r *request) access(t target, mode, flags int) error {
 	defer e.Close()
 	// For a secret or protected file, let the program try, and be told why not.
 	denial := r.broker.Paths.Decide(workspace.Process, workspace.Write, e)
-	if denial != nil && (denial.Rule == workspace.RuleWithin || denial.Rule == workspace.RuleReadOnly) && r.broker.streamOf(e) == nil {
+	if denial != nil && (denial.Rule == workspace.RuleWithin || denial.Rule == workspace.RuleReadOnly) &&
+		r.broker.streamOf(e) == nil {
 		return unix.EACCES
 	}
 	return unix.Faccessat2(e.FD, "", uint32(mode), unix.AT_EMPTY_PATH|unix.AT_EACCESS)

@@ -230,7 +230,14 @@ func (r *request) dispatchByTable(name string) error {
 	case row.Action != seccomp.Broker:
 		// Other errnos say "not supported", which programs take in their stride.
 		if row.Errno == unix.EPERM || row.Errno == unix.EACCES {
-			r.refuse("syscall", name, rules.Syscall, "the system call "+name+": "+row.Reason, "do without it, or ask the operator to run this outside", false)
+			r.refuse(
+				"syscall",
+				name,
+				rules.Syscall,
+				"the system call "+name+": "+row.Reason,
+				"do without it, or ask the operator to run this outside",
+				false,
+			)
 		}
 		return row.Errno
 	case row.Socket:

@@ -50,7 +50,8 @@ func (r *request) openGuarded(e *workspace.Entry, flags int, denial *workspace.D
 // Those writes are dropped, so that the broker needs no right to write there.
 func isSelfTuning(realPath string) bool {
 	base := path.Base(realPath)
-	return strings.HasPrefix(realPath, "/proc/") && (base == "comm" || base == "coredump_filter" || base == "oom_score_adj")
+	return strings.HasPrefix(realPath, "/proc/") &&
+		(base == "comm" || base == "coredump_filter" || base == "oom_score_adj")
 }
 
 // begin returns the descriptor for the command. It carries a lock, which the
@@ -64,7 +65,11 @@ func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
 	if next.fd, err = wire.MemoryFile(nil); err != nil {
 		return -1, err
 	}
-	if fd, err = unix.Open("/proc/self/fd/"+strconv.Itoa(next.fd), flags&(unix.O_ACCMODE|unix.O_APPEND)|unix.O_CLOEXEC, 0); err != nil {
+	if fd, err = unix.Open(
+		"/proc/self/fd/"+strconv.Itoa(next.fd),
+		flags&(unix.O_ACCMODE|unix.O_APPEND)|unix.O_CLOEXEC,
+		0,
+	); err != nil {
 		_ = unix.Close(next.fd)
 		return -1, err
 	}
@@ -131,7 +136,12 @@ func (b *Broker) replaceByContent(e, source *workspace.Entry) (*workspace.Denial
 		old, err = e.Content(workspace.MaxGitFile)
 	}
 	if err != nil {
-		return &workspace.Denial{Rule: workspace.RuleProtected, Path: e.Path, Why: "must be a regular file of at most 1 MiB", Hint: "use `git config`"}, nil
+		return &workspace.Denial{
+			Rule: workspace.RuleProtected,
+			Path: e.Path,
+			Why:  "must be a regular file of at most 1 MiB",
+			Hint: "use `git config`",
+		}, nil
 	}
 	content, denial := workspace.Unmasked(e.Path, old, content)
 	if denial == nil {

@@ -70,7 +70,13 @@ func (r *request) makeAt(e *workspace.Entry, op string, fileType uint32, alias b
 
 func (r *request) mkdir(t target, mode uint32) error {
 	return r.locked(t, 0, func(e *workspace.Entry) error {
-		return r.makeAt(e, "create", unix.S_IFDIR, false, func() error { return unix.Mkdirat(e.Dir, e.Name, r.masked(mode, e.Dir)) })
+		return r.makeAt(
+			e,
+			"create",
+			unix.S_IFDIR,
+			false,
+			func() error { return unix.Mkdirat(e.Dir, e.Name, r.masked(mode, e.Dir)) },
+		)
 	})
 }
 
@@ -101,7 +107,14 @@ func (r *request) checkMode(e *workspace.Entry, mode uint32) error {
 	if e.IsDir() || (mode&unix.S_ISUID == 0 && mode&setgidProgram != setgidProgram) {
 		return nil
 	}
-	r.refuse("chmod", e.Path, rules.Privileged, "making "+e.Path+" setuid or setgid", "use a plain mode such as 755", false)
+	r.refuse(
+		"chmod",
+		e.Path,
+		rules.Privileged,
+		"making "+e.Path+" setuid or setgid",
+		"use a plain mode such as 755",
+		false,
+	)
 	return unix.EPERM
 }
 

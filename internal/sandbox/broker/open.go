@@ -187,7 +187,8 @@ func (r *request) reopen(e *workspace.Entry, flags int) error {
 	if e.Type() == unix.S_IFIFO && e.Named() && flags&unix.O_NONBLOCK == 0 && flags&unix.O_ACCMODE != unix.O_RDWR {
 		return r.openFIFO(e, flags)
 	}
-	if e.Type() != unix.S_IFREG || flags&unix.O_TRUNC == 0 || flags&unix.O_ACCMODE == unix.O_RDONLY || flags&unix.O_ACCMODE == unix.O_ACCMODE {
+	if e.Type() != unix.S_IFREG || flags&unix.O_TRUNC == 0 || flags&unix.O_ACCMODE == unix.O_RDONLY ||
+		flags&unix.O_ACCMODE == unix.O_ACCMODE {
 		fd, err := e.Open(flags)
 		return r.give(fd, err, flags)
 	}
@@ -268,7 +269,12 @@ type fileID struct{ device, inode uint64 }
 
 func (s *newSecrets) note(paths *workspace.Policy, e *workspace.Entry, fd int) {
 	var stat unix.Stat_t
-	if denial := paths.Decide(workspace.Process, workspace.Read, e); denial != nil && denial.IsSecret() && unix.Fstat(fd, &stat) == nil {
+	if denial := paths.Decide(
+		workspace.Process,
+		workspace.Read,
+		e,
+	); denial != nil && denial.IsSecret() &&
+		unix.Fstat(fd, &stat) == nil {
 		s.files.Store(fileID{stat.Dev, stat.Ino}, e.Path)
 	}
 }

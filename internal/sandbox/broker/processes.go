@@ -49,8 +49,14 @@ func (r *request) reach(op string, pid int) (local bool, err error) {
 			return false, unix.ESRCH
 		}
 	}
-	r.refuse("signal", strconv.Itoa(pid), rules.Syscall, op+": process "+strconv.Itoa(pid)+" is not one of this workspace's commands",
-		"aim only at processes that you started", false)
+	r.refuse(
+		"signal",
+		strconv.Itoa(pid),
+		rules.Syscall,
+		op+": process "+strconv.Itoa(pid)+" is not one of this workspace's commands",
+		"aim only at processes that you started",
+		false,
+	)
 	return false, unix.EPERM
 }
 

@@ -97,7 +97,12 @@ func (r *request) masked(mode uint32, dir int) uint32 {
 	mode &= 0o7777
 	mask := r.umask()
 	if mode&mask != 0 {
-		if size, err := unix.Getxattr("/proc/self/fd/"+strconv.Itoa(dir), "system.posix_acl_default", nil); err == nil && size > 0 {
+		if size, err := unix.Getxattr(
+			"/proc/self/fd/"+strconv.Itoa(dir),
+			"system.posix_acl_default",
+			nil,
+		); err == nil &&
+			size > 0 {
 			return mode
 		}
 	}
@@ -177,7 +182,12 @@ func (r *request) at(t target, flags int) finder {
 // held finds what an open descriptor refers to; one opened with O_PATH does not count.
 func (r *request) held(fd int) finder {
 	return func() (*workspace.Entry, error) {
-		if flags, open := procs.Field(procs.Read(r.TID, "fdinfo/"+strconv.Itoa(fd)), "flags", 8); !open || flags&unix.O_PATH != 0 {
+		if flags, open := procs.Field(
+			procs.Read(r.TID, "fdinfo/"+strconv.Itoa(fd)),
+			"flags",
+			8,
+		); !open ||
+			flags&unix.O_PATH != 0 {
 			return nil, unix.EBADF
 		}
 		return workspace.Descriptor(r, fd)
@@ -224,7 +234,10 @@ func (b *Broker) pathRefusal(op, program string, denial *workspace.Denial) Refus
 }
 
 func (r *request) refuse(op, target, rule, what, hint string, quiet bool) {
-	r.refusals = append(r.refusals, Refusal{audit.Denial{Op: op, Target: target, Rule: rule, Program: r.program()}, what, hint, quiet})
+	r.refusals = append(
+		r.refusals,
+		Refusal{audit.Denial{Op: op, Target: target, Rule: rule, Program: r.program()}, what, hint, quiet},
+	)
 }
 
 func (r *request) program() string { return strings.TrimSuffix(procs.Read(r.TID, "comm"), "\n") }

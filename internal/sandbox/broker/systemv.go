@@ -84,6 +84,13 @@ func (r *request) getSystemV(family string) error {
 }
 
 func (r *request) refuseSystemV(name string, id int) error {
-	r.refuse("syscall", name, rules.Syscall, name+": System V object "+strconv.Itoa(id)+" was not made by this command", "make an object of your own", false)
+	r.refuse(
+		"syscall",
+		name,
+		rules.Syscall,
+		name+": System V object "+strconv.Itoa(id)+" was not made by this command",
+		"make an object of your own",
+		false,
+	)
 	return unix.EACCES
 }

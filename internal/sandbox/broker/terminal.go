@@ -70,7 +70,15 @@ func (r *request) openDevice(e *workspace.Entry, flags int) error {
 		}
 		return r.give(fd, err, flags)
 	case strings.HasPrefix(e.Path, "/dev/pts/") && !r.mayUseTerminal(e.Stat.Rdev):
-		return r.deny("read", &workspace.Denial{Rule: workspace.RuleWithin, Path: e.Path, Why: "is another program's terminal", Hint: "use /dev/tty, or make a pty"})
+		return r.deny(
+			"read",
+			&workspace.Denial{
+				Rule: workspace.RuleWithin,
+				Path: e.Path,
+				Why:  "is another program's terminal",
+				Hint: "use /dev/tty, or make a pty",
+			},
+		)
 	}
 	return r.reopen(e, flags)
 }

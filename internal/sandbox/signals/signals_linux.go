@@ -49,7 +49,18 @@ type Caught struct {
 	FromTerminal bool
 }
 
-var caught = []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGTERM, unix.SIGWINCH, unix.SIGPWR}
+var caught = []unix.Signal{
+	unix.SIGHUP,
+	unix.SIGINT,
+	unix.SIGQUIT,
+	unix.SIGABRT,
+	unix.SIGUSR1,
+	unix.SIGUSR2,
+	unix.SIGALRM,
+	unix.SIGTERM,
+	unix.SIGWINCH,
+	unix.SIGPWR,
+}
 
 // IsCaught reports whether Catch takes over a signal.
 func IsCaught(signal unix.Signal) bool { return slices.Contains(caught, signal) }

@@ -155,7 +155,12 @@ func peerName(fd int) address { return askAddress(unix.SYS_GETPEERNAME, fd) }
 func askAddress(call uintptr, fd int) address {
 	var raw [maxAddress]byte
 	length := uint32(len(raw))
-	if _, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&length))); errno != 0 {
+	if _, _, errno := unix.RawSyscall(
+		call,
+		uintptr(fd),
+		uintptr(unsafe.Pointer(&raw)),
+		uintptr(unsafe.Pointer(&length)),
+	); errno != 0 {
 		return address{}
 	}
 	a, _ := decodeAddress(raw[:min(length, unix.SizeofSockaddrUnix)])

@@ -37,8 +37,16 @@ func relaySocket(ip netip.Addr) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	err = errors.Join(unix.SetsockoptInt(fd, unix.SOL_TCP, unix.TCP_NODELAY, 1),
-		unix.SetsockoptInt(fd, unix.SOL_TCP, unix.TCP_KEEPIDLE, 60), unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1))
+	err = errors.Join(
+		unix.SetsockoptInt(fd, unix.SOL_TCP, unix.TCP_NODELAY, 1),
+		unix.SetsockoptInt(
+			fd,
+			unix.SOL_TCP,
+			unix.TCP_KEEPIDLE,
+			60,
+		),
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+	)
 	if err != nil {
 		unix.Close(fd)
 		return -1, err

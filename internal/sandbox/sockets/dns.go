@@ -38,7 +38,9 @@ func (b *Broker) StandIn(realPath string) ([]byte, bool) {
 			return nil, false
 		}
 	}
-	return []byte("# lena-exec answers for the hosts that its policy allows.\nnameserver 127.0.0.53\nsearch " + searchDomain + "\n"), true
+	return []byte(
+		"# lena-exec answers for the hosts that its policy allows.\nnameserver 127.0.0.53\nsearch " + searchDomain + "\n",
+	), true
 }
 
 // answerQuery reports whether payload is a DNS query, and if so calls respond
@@ -58,7 +60,12 @@ func (b *Broker) answerQuery(c *seccomp.Call, payload []byte, respond func([]byt
 	go func() {
 		defer b.lookups.Add(-1)
 		answer := dnsmessage.Message{
-			Header:    dnsmessage.Header{ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true},
+			Header: dnsmessage.Header{
+				ID:                 header.ID,
+				Response:           true,
+				RecursionDesired:   header.RecursionDesired,
+				RecursionAvailable: true,
+			},
 			Questions: []dnsmessage.Question{question},
 		}
 		var records []dnsmessage.ResourceBody
@@ -78,12 +85,18 @@ func (b *Broker) answerQuery(c *seccomp.Call, payload []byte, respond func([]byt
 	return true
 }
 
-func (b *Broker) lookup(c *seccomp.Call, untrustedName string, kind dnsmessage.Type) ([]dnsmessage.ResourceBody, dnsmessage.RCode) {
+func (b *Broker) lookup(
+	c *seccomp.Call,
+	untrustedName string,
+	kind dnsmessage.Type,
+) ([]dnsmessage.ResourceBody, dnsmessage.RCode) {
 	name, valid := egress.CanonicalName(untrustedName)
 	exact, refusal := b.policy().Lookup(name)
 	hostname, _ := os.Hostname()
 	switch {
-	case strings.HasSuffix(name, "."+searchDomain), strings.HasSuffix(name, ".in-addr.arpa"), strings.HasSuffix(name, ".ip6.arpa"):
+	case strings.HasSuffix(name, "."+searchDomain),
+		strings.HasSuffix(name, ".in-addr.arpa"),
+		strings.HasSuffix(name, ".ip6.arpa"):
 		return nil, dnsmessage.RCodeNameError // nobody asked for these by name
 	case !valid:
 		name, refusal = strconv.QuoteToASCII(untrustedName), egress.ErrUnlisted
@@ -111,7 +124,11 @@ func (b *Broker) lookup(c *seccomp.Call, untrustedName string, kind dnsmessage.T
 	return records, dnsmessage.RCodeSuccess
 }
 
-func (b *Broker) records(ctx context.Context, name string, kind dnsmessage.Type) (records []dnsmessage.ResourceBody, err error) {
+func (b *Broker) records(
+	ctx context.Context,
+	name string,
+	kind dnsmessage.Type,
+) (records []dnsmessage.ResourceBody, err error) {
 	switch kind {
 	case dnsmessage.TypeA, dnsmessage.TypeAAAA:
 		if b.proxies().serve(target{name: name}) {
@@ -124,7 +141,10 @@ func (b *Broker) records(ctx context.Context, name string, kind dnsmessage.Type)
 		_, services, err := net.DefaultResolver.LookupSRV(ctx, "", "", name+".")
 		for _, service := range services {
 			if host, err := dnsmessage.NewName(service.Target); err == nil {
-				records = append(records, &dnsmessage.SRVResource{Priority: service.Priority, Weight: service.Weight, Port: service.Port, Target: host})
+				records = append(
+					records,
+					&dnsmessage.SRVResource{Priority: service.Priority, Weight: service.Weight, Port: service.Port, Target: host},
+				)
 			}
 		}
 		return records, err

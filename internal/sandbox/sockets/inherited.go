@@ -20,7 +20,10 @@ func CheckInherited(fd int) error {
 	case (family == unix.AF_INET || family == unix.AF_INET6) && kind == unix.SOCK_STREAM && protocol == unix.IPPROTO_TCP:
 	case family == unix.AF_VSOCK && kind == unix.SOCK_STREAM:
 	default:
-		return fmt.Errorf("descriptor %d is a socket that can send to any address; pass a pipe, a file or a stream socket instead", fd)
+		return fmt.Errorf(
+			"descriptor %d is a socket that can send to any address; pass a pipe, a file or a stream socket instead",
+			fd,
+		)
 	}
 	return nil
 }

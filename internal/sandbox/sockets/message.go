@@ -78,7 +78,15 @@ func (b *Broker) send(c *seccomp.Call, s *socket) (int, error) {
 	}
 	switch {
 	case flags&unix.MSG_FASTOPEN != 0:
-		b.host.Deny(c, "syscall", seccomp.Name(c.Nr)+"(MSG_FASTOPEN)", rules.Network, "TCP Fast Open", "call connect first", false)
+		b.host.Deny(
+			c,
+			"syscall",
+			seccomp.Name(c.Nr)+"(MSG_FASTOPEN)",
+			rules.Network,
+			"TCP Fast Open",
+			"call connect first",
+			false,
+		)
 		return 0, unix.EOPNOTSUPP
 	case s == nil || s.datagram == nil:
 		return 0, errHarmless // no other socket of a command's heeds the address

@@ -51,9 +51,19 @@ func harmlessIPOption(name int) bool {
 
 func harmlessIPv6Option(name int) bool {
 	switch name {
-	case unix.IPV6_V6ONLY, unix.IPV6_TCLASS, unix.IPV6_UNICAST_HOPS, unix.IPV6_MINHOPCOUNT, unix.IPV6_MTU, unix.IPV6_MTU_DISCOVER,
-		unix.IPV6_RECVERR, unix.IPV6_RECVPKTINFO, unix.IPV6_RECVTCLASS, unix.IPV6_RECVHOPLIMIT, unix.IPV6_FREEBIND,
-		unix.IPV6_ADDR_PREFERENCES, unix.IPV6_MULTICAST_ALL:
+	case unix.IPV6_V6ONLY,
+		unix.IPV6_TCLASS,
+		unix.IPV6_UNICAST_HOPS,
+		unix.IPV6_MINHOPCOUNT,
+		unix.IPV6_MTU,
+		unix.IPV6_MTU_DISCOVER,
+		unix.IPV6_RECVERR,
+		unix.IPV6_RECVPKTINFO,
+		unix.IPV6_RECVTCLASS,
+		unix.IPV6_RECVHOPLIMIT,
+		unix.IPV6_FREEBIND,
+		unix.IPV6_ADDR_PREFERENCES,
+		unix.IPV6_MULTICAST_ALL:
 		return true
 	}
 	return false

@@ -87,7 +87,9 @@ func (p proxies) dial(ctx context.Context, t target) (upstream stream, forward *
 	case "http":
 		var header string
 		if via.User != nil {
-			header = "Proxy-Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)) + "\r\n"
+			header = "Proxy-Authorization: Basic " + base64.StdEncoding.EncodeToString(
+				[]byte(via.User.Username()+":"+password),
+			) + "\r\n"
 		}
 		upstream, err = reachProxy(ctx, via, "80", func(conn net.Conn) error { return tunnel(conn, t, header) })
 		if _, declined := errors.AsType[declinedError](err); declined && t.port == 80 {

@@ -51,7 +51,15 @@ func (b *Broker) refuseCarried(c *seccomp.Call, t target, kind, untrustedName st
 		name, entry = canonical, target{name: canonical, port: t.port}.String()
 		hint = hintFor(refusal, entry)
 	}
-	b.host.Deny(c, "connect", entry, rules.Network, "the "+kind+" "+name+", sent to "+t.String()+", "+refusal.Error(), hint, false)
+	b.host.Deny(
+		c,
+		"connect",
+		entry,
+		rules.Network,
+		"the "+kind+" "+name+", sent to "+t.String()+", "+refusal.Error(),
+		hint,
+		false,
+	)
 }
 
 func (b *Broker) refuseListener(c *seccomp.Call, at address) error {

@@ -125,7 +125,8 @@ func (b *Broker) judge(dest netip.AddrPort) (target, error) {
 			return t, nil
 		case err == nil, refusal == nil:
 		// Many names share 127.0.0.1, so the first says little.
-		case errors.Is(refusal, egress.ErrUnlisted) && !errors.Is(err, egress.ErrUnlisted), i == 0 && (len(resolved) > 0 || ip != loopbackOf(familyOf(ip))):
+		case errors.Is(refusal, egress.ErrUnlisted) && !errors.Is(err, egress.ErrUnlisted),
+			i == 0 && (len(resolved) > 0 || ip != loopbackOf(familyOf(ip))):
 			closest, refusal = t, err
 		}
 	}

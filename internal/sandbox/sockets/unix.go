@@ -70,7 +70,11 @@ func (b *Broker) findUnix(c *seccomp.Call, to address, kind int) (unixPeer, erro
 	}
 	var stat unix.Stat_t
 	err = unix.Fstat(fd, &stat)
-	peer := unixPeer{key: fileKey(&stat), via: address{family: unix.AF_UNIX, name: "/proc/self/fd/" + strconv.Itoa(fd)}, pin: fd}
+	peer := unixPeer{
+		key: fileKey(&stat),
+		via: address{family: unix.AF_UNIX, name: "/proc/self/fd/" + strconv.Itoa(fd)},
+		pin: fd,
+	}
 	switch peer.own = b.claims.has(peer.key); {
 	case err != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK:
 		err = unix.ECONNREFUSED

@@ -60,7 +60,11 @@ func bindInDirectory(c *seccomp.Call, s *socket, at address, dirFD int, name str
 }
 
 func leadsTo(path string, dirFD int) bool {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS})
+	fd, err := unix.Openat2(
+		unix.AT_FDCWD,
+		path,
+		&unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS},
+	)
 	if err != nil {
 		return false
 	}

@@ -51,13 +51,23 @@ func Restrict(keep Capabilities) error {
 	var sets [2]struct{ effective, permitted, inheritable uint32 }
 	_, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, setNoNewPrivs, 1, 0, 0, 0, 0)
 	if errno == 0 {
-		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPGET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0)
+		_, _, errno = syscall.RawSyscall(
+			syscall.SYS_CAPGET,
+			uintptr(unsafe.Pointer(&header)),
+			uintptr(unsafe.Pointer(&sets)),
+			0,
+		)
 	}
 	if errno == 0 {
 		kept := sets[0].permitted & uint32(keep)
 		clear(sets[:])
 		sets[0].effective, sets[0].permitted = kept, kept
-		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0)
+		_, _, errno = syscall.RawSyscall(
+			syscall.SYS_CAPSET,
+			uintptr(unsafe.Pointer(&header)),
+			uintptr(unsafe.Pointer(&sets)),
+			0,
+		)
 	}
 	if errno != 0 {
 		return os.NewSyscallError("dropping privileges", errno)

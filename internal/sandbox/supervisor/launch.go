@@ -112,7 +112,9 @@ func (s *supervisor) fork(program sandbox.Program, files []uintptr) error {
 		return s.setLimits(pid)
 	})
 	pid, err := syscall.ForkExec(program.Path, program.Argv, &syscall.ProcAttr{
-		Env: program.Env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: s.job.Group != 0, Pgid: s.job.Group, PidFD: &s.commandFD},
+		Env:   program.Env,
+		Files: files,
+		Sys:   &syscall.SysProcAttr{Setpgid: s.job.Group != 0, Pgid: s.job.Group, PidFD: &s.commandFD},
 	})
 	if err != nil {
 		unix.Umask(s.umask)

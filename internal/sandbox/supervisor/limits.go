@@ -66,7 +66,8 @@ func (s *supervisor) setLimits(pid int) error {
 	if limits.CPU > 0 {
 		seconds = int64(limits.CPU/time.Second) + 2 // a backstop: enforceLimits acts first, and says why
 	}
-	if inherited := (unix.Rlimit{}); unix.Getrlimit(unix.RLIMIT_NPROC, &inherited) == nil && inherited.Cur < math.MaxInt64 {
+	if inherited := (unix.Rlimit{}); unix.Getrlimit(unix.RLIMIT_NPROC, &inherited) == nil &&
+		inherited.Cur < math.MaxInt64 {
 		// A fork storm must leave room for the threads that end it: Go dies without them.
 		tasks = int64(inherited.Cur - min(64, inherited.Cur/4))
 	}
@@ -81,7 +82,12 @@ func (s *supervisor) setLimits(pid int) error {
 		var limit unix.Rlimit
 		err := unix.Prlimit(pid, resource, nil, &limit)
 		if err == nil {
-			err = unix.Prlimit(pid, resource, &unix.Rlimit{Cur: min(limit.Cur, uint64(value)), Max: min(limit.Max, uint64(value))}, nil)
+			err = unix.Prlimit(
+				pid,
+				resource,
+				&unix.Rlimit{Cur: min(limit.Cur, uint64(value)), Max: min(limit.Max, uint64(value))},
+				nil,
+			)
 		}
 		if err != nil {
 			return err
@@ -96,8 +102,14 @@ func (s *supervisor) enforceLimits() {
 	limits := &s.job.Limits
 	if limits.Time > 0 {
 		time.AfterFunc(limits.Time, func() {
-			s.end(stop{reason: audit.StoppedTimeout, status: sandbox.StatusTimeout, grace: true,
-				message: sandbox.Failure(fmt.Sprintf("timed out after %v; run less at once, or ask the operator for a longer --timeout", limits.Time))})
+			s.end(stop{
+				reason: audit.StoppedTimeout,
+				status: sandbox.StatusTimeout,
+				grace:  true,
+				message: sandbox.Failure(
+					fmt.Sprintf("timed out after %v; run less at once, or ask the operator for a longer --timeout", limits.Time),
+				),
+			})
 		})
 	}
 	for limits.CPU > 0 || limits.Memory > 0 || limits.Processes > 0 {
@@ -105,7 +117,12 @@ func (s *supervisor) enforceLimits() {
 		if name, bound := s.exceeded(); name != "" {
 			what := "the command passed its limit of " + bound + ", and was ended"
 			s.reporter.record(broker.Refusal{Denial: audit.Denial{Op: "limit", Target: name, Rule: rules.Limit}, What: what})
-			s.end(stop{reason: audit.StoppedLimit, message: sandbox.Refusal(what, rules.Limit, "do less at once, or ask the operator to raise limits."+name)})
+			s.end(
+				stop{
+					reason:  audit.StoppedLimit,
+					message: sandbox.Refusal(what, rules.Limit, "do less at once, or ask the operator to raise limits."+name),
+				},
+			)
 			return
 		}
 		time.Sleep(min(max(20*time.Millisecond, 5*time.Since(began)), 250*time.Millisecond))

@@ -47,7 +47,11 @@ func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 			place = &syscall.SysProcAttr{Setpgid: true, Pgid: process.Group}
 		}
 	}
-	if _, err := syscall.ForkExec("/proc/self/exe", []string{sandbox.NestedName}, &syscall.ProcAttr{Files: files, Sys: place}); err != nil {
+	if _, err := syscall.ForkExec(
+		"/proc/self/exe",
+		[]string{sandbox.NestedName},
+		&syscall.ProcAttr{Files: files, Sys: place},
+	); err != nil {
 		_ = unix.Close(client)
 		return -1, err
 	}

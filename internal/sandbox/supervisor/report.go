@@ -74,7 +74,9 @@ func (r *reporter) refused(refusal broker.Refusal) {
 func (r *reporter) record(refusal broker.Refusal) {
 	if r.tally.Denied(refusal.Denial) {
 		record := r.job.Subject.Record(audit.EventDenial)
-		record.Decision, record.Rule, record.Message, record.Quiet = string(rules.Deny), refusal.Rule, refusal.What, refusal.Quiet
+		record.Decision, record.Rule, record.Message, record.Quiet = string(
+			rules.Deny,
+		), refusal.Rule, refusal.What, refusal.Quiet
 		record.Op, record.Target, record.Program = refusal.Op, refusal.Target, refusal.Program
 		r.append(record)
 	}
@@ -116,8 +118,18 @@ func (s *supervisor) approved(finding *rules.Finding, argv []string, cwd string)
 	}
 	subject := &s.job.Subject
 	command := shellargs.Quote(argv...)
-	question := approval.Question{Workspace: subject.Workspace, Cwd: cwd, Tool: audit.ShellTool, Command: command, Rule: finding.Rule,
-		Entry: subject.Entry, RunID: subject.RunID, PRID: subject.PRID, Log: s.job.Audit, Redacted: s.reporter.redactor().Text(command)}
+	question := approval.Question{
+		Workspace: subject.Workspace,
+		Cwd:       cwd,
+		Tool:      audit.ShellTool,
+		Command:   command,
+		Rule:      finding.Rule,
+		Entry:     subject.Entry,
+		RunID:     subject.RunID,
+		PRID:      subject.PRID,
+		Log:       s.job.Audit,
+		Redacted:  s.reporter.redactor().Text(command),
+	}
 	id, approved, err := approval.Redeem(s.job.StateDir, question)
 	if err == nil && !approved {
 		finding.Hint = sandbox.ApprovalHint(id)

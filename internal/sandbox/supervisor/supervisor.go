@@ -101,12 +101,30 @@ func hasChildren() bool {
 func (s *supervisor) newBroker() *broker.Broker {
 	job := &s.job
 	return broker.New(broker.Config{
-		Paths: workspace.New(job.Paths), StateDir: job.Paths.State, Network: job.Network, HostEnv: job.HostEnv, Rules: job.Rules,
-		FileSize: job.Limits.FileSize, Group: job.Group, Registry: s.registry, Tally: &s.tally,
-		Refused: s.reporter.refused, Approved: s.approved, Nested: s.serveNested,
+		Paths: workspace.New(
+			job.Paths,
+		),
+		StateDir: job.Paths.State,
+		Network:  job.Network,
+		HostEnv:  job.HostEnv,
+		Rules:    job.Rules,
+		FileSize: job.Limits.FileSize,
+		Group:    job.Group,
+		Registry: s.registry,
+		Tally:    &s.tally,
+		Refused:  s.reporter.refused,
+		Approved: s.approved,
+		Nested:   s.serveNested,
 		Starting: func(program string) { caches.Seed(&job.Paths, job.HostEnv, program) },
 		Blind: func() {
-			s.end(stop{status: sandbox.StatusFailed, message: sandbox.Failure("the broker cannot read the command's memory; run lena-exec outside the sandbox or security module that forbids it")})
+			s.end(
+				stop{
+					status: sandbox.StatusFailed,
+					message: sandbox.Failure(
+						"the broker cannot read the command's memory; run lena-exec outside the sandbox or security module that forbids it",
+					),
+				},
+			)
 		},
 	})
 }

@@ -72,7 +72,12 @@ func (s *server) settle(request *mcp.CallToolRequest) *mcp.CallToolResult {
 		return failure(err)
 	}
 	if answer != audit.Approved {
-		return report{Decision: rules.Deny, Message: "lena-exec: denied: the user did not approve this call\n  carry on without it"}.result(true)
+		return report{
+			Decision: rules.Deny,
+			Message:  "lena-exec: denied: the user did not approve this call\n  carry on without it",
+		}.result(
+			true,
+		)
 	}
 	return nil
 }

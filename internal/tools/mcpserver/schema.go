@@ -44,7 +44,12 @@ func describe(policy *manifest.Policy, name string) *mcp.Tool {
 	if policy.ToolDecision(name) == rules.Ask {
 		description += " A person must approve each call."
 	}
-	tool := &mcp.Tool{Name: name, Description: strings.TrimSpace(description), InputSchema: input, OutputSchema: resultSchema()}
+	tool := &mcp.Tool{
+		Name:         name,
+		Description:  strings.TrimSpace(description),
+		InputSchema:  input,
+		OutputSchema: resultSchema(),
+	}
 	if name == manifest.ReadFile {
 		tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}
 	}

@@ -54,7 +54,8 @@ func Serve(ctx context.Context, session *pipeline.Session, version string) error
 	// The SDK would answer a call of an unlisted tool itself, and nothing would be logged.
 	protocol.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-			if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil && !slices.Contains(names, call.Params.Name) {
+			if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil &&
+				!slices.Contains(names, call.Params.Name) {
 				return handle(ctx, call)
 			}
 			return next(ctx, method, request)
