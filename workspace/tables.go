@@ -57,42 +57,6 @@ var SecretFiles = []Pattern{
 	{Glob: "**/*_secret*", Reason: "named as a secret, unless source code", unless: isSourceCode},
 }
 
-// ProtectedFiles are never changed, whether or not they exist: a program
-// outside the sandbox runs what they say. Git's own files are in git.go.
-var ProtectedFiles = []Pattern{
-	{Glob: "**/.claude/settings.json", Reason: "Claude Code's hooks and permissions"},
-	{Glob: "**/.claude/settings.local.json", Reason: "Claude Code's hooks and permissions"},
-	{Glob: "**/.claude/settings*.json", Reason: "Claude Code's hooks and permissions"},
-	{Glob: "**/.claude/hooks/**", Reason: "Claude Code's hooks"},
-	{Glob: "**/.claude/agents/**", Reason: "Claude Code's agents can declare hooks"},
-	{Glob: "**/.claude/commands/**", Reason: "Claude Code's commands can run programs"},
-	{Glob: "**/.claude/skills/**", Reason: "Claude Code's skills can declare hooks"},
-	{Glob: "**/.claude.json", Reason: "Claude Code's MCP servers"},
-	{Glob: "**/.mcp.json", Reason: "MCP servers that clients start"},
-	{Glob: "**/.codex/**", Reason: "Codex's hooks, rules and MCP servers"},
-	{Glob: "**/.gemini/**", Reason: "Gemini CLI's hooks, commands and MCP servers"},
-	{Glob: "**/.opencode/**", Reason: "OpenCode's plugins and tools"},
-	{Glob: "**/opencode.json", Reason: "OpenCode's shell and MCP servers"},
-	{Glob: "**/opencode.jsonc", Reason: "OpenCode's shell and MCP servers"},
-	{Glob: "**/.cursor/*.json", Reason: "Cursor's hooks and MCP servers"},
-	{Glob: "**/.windsurf/*.json", Reason: "Windsurf's hooks"},
-	{Glob: "**/.aider.conf.yml", Reason: "Aider's lint and test commands"},
-	{Glob: "**/.vscode/tasks.json", Reason: "tasks can run when the folder opens"},
-	{Glob: "**/.vscode/launch.json", Reason: "programs that the debugger starts"},
-	{Glob: "**/.vscode/settings.json", Reason: "paths of tools that the editor runs"},
-	{Glob: "**/.vscode/mcp.json", Reason: "MCP servers that the editor starts"},
-	{Glob: "**/*.code-workspace", Reason: "VS Code's tasks and settings"},
-	{Glob: "**/.devcontainer.json", Reason: "initializeCommand runs on the host"},
-	{Glob: "**/.devcontainer/**/devcontainer.json", Reason: "initializeCommand runs on the host"},
-	{Glob: "**/.zed/*.json", Reason: "Zed's tasks and language servers"},
-	{Glob: "**/.idea/workspace.xml", Reason: "JetBrains start-up tasks"},
-	{Glob: "**/.idea/watchertasks.xml", Reason: "JetBrains file watchers"},
-	{Glob: "**/.idea/runconfigurations/**", Reason: "JetBrains run configurations"},
-	{Glob: "**/.exrc", Reason: "Vim runs it"},
-	{Glob: "**/.nvim.lua", Reason: "Neovim runs it"},
-	{Glob: "**/.husky/**", Reason: "git hooks"},
-}
-
 // dependencies hold other people's published files, whose names mislead.
 var dependencies = []string{
 	"**/node_modules/**",
