@@ -15,19 +15,21 @@ import (
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/nested"
-	"lena-exec/internal/sandbox/spawn"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/supervisor"
 )
 
 var version = "dev"
 
 func main() {
+	proc.GrowStack()
 	switch os.Args[0] {
-	case spawn.SupervisorName:
+	case sandbox.SupervisorName:
 		supervisor.Main()
 	case sandbox.NestedName:
 		os.Exit(report(serveNested(), nil))
 	default:
+		sandbox.StartEarly(os.Args)
 		os.Exit(report(start(os.Args), os.Args))
 	}
 }

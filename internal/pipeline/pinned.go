@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"lena-exec/internal/manifest"
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/wire"
 	"lena-exec/workspace"
 )
@@ -33,7 +33,7 @@ func Resume(data []byte, logFiles []*os.File) (*Session, error) {
 		return nil, err
 	}
 	// Being listed keeps this process out of the commands' reach.
-	if _, err := procs.Join(p.Policy.Paths.State, false); err != nil {
+	if _, err := proc.Join(p.Policy.Paths.State, false); err != nil {
 		return nil, err
 	}
 	return &Session{

@@ -13,7 +13,7 @@ import (
 
 	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/workspace"
 )
 
@@ -50,7 +50,7 @@ func loadWithUsableState(operator Operator) (*manifest.Policy, error) {
 
 func isContainersMainProcess() bool {
 	initNames := []string{"docker-init", "podman-init", "catatonit", "tini", "dumb-init"}
-	return os.Getpid() == 1 || (os.Getppid() == 1 && slices.Contains(initNames, strings.TrimSpace(procs.Read(1, "comm"))))
+	return os.Getpid() == 1 || (os.Getppid() == 1 && slices.Contains(initNames, strings.TrimSpace(proc.Read(1, "comm"))))
 }
 
 func canCreate(dir string) bool {

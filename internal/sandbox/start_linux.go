@@ -11,10 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/audit"
-	"lena-exec/internal/sandbox/procs"
-	"lena-exec/internal/sandbox/signals"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/sockets"
-	"lena-exec/internal/sandbox/spawn"
 	"lena-exec/internal/sandbox/wire"
 	"lena-exec/workspace"
 )
@@ -42,12 +40,12 @@ func Start(paths *workspace.Policy, needs workspace.BrokerNeeds, dir string) (s 
 	}
 	// Should the supervisor die, its orphans come here.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-	var supervisor spawn.Supervisor
+	var supervisor Supervisor
 	if stdio == [3]uintptr{0, 1, 2} && dir == "" {
-		supervisor, s.unconfined = spawn.Early()
+		supervisor, s.unconfined = takeEarly()
 	}
 	if !s.unconfined {
-		supervisor = spawn.Start(stdio, dir, func() error { return workspace.EnterFloor(s.brokerFloor.Fd(), false) })
+		supervisor = forkOnOwnThread(stdio, dir, func() error { return workspace.EnterFloor(s.brokerFloor.Fd(), false) })
 	}
 	err = CheckYama()
 	if supervisor.Err != nil {
@@ -84,21 +82,21 @@ func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forwar
 		descriptors = append(descriptors, int(file.Fd()))
 	}
 	if forward {
-		if _, err := signals.Catch(); err != nil {
+		if _, err := proc.CatchSignals(); err != nil {
 			return nil, fmt.Errorf("cannot catch signals: %w", err)
 		}
 	}
 	if os.Getpid() == 1 {
-		signals.Ignore(unix.SIGCHLD) // the kernel then reaps every orphan
+		proc.IgnoreSignal(unix.SIGCHLD) // the kernel then reaps every orphan
 	}
 	err := wire.Send(s.conn, job, descriptors...)
 	defer context.AfterFunc(ctx, func() { _ = wire.Send(s.conn, &Control{Cancel: true}) })()
 	if err == nil && forward {
-		err = signals.AwaitReadable(s.conn.FD, func(caught signals.Caught) {
+		err = proc.AwaitReadable(s.conn.FD, func(caught proc.CaughtSignal) {
 			if !caught.FromTerminal {
 				_ = wire.Send(s.conn, &Control{Signal: caught.Signal})
 			}
-		}, procs.ShedCode)
+		}, proc.ShedCode)
 	}
 	result := &audit.Result{}
 	if err == nil {
@@ -129,8 +127,8 @@ func (s *Sandbox) endOrphans() {
 	_, _ = unix.Wait4(s.pid, nil, 0, nil)
 	for found := true; found; {
 		found = false
-		procs.All(func(p procs.Process) {
-			if p.Parent == os.Getpid() && procs.IsConfined(procs.Read(p.PID, "status")) {
+		proc.All(func(p proc.Process) {
+			if p.Parent == os.Getpid() && proc.IsConfined(proc.Read(p.PID, "status")) {
 				found = true
 				_ = unix.Kill(p.PID, unix.SIGKILL)
 				_, _ = unix.Wait4(p.PID, nil, unix.WALL, nil)

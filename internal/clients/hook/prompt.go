@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"lena-exec/internal/host/environ"
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 )
 
 // clientAsks reports whether the client would put an "ask" to a person, or
@@ -26,17 +26,17 @@ func geminiIsInteractive(env []string) bool {
 		return false
 	}
 	pid := os.Getppid()
-	for slices.Contains([]string{"sh", "bash", "dash"}, strings.TrimSpace(procs.Read(pid, "comm"))) {
-		parent, _ := procs.Field(procs.Read(pid, "status"), "PPid", 10)
+	for slices.Contains([]string{"sh", "bash", "dash"}, strings.TrimSpace(proc.Read(pid, "comm"))) {
+		parent, _ := proc.Field(proc.Read(pid, "status"), "PPid", 10)
 		pid = int(parent) // 0 is no process, and ends the loop
 	}
 	for _, fd := range []string{"0", "1"} {
-		file := procs.Link(pid, "fd/"+fd)
+		file := proc.Link(pid, "fd/"+fd)
 		if !strings.HasPrefix(file, "/dev/pts/") && !strings.HasPrefix(file, "/dev/tty") {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(strings.Split(procs.Read(pid, "cmdline"), "\x00"), func(arg string) bool {
+	return !slices.ContainsFunc(strings.Split(proc.Read(pid, "cmdline"), "\x00"), func(arg string) bool {
 		flag, _, _ := strings.Cut(arg, "=")
 		return flag == "-p" || flag == "--prompt"
 	})

@@ -9,8 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/sandbox/procs"
-	"lena-exec/internal/sandbox/signals"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/seccomp"
 	"lena-exec/workspace"
 )
@@ -29,10 +28,10 @@ func interrupted(c *seccomp.Call) error {
 		return unix.ESRCH
 	}
 	pending := func(tid int, key string) (signals uint64, pid int) {
-		status := procs.Read(tid, "status")
-		waiting, _ := procs.Field(status, key, 16)
-		blocked, _ := procs.Field(status, "SigBlk", 16)
-		group, _ := procs.Field(status, "Tgid", 10)
+		status := proc.Read(tid, "status")
+		waiting, _ := proc.Field(status, key, 16)
+		blocked, _ := proc.Field(status, "SigBlk", 16)
+		group, _ := proc.Field(status, "Tgid", 10)
 		return waiting &^ blocked, int(group)
 	}
 	if own, _ := pending(c.TID, "SigPnd"); own != 0 {
@@ -54,7 +53,7 @@ func interrupted(c *seccomp.Call) error {
 	return nil
 }
 
-var wakeSignal = sync.OnceValue(signals.Interrupting)
+var wakeSignal = sync.OnceValue(proc.InterruptingSignal)
 
 // openFIFO waits for the other end on a thread of its own.
 func (r *request) openFIFO(e *workspace.Entry, flags int) error {

@@ -12,9 +12,8 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/egress"
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/sockets"
-	"lena-exec/internal/sandbox/spawn"
 	"lena-exec/rules"
 	"lena-exec/seccomp"
 	"lena-exec/workspace"
@@ -36,7 +35,7 @@ type Config struct {
 	Rules    rules.Config
 	FileSize int64 // zero is no limit
 	Group    int   // the process group of the caller, in which the command starts
-	Registry *procs.Registry
+	Registry *proc.Registry
 	Tally    *audit.Tally
 
 	Refused func(Refusal)
@@ -92,7 +91,7 @@ func (b *Broker) ExpectLaunch(prepare func(pid int) error) { b.launch.Store(&pre
 func (b *Broker) Serve(listener *seccomp.Listener) {
 	// A short command is over before more threads would pay for themselves.
 	const callsBeforeMoreWorkers, maxWorkers = 64, 8
-	spawn.GrowStack()
+	proc.GrowStack()
 	listener.HandOverOnOneCPU()
 	for {
 		call, err := listener.Receive()

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/sandbox/wire"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/workspace"
 )
 
@@ -62,7 +62,7 @@ func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
 	if len(d.open) >= maxDrafts {
 		return -1, unix.ENFILE
 	}
-	if next.fd, err = wire.MemoryFile(nil); err != nil {
+	if next.fd, err = proc.MemoryFile(nil); err != nil {
 		return -1, err
 	}
 	if fd, err = unix.Open(

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -57,7 +57,7 @@ func (r *request) applyRules(names []string, argvAddress uint64) error {
 			return err
 		}
 		argv[0] = name
-		cwd := procs.Link(r.TID, "cwd")
+		cwd := proc.Link(r.TID, "cwd")
 		verdict := rules.Judge{Config: b.Rules, Paths: b.Paths, Cwd: cwd}.Exec(argv)
 		if verdict.Decision == rules.Deny || (verdict.Decision == rules.Ask && !b.Approved(&verdict.Finding, argv, cwd)) {
 			r.refuse("exec", name, verdict.Rule, verdict.What, verdict.Hint, false)

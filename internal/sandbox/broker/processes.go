@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -79,12 +79,12 @@ func (r *request) kill(pid int, signal unix.Signal) error {
 func (r *request) killMany(pid int, signal unix.Signal) error {
 	group := -pid
 	if pid == 0 {
-		caller, _ := procs.Stat(r.TID)
+		caller, _ := proc.Stat(r.TID)
 		group = caller.Group
 	}
 	var targets []int
 	strangers := false
-	procs.All(func(p procs.Process) {
+	proc.All(func(p proc.Process) {
 		if (pid != -1 && p.Group != group) || (pid == -1 && p.PID == r.Process()) {
 			return
 		}
@@ -111,9 +111,9 @@ func (r *request) killMany(pid int, signal unix.Signal) error {
 
 // signalByDescriptor sends the signal itself: another thread could swap the descriptor.
 func (r *request) signalByDescriptor() error {
-	info := procs.Read(r.TID, "fdinfo/"+strconv.Itoa(r.Int(0)))
-	pid, alive := procs.Field(info, "Pid", 10)
-	switch _, isPidfd := procs.Field(info, "flags", 8); {
+	info := proc.Read(r.TID, "fdinfo/"+strconv.Itoa(r.Int(0)))
+	pid, alive := proc.Field(info, "Pid", 10)
+	switch _, isPidfd := proc.Field(info, "flags", 8); {
 	case !isPidfd:
 		return unix.EBADF
 	case r.Args[2] != 0 || r.Int(3) != 0:

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/audit"
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/seccomp"
 	"lena-exec/workspace"
 )
@@ -67,9 +67,9 @@ func (r *request) install(fd, flags int) (err error) {
 
 func (r *request) statusField(key string, base int) uint64 {
 	if r.status == "" {
-		r.status = procs.Read(r.TID, "status")
+		r.status = proc.Read(r.TID, "status")
 	}
-	value, _ := procs.Field(r.status, key, base)
+	value, _ := proc.Field(r.status, key, base)
 	return value
 }
 
@@ -182,8 +182,8 @@ func (r *request) at(t target, flags int) finder {
 // held finds what an open descriptor refers to; one opened with O_PATH does not count.
 func (r *request) held(fd int) finder {
 	return func() (*workspace.Entry, error) {
-		if flags, open := procs.Field(
-			procs.Read(r.TID, "fdinfo/"+strconv.Itoa(fd)),
+		if flags, open := proc.Field(
+			proc.Read(r.TID, "fdinfo/"+strconv.Itoa(fd)),
 			"flags",
 			8,
 		); !open ||
@@ -240,4 +240,4 @@ func (r *request) refuse(op, target, rule, what, hint string, quiet bool) {
 	)
 }
 
-func (r *request) program() string { return strings.TrimSuffix(procs.Read(r.TID, "comm"), "\n") }
+func (r *request) program() string { return strings.TrimSuffix(proc.Read(r.TID, "comm"), "\n") }

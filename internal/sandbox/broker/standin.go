@@ -8,8 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/sandbox/procs"
-	"lena-exec/internal/sandbox/wire"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/workspace"
 )
 
@@ -68,7 +67,7 @@ func (r *request) substitute(e *workspace.Entry) ([]byte, bool) {
 }
 
 func (r *request) isGit() bool {
-	program := procs.Link(r.TID, "exe")
+	program := proc.Link(r.TID, "exe")
 	return path.Base(program) == "git" && r.broker.Paths.Check(workspace.Process, workspace.Write, program) != nil
 }
 
@@ -87,7 +86,7 @@ func accounts(passwd *workspace.Entry) (kept []byte) {
 }
 
 func (r *request) giveContent(e *workspace.Entry, content []byte, flags int) error {
-	fd, err := wire.MemoryFile(content)
+	fd, err := proc.MemoryFile(content)
 	if err == nil {
 		_ = unix.Fchmod(fd, e.Stat.Mode&0o777) // git config gives the new file the mode of the one it read
 	}

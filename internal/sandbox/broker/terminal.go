@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/workspace"
 )
 
@@ -84,7 +84,7 @@ func (r *request) openDevice(e *workspace.Entry, flags int) error {
 }
 
 func (r *request) mayUseTerminal(device uint64) bool {
-	caller, _ := procs.Stat(r.TID)
+	caller, _ := proc.Stat(r.TID)
 	return device == caller.Terminal || r.broker.terminals.has(unix.Minor(device)) ||
 		slices.ContainsFunc(r.broker.streams[:], func(s stream) bool { return s.terminal == device })
 }
@@ -92,8 +92,8 @@ func (r *request) mayUseTerminal(device uint64) bool {
 // openControllingTerminal opens the caller's /dev/tty, which is the
 // supervisor's only while they share a session.
 func (r *request) openControllingTerminal(tty *workspace.Entry, flags int) error {
-	caller, _ := procs.Stat(r.TID)
-	own, _ := procs.Stat(unix.Getpid())
+	caller, _ := proc.Stat(r.TID)
+	own, _ := proc.Stat(unix.Getpid())
 	switch {
 	case caller.Terminal != 0 && caller.Terminal == own.Terminal:
 		return r.reopen(tty, flags)
@@ -106,7 +106,7 @@ func (r *request) openControllingTerminal(tty *workspace.Entry, flags int) error
 
 // openPeerTerminal answers TIOCGPTPEER.
 func (r *request) openPeerTerminal(master, flags int) error {
-	number, isMaster := procs.Field(procs.Read(r.TID, "fdinfo/"+strconv.Itoa(master)), "tty-index", 10)
+	number, isMaster := proc.Field(proc.Read(r.TID, "fdinfo/"+strconv.Itoa(master)), "tty-index", 10)
 	if !isMaster || !r.broker.terminals.has(uint32(number)) {
 		return unix.ENOTTY
 	}

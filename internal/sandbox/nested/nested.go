@@ -12,8 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/sandbox/procs"
-	"lena-exec/internal/sandbox/signals"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/wire"
 	"lena-exec/seccomp"
 )
@@ -54,13 +53,13 @@ func Connect(asShell bool) (*wire.Conn, error) {
 func Forward(server *wire.Conn) (status int, err error) {
 	cwd, err := unix.Open(".", unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err == nil {
-		_, err = signals.Catch()
+		_, err = proc.CatchSignals()
 	}
 	if err == nil {
 		err = wire.Send(server, &Call{os.Args, os.Environ(), unix.Umask(0)}, 0, 1, 2, cwd)
 	}
 	if err == nil {
-		err = signals.AwaitReadable(server.FD, func(caught signals.Caught) { _ = wire.Send(server, &caught) }, procs.ShedCode)
+		err = proc.AwaitReadable(server.FD, func(caught proc.CaughtSignal) { _ = wire.Send(server, &caught) }, proc.ShedCode)
 	}
 	if err == nil {
 		_, err = wire.Receive(server, &status)
@@ -116,12 +115,12 @@ func Serve(run func(Call) int) error {
 func followClient(client *wire.Conn) {
 	session, _ := unix.Getsid(0)
 	for {
-		var caught signals.Caught
+		var caught proc.CaughtSignal
 		if _, err := wire.Receive(client, &caught); err != nil {
 			os.Exit(sandbox.StatusFailed) // the command's supervisor then ends it, and writes the record
 		}
 		// In the caller's own job, the command has had the terminal's signal already.
-		if signals.IsCaught(caught.Signal) && (!caught.FromTerminal || session == os.Getpid()) {
+		if proc.IsCaught(caught.Signal) && (!caught.FromTerminal || session == os.Getpid()) {
 			_ = unix.Kill(os.Getpid(), caught.Signal)
 		}
 	}

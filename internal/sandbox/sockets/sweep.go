@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 )
 
 // The filter does not trap close, yet the copy of a socket that a command has
@@ -100,7 +100,7 @@ func (s *socket) inPlace() bool {
 func (b *Broker) findHolders(missing map[uint64]*socket) (carriers []descriptor) {
 	for _, pid := range numberedEntries("/proc") {
 		// Landlock shows the supervisor only its own commands' links.
-		if procs.Link(pid, "cwd") == "" || pid == os.Getpid() {
+		if proc.Link(pid, "cwd") == "" || pid == os.Getpid() {
 			continue
 		}
 		for _, number := range numberedEntries("/proc/" + strconv.Itoa(pid) + "/fd") {
@@ -120,7 +120,7 @@ func (b *Broker) findHolders(missing map[uint64]*socket) (carriers []descriptor)
 }
 
 func (d descriptor) awaitsDescriptors() bool {
-	_, count, isUnix := strings.Cut(procs.Read(d.pid, "fdinfo/"+strconv.Itoa(d.number)), "scm_fds: ")
+	_, count, isUnix := strings.Cut(proc.Read(d.pid, "fdinfo/"+strconv.Itoa(d.number)), "scm_fds: ")
 	return isUnix && !strings.HasPrefix(count, "0")
 }
 

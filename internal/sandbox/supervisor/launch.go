@@ -10,11 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/sandbox/launcher"
-	"lena-exec/internal/sandbox/procs"
-	"lena-exec/internal/sandbox/signals"
-	"lena-exec/internal/sandbox/spawn"
-	"lena-exec/internal/sandbox/wire"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/seccomp"
 	"lena-exec/workspace"
 )
@@ -47,7 +43,7 @@ func (s *supervisor) start(commandFloor, ownFloor int, err error) (int, error) {
 	release(0, 1)
 	_ = unix.Chdir("/")
 	_ = unix.Setpgid(0, 0)
-	signals.Ignore(unix.SIGTTOU) // it writes to the terminal from the background
+	proc.IgnoreSignal(unix.SIGTTOU) // it writes to the terminal from the background
 	switch failed, isExec := errors.AsType[notStarted](err); {
 	case err == nil:
 		return 0, nil
@@ -64,13 +60,13 @@ func (s *supervisor) launch(floor uintptr) (err error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot become a subreaper: %w", err)
 	}
-	if s.registry, err = procs.Join(job.Paths.State, !job.Agent); err != nil {
+	if s.registry, err = proc.Join(job.Paths.State, !job.Agent); err != nil {
 		return fmt.Errorf("cannot use the workspace's state: %w", err)
 	}
 	s.broker = s.newBroker()
 	files := []uintptr{0, 1, 2}
 	if job.Script != "" {
-		script, err := wire.MemoryFile([]byte(job.Script))
+		script, err := proc.MemoryFile([]byte(job.Script))
 		if err != nil {
 			return fmt.Errorf("cannot hand over the script: %w", err)
 		}
@@ -82,8 +78,8 @@ func (s *supervisor) launch(floor uintptr) (err error) {
 	// command cannot reach it: the filter refuses ptrace, the broker refuses
 	// signals and /proc, and this process is not dumpable.
 	keep := s.commandCapabilities()
-	return launcher.Run(func(listener *seccomp.Listener) error {
-		err := errors.Join(spawn.Restrict(keep), workspace.EnterFloor(floor, false))
+	return runFiltered(func(listener *seccomp.Listener) error {
+		err := errors.Join(proc.DropPrivileges(keep), workspace.EnterFloor(floor, false))
 		if err != nil {
 			return err
 		}
@@ -129,14 +125,14 @@ func (s *supervisor) fork(program sandbox.Program, files []uintptr) error {
 // commandCapabilities are none, unless root could not even enter the workspace
 // without. Then the command may search closed directories, which shows it
 // names; contents stay behind Landlock and the broker.
-func (s *supervisor) commandCapabilities() spawn.Capabilities {
+func (s *supervisor) commandCapabilities() proc.Capabilities {
 	if os.Geteuid() != 0 {
 		return 0
 	}
 	for dir := s.job.Paths.Root; dir != "/"; dir = path.Dir(dir) {
 		var stat unix.Stat_t
 		if unix.Stat(dir, &stat) == nil && stat.Uid != 0 && stat.Mode&unix.S_IXOTH == 0 {
-			return spawn.Search
+			return proc.SearchCaps
 		}
 	}
 	return 0

@@ -11,7 +11,7 @@ import (
 	"lena-exec/audit"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/broker"
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 )
 
@@ -50,7 +50,7 @@ func (s *supervisor) end(why stop) {
 
 // signalAll signals the descendants that are not yet in done, and reports whether there were any.
 func (s *supervisor) signalAll(signal unix.Signal, done map[int]bool) (found bool) {
-	procs.Descendants(func(p procs.Process) {
+	proc.Descendants(func(p proc.Process) {
 		if !done[p.PID] && !s.registry.IsGuard(p.PID) {
 			_ = unix.Kill(p.PID, signal)
 			done[p.PID], found = true, true
@@ -133,7 +133,7 @@ func (s *supervisor) exceeded() (name, bound string) {
 	var reaped unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &reaped)
 	cpu, memory, processes := time.Duration(reaped.Utime.Nano()+reaped.Stime.Nano()), int64(0), 0
-	procs.Descendants(func(p procs.Process) { cpu, memory, processes = cpu+p.CPU, memory+p.Resident, processes+1 })
+	proc.Descendants(func(p proc.Process) { cpu, memory, processes = cpu+p.CPU, memory+p.Resident, processes+1 })
 	switch limits := &s.job.Limits; {
 	case limits.Processes > 0 && processes > limits.Processes:
 		return "processes", fmt.Sprintf("%d processes", limits.Processes)

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/wire"
 )
 
@@ -21,7 +21,7 @@ func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 	if err != nil {
 		return -1, unix.EIO
 	}
-	pinned, err := wire.MemoryFile([]byte(s.job.Pinned))
+	pinned, err := proc.MemoryFile([]byte(s.job.Pinned))
 	if err != nil {
 		return -1, err
 	}
@@ -43,7 +43,7 @@ func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 	// The nested command belongs in its caller's job, if the caller shares our session ID.
 	place := &syscall.SysProcAttr{Setsid: true}
 	if session, _ := unix.Getsid(0); session != 0 {
-		if process, _ := procs.Stat(caller); process.Session == session {
+		if process, _ := proc.Stat(caller); process.Session == session {
 			place = &syscall.SysProcAttr{Setpgid: true, Pgid: process.Group}
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"lena-exec/internal/host/caches"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/broker"
-	"lena-exec/internal/sandbox/procs"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/wire"
 	"lena-exec/workspace"
 )
@@ -24,7 +24,7 @@ import (
 type supervisor struct {
 	job      sandbox.Job
 	front    *wire.Conn
-	registry *procs.Registry
+	registry *proc.Registry
 	broker   *broker.Broker
 	tally    audit.Tally
 	reporter reporter
@@ -38,6 +38,7 @@ type supervisor struct {
 
 // Main is the whole life of a supervisor.
 func Main() {
+	installFilter()
 	// Neither its memory nor its descriptors are open to the account's other processes.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	unix.CloseOnExec(sandbox.ControlFD)
@@ -135,7 +136,7 @@ func (s *supervisor) attend() {
 		// The start record should not wait for the end of a long command.
 		time.AfterFunc(time.Second, func() { _ = log.Sync() })
 	}
-	time.AfterFunc(time.Second, procs.ShedCode)
+	time.AfterFunc(time.Second, proc.ShedCode)
 	debug.SetGCPercent(50)
 	s.enforceLimits()
 }

@@ -1,6 +1,4 @@
-// Package signals does the two things with signals that os/signal cannot: it
-// tells who sent one, and it lets one interrupt a system call.
-package signals
+package proc
 
 import (
 	"encoding/binary"
@@ -32,18 +30,18 @@ func amend(signal unix.Signal, change func(*action)) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&current)), 0, 8, 0, 0)
 }
 
-// Ignore has the kernel drop a signal. Children inherit that.
-func Ignore(signal unix.Signal) { amend(signal, func(a *action) { a.handler = ignored }) }
+// IgnoreSignal has the kernel drop a signal. Children inherit that.
+func IgnoreSignal(signal unix.Signal) { amend(signal, func(a *action) { a.handler = ignored }) }
 
-// Interrupting returns a signal that does nothing but fail a blocked call with EINTR.
-func Interrupting() unix.Signal {
+// InterruptingSignal returns a signal that does nothing but fail a blocked call with EINTR.
+func InterruptingSignal() unix.Signal {
 	const spare = 50 // a real-time signal, which Go's handler ignores
 	amend(spare, func(a *action) { a.flags &^= restartFlag })
 	return spare
 }
 
-// Caught is a signal that this process received.
-type Caught struct {
+// CaughtSignal is a signal that this process received.
+type CaughtSignal struct {
 	Signal unix.Signal
 	// FromTerminal means that the whole foreground process group has it already.
 	FromTerminal bool
@@ -62,7 +60,7 @@ var caught = []unix.Signal{
 	unix.SIGPWR,
 }
 
-// IsCaught reports whether Catch takes over a signal.
+// IsCaught reports whether CatchSignals takes over a signal.
 func IsCaught(signal unix.Signal) bool { return slices.Contains(caught, signal) }
 
 // noticeFD is where the handler writes.
@@ -73,10 +71,10 @@ func handlerAddress() uintptr
 
 func notice() //nolint:unused // the assembly takes its address
 
-// Catch takes over the signals that a caller would send to a command, but for
+// CatchSignals takes over the signals that a caller would send to a command, but for
 // those that this process was started ignoring. It returns a descriptor that is
 // readable whenever one waits.
-var Catch = sync.OnceValues(func() (int, error) {
+var CatchSignals = sync.OnceValues(func() (int, error) {
 	var pipe [2]int
 	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
 		return -1, err
@@ -92,22 +90,22 @@ var Catch = sync.OnceValues(func() (int, error) {
 	return pipe[0], nil
 })
 
-// next returns a caught signal, if one waits on the descriptor from Catch.
-func next(fd int) (Caught, bool) {
+// next returns a caught signal, if one waits on the descriptor from CatchSignals.
+func next(fd int) (CaughtSignal, bool) {
 	var info [infoSize]byte
 	if n, _ := unix.Read(fd, info[:]); n != infoSize {
-		return Caught{}, false
+		return CaughtSignal{}, false
 	}
 	signal := unix.Signal(binary.NativeEndian.Uint32(info[:]))
 	keyboard := signal == unix.SIGINT || signal == unix.SIGQUIT || signal == unix.SIGWINCH
-	return Caught{signal, keyboard && binary.NativeEndian.Uint32(info[8:]) == sentByTTY}, true
+	return CaughtSignal{signal, keyboard && binary.NativeEndian.Uint32(info[8:]) == sentByTTY}, true
 }
 
 // AwaitReadable waits until fd can be read, and meanwhile hands on each signal.
 // Once the wait has proved long, it calls idle.
-func AwaitReadable(fd int, forward func(Caught), idle func()) error {
+func AwaitReadable(fd int, forward func(CaughtSignal), idle func()) error {
 	patience := 100 // milliseconds
-	notices, err := Catch()
+	notices, err := CatchSignals()
 	for err == nil || errors.Is(err, unix.EINTR) {
 		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(notices), Events: unix.POLLIN}}
 		var ready int

@@ -1,4 +1,4 @@
-package spawn
+package proc
 
 // GrowStack gives the calling goroutine a large stack in one step. Growing it
 // later, under many frames, has Go read their tables from cold pages.

@@ -1,5 +1,4 @@
-// Package procs reads /proc, and knows which processes belong to a workspace.
-package procs
+package proc
 
 import (
 	"fmt"

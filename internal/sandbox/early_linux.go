@@ -1,24 +1,26 @@
-package spawn
+package sandbox
 
 import (
-	"os"
+	"runtime"
 	"syscall"
 )
 
 var early = make(chan Supervisor, 1)
 
-// The main thread gives up its privileges for this: a front needs no more than
+// StartEarly starts a supervisor if the command line will want one.
+// The calling thread gives up its privileges for this: a front needs no more than
 // its supervisor, and waking another thread would delay both.
-func init() {
-	GrowStack()
-	if runsCommand(os.Args) && canConfineItself() && !insideSandbox() {
+func StartEarly(argv []string) {
+	if runsCommand(argv) && canConfineItself() && !insideSandbox() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
 		early <- fork([3]uintptr{0, 1, 2}, "", func() error { return nil })
 	}
 }
 
-// Early returns, once, the supervisor that was started with this process's
+// takeEarly returns, once, the supervisor that was started with this process's
 // stdio and directory. It has yet to enter its Landlock domain.
-func Early() (Supervisor, bool) {
+func takeEarly() (Supervisor, bool) {
 	select {
 	case supervisor := <-early:
 		return supervisor, true
