@@ -5,6 +5,7 @@ import (
 	"unicode"
 
 	"lena-exec/parse"
+	"lena-exec/workspace"
 )
 
 // Decision is what happens to a command.
@@ -26,10 +27,10 @@ const (
 	Privileged   = "privileged"
 	Destructive  = "destructive"
 	HighImpact   = "high-impact"
-	DenyGlobs    = "deny_globs:" // followed by the glob
-	MustBeWithin = "must_be_within"
-	ReadOnly     = "read-only"
-	Protected    = "protected"
+	DenyGlobs    = workspace.RuleDenyGlobs // followed by the glob
+	MustBeWithin = workspace.RuleWithin
+	ReadOnly     = workspace.RuleReadOnly
+	Protected    = workspace.RuleProtected
 	Network      = "network"
 	Syscall      = "syscall"
 	Tool         = "tool"
@@ -38,7 +39,17 @@ const (
 	Limit        = "limit"
 )
 
-// Finding is one reason to refuse a command or to ask about it.
+// Names of rules that judge a call's arguments or its environment, and not its script.
+const (
+	OneOf      = "one_of"
+	Pattern    = "pattern"
+	MaxLength  = "max_length"
+	Credential = "credential"
+	Env        = "env"
+)
+
+// Finding is one reason to refuse something or to ask about it. Every layer
+// refuses in this form: the rules, a tool's constraints, and the sandbox.
 type Finding struct {
 	Decision Decision
 	Rule     string
@@ -47,8 +58,13 @@ type Finding struct {
 	// Line and Column count from 1, in bytes; both are 0 where there is no script.
 	Line, Column int
 	Span         string // the offending words, shortened if long
-	// Op ("read", "write" or "delete") and Target, the real path, are set by the path rules.
+	// Op is what was tried, such as "read", "write", "delete" or "connect", and
+	// Target is the real path or the address. Both are empty for a whole command.
 	Op, Target string
+	// Program is the program that tried it, where the sandbox stopped it.
+	Program string
+	// Quiet marks a harmless probe: it is logged, and the caller is not told.
+	Quiet bool
 }
 
 // Verdict is the judgement of one command.
