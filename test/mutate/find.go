@@ -1,0 +1,133 @@
+package main
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A mutant is one guard, switched off.
+type mutant struct {
+	name     string // the file, function and condition, which outlast a line number
+	line     int
+	from, to int  // the condition's bytes
+	allows   bool // the refusal comes when the condition is false
+}
+
+var (
+	// refusal matches a statement that refuses.
+	refusal = regexp.MustCompile(`(?i)\b(deny|denial|refuse|refusal|protected|secret|outside)\w*[({]|` +
+		`^return .*\b(denial|refusal|finding)\b|Finding\{|\.(EACCES|EPERM|Deny)\b`)
+	// checkCall matches a call whose error is a refusal.
+	checkCall = regexp.MustCompile(`\b(permit|check|judge|Judge|still|verify|vet)\w*\(`)
+)
+
+// source is a parsed file of the boundary.
+type source struct {
+	path, text string
+	positions  *token.FileSet
+	tree       *ast.File
+}
+
+func parseSource(path, text string) (*source, error) {
+	s := &source{path: path, text: text, positions: token.NewFileSet()}
+	var err error
+	s.tree, err = parser.ParseFile(s.positions, path, text, parser.SkipObjectResolution)
+	return s, err
+}
+
+func (s *source) offset(at token.Pos) int { return s.positions.Position(at).Offset }
+
+func (s *source) spell(node ast.Node) string {
+	return strings.Join(strings.Fields(s.text[s.offset(node.Pos()):s.offset(node.End())]), " ")
+}
+
+// guards returns each branch that leads straight to a refusal, or past one.
+func (s *source) guards() (found []mutant) {
+	for _, declaration := range s.tree.Decls {
+		function, isFunction := declaration.(*ast.FuncDecl)
+		if !isFunction {
+			continue
+		}
+		add := func(setup ast.Stmt, condition ast.Expr, allows bool) {
+			text := s.spell(condition)
+			if setup != nil {
+				text = s.spell(setup) + "; " + text
+			}
+			found = append(found, mutant{
+				name: fmt.Sprintf("%s %s: %s", s.path, function.Name.Name, text),
+				line: s.positions.Position(condition.Pos()).Line,
+				from: s.offset(condition.Pos()), to: s.offset(condition.End()), allows: allows,
+			})
+		}
+		ast.Inspect(function, func(node ast.Node) bool {
+			s.visit(node, add)
+			return true
+		})
+	}
+	return found
+}
+
+func (s *source) visit(node ast.Node, add func(setup ast.Stmt, condition ast.Expr, allows bool)) {
+	switch node := node.(type) {
+	case *ast.IfStmt:
+		returnsCheck := node.Init != nil && checkCall.MatchString(s.spell(node.Init)) &&
+			strings.HasSuffix(s.spell(node.Cond), "err != nil")
+		if returnsCheck || s.refuses(node.Body.List) {
+			add(node.Init, node.Cond, false)
+		}
+	case *ast.SwitchStmt:
+		for _, statement := range node.Body.List {
+			if clause := statement.(*ast.CaseClause); node.Tag == nil && s.refuses(clause.Body) {
+				for _, condition := range clause.List {
+					add(nil, condition, false)
+				}
+			}
+		}
+	case *ast.BlockStmt:
+		for i, statement := range node.List {
+			branch, isIf := statement.(*ast.IfStmt)
+			if isIf && s.spell(branch.Body) == "{ return nil }" && s.refuses(node.List[i+1:min(i+2, len(node.List))]) {
+				add(branch.Init, branch.Cond, true)
+			}
+		}
+	}
+}
+
+// refuses looks at the statements themselves, and not into their branches.
+func (s *source) refuses(statements []ast.Stmt) bool {
+	return slices.ContainsFunc(statements, func(statement ast.Stmt) bool {
+		switch statement.(type) {
+		case *ast.ReturnStmt, *ast.ExprStmt:
+			return refusal.MatchString(s.spell(statement))
+		}
+		return false
+	})
+}
+
+// weave returns the file with a switch round each guard. They are numbered from first.
+func (s *source) weave(guards []mutant, first int) string {
+	type insertion struct {
+		at   int
+		text string
+	}
+	insertions := []insertion{{s.offset(s.tree.Name.End()), `; import switched "lena-exec/test/mutate/guard"`}}
+	for i, g := range guards {
+		wrapper := "Refuses"
+		if g.allows {
+			wrapper = "Allows"
+		}
+		call := fmt.Sprintf("switched.%s(%d, ", wrapper, first+i)
+		insertions = append(insertions, insertion{g.from, call}, insertion{g.to, ")"})
+	}
+	slices.SortStableFunc(insertions, func(a, b insertion) int { return b.at - a.at })
+	text := s.text
+	for _, next := range insertions {
+		text = text[:next.at] + next.text + text[next.at:]
+	}
+	return text
+}
