@@ -138,7 +138,7 @@ func (e *encoder) result(r *Result) {
 		e.word("sha256", o.SHA256)
 		e.number("size", o.Size)
 		e.key("tail")
-		e.out = appendString(e.out, e.redactor.textFrom(o.Tail, runeStart(o.Tail, max(0, len(o.Tail)-loggedTail))))
+		e.out = appendString(e.out, e.redactor.TextFrom(o.Tail, runeStart(o.Tail, max(0, len(o.Tail)-loggedTail))))
 		e.close('}')
 	}
 	e.close('}')
@@ -150,7 +150,7 @@ func (e *encoder) args(args map[string]string, budget int) {
 	e.open("args", '{')
 	names := slices.Sorted(maps.Keys(args))
 	for _, name := range names[:min(len(names), maxItems)] {
-		value := shorten(e.redactor.argument(name, args[name]), max(budget, maxItemText))
+		value := shorten(e.redactor.Argument(name, args[name]), max(budget, maxItemText))
 		budget -= len(value)
 		e.comma()
 		e.value(name, maxItemText)

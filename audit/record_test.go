@@ -197,3 +197,11 @@ func TestTheVersion1SampleOpensWhole(t *testing.T) {
 		t.Errorf("read %d of %d records; %+v", records, v.Records, timedOut)
 	}
 }
+
+func TestArgumentsAreRedactedByName(t *testing.T) {
+	record := &Record{Event: EventStart, Args: map[string]string{"api_key": "abc", "body": "abc", "token": "./token"}}
+	_, read := appendAndRead(t, record)
+	if read.Args["api_key"] != Redacted || read.Args["body"] != "abc" || read.Args["token"] != "./token" {
+		t.Error(read.Args)
+	}
+}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"lena-exec/audit/redact"
 )
 
 // closeGitConfigGaps treats GIT_CONFIG_KEY_n and GIT_CONFIG_VALUE_n as a pair
@@ -42,5 +44,5 @@ func gitConfigNames(i int) (key, value string) {
 // isCredentialSetting knows http.extraHeader, which is how CI systems pass their token.
 func isCredentialSetting(key string) bool {
 	last := key[strings.LastIndexByte(key, '.')+1:]
-	return strings.EqualFold(last, "extraheader") || (!strings.EqualFold(last, "signingkey") && hasCredentialName(last))
+	return strings.EqualFold(last, "extraheader") || (!strings.EqualFold(last, "signingkey") && redact.NamesCredential(last))
 }

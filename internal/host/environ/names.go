@@ -3,7 +3,7 @@ package environ
 import (
 	"strings"
 
-	"lena-exec/audit"
+	"lena-exec/audit/redact"
 )
 
 // isBasic is the short list that passes under every policy: what programs need
@@ -67,140 +67,8 @@ func leadsOut(name string) bool {
 }
 
 func isCredential(name, value string) bool {
-	return value != "" &&
-		((hasCredentialName(name) && !isLocation(name, value) && !isSwitch(value)) || audit.LooksLikeCredential(value))
-}
-
-// hasCredentialName goes by whole words, so that AUTHOR is not AUTH and TOKENIZERS is not TOKEN.
-func hasCredentialName(name string) bool {
-	if name == "PWD" || name == "OLDPWD" || strings.HasPrefix(name, "BASH_FUNC_") {
-		return false
-	}
-	words := nameWords(name)
-	for i, word := range words {
-		if isCredentialWord(word, words[:i]) && !describesCredential(words[i+1:]) {
-			return true
-		}
-	}
-	return false
-}
-
-// nameWords splits at punctuation, digits and camelCase, and gives upper case.
-func nameWords(name string) []string {
-	words := make([]string, 0, 8)
-	start := 0
-	for i := 0; i <= len(name); i++ {
-		isLetter := i < len(name) && name[i]|0x20 >= 'a' && name[i]|0x20 <= 'z'
-		if isLetter && (i == start || name[i] >= 'a' || name[i-1] < 'a') {
-			continue
-		}
-		if i > start {
-			words = append(words, strings.ToUpper(name[start:i]))
-		}
-		if start = i; !isLetter {
-			start++
-		}
-	}
-	return words
-}
-
-func isCredentialWord(word string, before []string) bool {
-	previous := ""
-	if len(before) > 0 {
-		previous = before[len(before)-1]
-	}
-	switch word {
-	case "KEY", "KEYS":
-		switch previous {
-		case "CONFIG", "PUBLIC", "PUB", "PUBLISHABLE", "CACHE", "SORT", "PRIMARY", "PARTITION", "PROJECT", "ROUTING", "GPG":
-			return false // GPG_KEY is a fingerprint in Docker's official images
-		}
-		return true
-	case "TOKENS", "TOKEN":
-		return previous != "MAX" && previous != "OUTPUT" && previous != "THINKING" && previous != "INPUT"
-	case "SESSION":
-		return previous == "OP" || previous == "BW" // unlocked password managers
-	case "STRING", "STRINGS", "STR":
-		return previous == "CONNECTION" || previous == "CONN"
-	case "PASS",
-		"PW",
-		"PWD",
-		"PAT",
-		"PSK",
-		"PIN",
-		"AUTH",
-		"OAUTH",
-		"AUTHORIZATION",
-		"BEARER",
-		"JWT",
-		"CREDS",
-		"COOKIE",
-		"COOKIES",
-		"DSN",
-		"SALT",
-		"PEPPER",
-		"MNEMONIC",
-		"WEBHOOK",
-		"SSHPASS",
-		"PGPASS",
-		"DBPASS",
-		"OTP",
-		"TOTP",
-		"CONNECTIONSTRING",
-		"CONNECTIONSTRINGS":
-		return word != "PIN" || previous != "AUTO"
-	}
-	// These are also written without a separator: PGPASSWORD, NPMTOKEN.
-	for _, ending := range [...]string{
-		"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWORDS", "PASSWD", "PASSPHRASE", "PASSCODE", "CREDENTIAL", "CREDENTIALS",
-		"APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "PRIVKEY", "AUTHKEY", "SSHKEY", "MASTERKEY", "LICENSEKEY",
-	} {
-		if strings.HasSuffix(word, ending) {
-			return true
-		}
-	}
-	return false
-}
-
-// describesCredential says whether the words after a credential's make the
-// variable a fact about it: TOKEN_LIMIT, AUTH_ENABLED, PASSWORD_MIN_LENGTH.
-func describesCredential(after []string) bool {
-	if len(after) == 0 {
-		return false
-	}
-	switch after[len(after)-1] {
-	case "LIMIT",
-		"COUNT",
-		"LENGTH",
-		"SIZE",
-		"TTL",
-		"TIMEOUT",
-		"EXPIRY",
-		"EXPIRATION",
-		"LIFETIME",
-		"ENABLED",
-		"DISABLED",
-		"REQUIRED",
-		"TYPE",
-		"MODE",
-		"METHOD",
-		"ALGORITHM",
-		"PROVIDER",
-		"PROVIDERS",
-		"BACKEND",
-		"HELPER",
-		"NAME",
-		"PREFIX",
-		"DOMAIN",
-		"HOST",
-		"PORT",
-		"ISSUER",
-		"AUDIENCE",
-		"ENV",
-		"THROUGH":
-		return true
-	}
-	return false
+	byName := redact.NamesCredential(name) && !isLocation(name, value) && !isSwitch(value)
+	return value != "" && (byName || redact.LooksLikeCredential(value))
 }
 
 // isLocation says whether the value only tells where a credential is kept or

@@ -1,68 +1,6 @@
-package audit
+package redact
 
 import "strings"
-
-// nameKind says what a variable's, flag's, header's or key's name implies about its value.
-type nameKind uint8
-
-const (
-	plainName nameKind = iota
-	// vagueName is also a word of prose and of source code, such as "token".
-	vagueName
-	secretName
-)
-
-// secretEndings are compared without letter case, "-" and "_".
-var secretEndings = [...]string{
-	"password",
-	"passwd",
-	"passphrase",
-	"secret",
-	"token",
-	"credential",
-	"credentials",
-	"authorization",
-	"cookie",
-	"apikey",
-	"accesskey",
-	"secretkey",
-	"privatekey",
-	"accountkey",
-	"signingkey",
-	"encryptionkey",
-	"masterkey",
-	"subscriptionkey",
-	"authkey",
-	"amzsignature",
-	"oauth2bearer",
-}
-
-func kindOfName(name string) nameKind {
-	var buffer [16]byte // holds the longest ending
-	at := len(buffer)
-	for i := len(name) - 1; i >= 0 && at > 0; i-- {
-		if isAlnum(name[i]) {
-			at--
-			buffer[at] = name[i] | 0x20
-		}
-	}
-	folded := buffer[at:]
-	switch string(folded) {
-	case "token", "secret", "cookie", "credential", "credentials", "auth", "pass":
-		return vagueName
-	}
-	for _, ending := range &secretEndings {
-		if len(folded) >= len(ending) && string(folded[len(folded)-len(ending):]) == ending {
-			return secretName
-		}
-	}
-	// These end other words too (bypass, OLDPWD), so they must stand apart.
-	if last := name[strings.LastIndexAny(name, "_-")+1:]; (last != name &&
-		(strings.EqualFold(last, "pass") || strings.EqualFold(last, "pwd"))) || name == "SSHPASS" {
-		return secretName
-	}
-	return plainName
-}
 
 // passwordOptions are a program's short options whose value is a password.
 type passwordOptions struct {
@@ -261,7 +199,7 @@ func (s *search) valueAt(start int) span {
 
 // isLiteral reports whether a value can be a secret itself, and not the name or place of one.
 func isLiteral(value string) bool {
-	return strings.Trim(value, "{}[],=*") != "" && !strings.HasPrefix(value, Redacted) &&
+	return strings.Trim(value, "{}[],=*") != "" && !strings.HasPrefix(value, Mark) &&
 		!isSetting(value) && !isReference(value) && !isPath(value)
 }
 

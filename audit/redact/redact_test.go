@@ -1,4 +1,4 @@
-package audit
+package redact
 
 import (
 	"encoding/base64"
@@ -88,20 +88,20 @@ func TestSecretsAreRedacted(t *testing.T) {
 	for _, marked := range secretCases {
 		var want string
 		for i, piece := range strings.Split(strings.ReplaceAll(marked, "»", "«"), "«") {
-			want += []string{piece, Redacted}[i%2]
+			want += []string{piece, Mark}[i%2]
 		}
 		text := strings.NewReplacer("«", "", "»", "").Replace(marked)
-		if got := NewRedactor(nil).Text(text); got != want {
+		if got := New(nil).Text(text); got != want {
 			t.Errorf("%q\n got %q\nwant %q", text, got, want)
 		}
-		if again := NewRedactor(nil).Text(want); again != want {
+		if again := New(nil).Text(want); again != want {
 			t.Errorf("a second pass makes %q of %q", again, want)
 		}
 	}
 }
 
 func TestOrdinaryTextSurvives(t *testing.T) {
-	redactor := NewRedactor([]string{"", "1", "true", "abc", "pass"})
+	redactor := New([]string{"", "1", "true", "abc", "pass"})
 	for _, text := range harmlessCases {
 		if got := redactor.Text(text); got != text {
 			t.Errorf("%q\n got %q", text, got)
@@ -111,7 +111,7 @@ func TestOrdinaryTextSurvives(t *testing.T) {
 
 func TestWithheldValues(t *testing.T) {
 	const value = "it's a/CANARY+value"
-	redactor := NewRedactor([]string{value + "\n", "CANARY+value and more", "s3cr"})
+	redactor := New([]string{value + "\n", "CANARY+value and more", "s3cr"})
 	for _, spelling := range []string{
 		value, "x" + value + "x", value + " and more", url.QueryEscape(value), url.PathEscape(value), hex.EncodeToString([]byte(value)),
 		`'it'\''s a/CANARY+value'`, "(s3cr)",
@@ -119,19 +119,12 @@ func TestWithheldValues(t *testing.T) {
 		base64.StdEncoding.EncodeToString([]byte(":" + value + "\n")),
 		base64.StdEncoding.EncodeToString([]byte("u:" + value)),
 	} {
-		if got := redactor.Text(spelling); !redactor.Contains(spelling) || !strings.Contains(got, Redacted) || len(got) > len(Redacted)+6 {
+		if got := redactor.Text(spelling); !redactor.Contains(spelling) || !strings.Contains(got, Mark) || len(got) > len(Mark)+6 {
 			t.Errorf("%q became %q", spelling, got)
 		}
 	}
 	if redactor.Contains("it's a/CANARY, des3crate --password x") {
 		t.Error("a part of a value counts as the value")
-	}
-}
-
-func TestArgumentsAreRedactedByName(t *testing.T) {
-	record := &Record{Event: EventStart, Args: map[string]string{"api_key": "abc", "body": "abc", "token": "./token"}}
-	if _, read := appendAndRead(t, record); read.Args["api_key"] != Redacted || read.Args["body"] != "abc" || read.Args["token"] != "./token" {
-		t.Error(read.Args)
 	}
 }
 
@@ -152,7 +145,7 @@ func TestRedactionIsLinear(t *testing.T) {
 		"sk-", "eyJ-", "SG.", "://", "://a:b", "password=", `password="`, "password='", "token: ", "Cookie: a=b; ", "curl -u", "password=$", "password\\",
 		"-----BEGIN PRIVATE" + " KEY-----", "\n-----END PRIVATE" + " KEY-----", "'", "PRIVATE ", "a", "sshpass -p ",
 	} {
-		NewRedactor([]string{"aaaa"}).Text(strings.Repeat(unit, (512<<10)/len(unit)))
+		New([]string{"aaaa"}).Text(strings.Repeat(unit, (512<<10)/len(unit)))
 	}
 }
 
@@ -161,7 +154,7 @@ func FuzzRedactor(f *testing.F) {
 		f.Add(text, 7)
 	}
 	const value = "CANARY-0123"
-	redactor := NewRedactor([]string{value})
+	redactor := New([]string{value})
 	f.Fuzz(func(t *testing.T, text string, at int) {
 		redactor.Text(text)
 		LooksLikeCredential(text)
@@ -184,7 +177,7 @@ func TestRedactionOfFragments(t *testing.T) {
 			text += whole[from : from+random.IntN(len(whole)-from+1)]
 		}
 		rest := text
-		for kept := range strings.SplitSeq(NewRedactor(nil).Text(text), Redacted) {
+		for kept := range strings.SplitSeq(New(nil).Text(text), Mark) {
 			var found bool
 			if _, rest, found = strings.Cut(rest, kept); !found {
 				t.Fatalf("redacting %q made up %q", text, kept)

@@ -1,4 +1,7 @@
-package audit
+// Package redact recognises credentials: by a known value, by the shape that
+// their issuer gives them, or by the name that stands before them. It finds
+// the usual ones, not every secret.
+package redact
 
 import (
 	"encoding/base64"
@@ -8,8 +11,8 @@ import (
 	"strings"
 )
 
-// Redacted stands where a secret was.
-const Redacted = "[REDACTED]"
+// Mark stands where a secret was.
+const Mark = "[REDACTED]"
 
 const (
 	// Shorter values say nothing, and would be found everywhere.
@@ -24,9 +27,9 @@ type Redactor struct {
 	spellings []string
 }
 
-// NewRedactor returns a Redactor for the given values, which it also
+// New returns a Redactor for the given values, which it also
 // recognises in base64, hex, URL and shell spelling.
-func NewRedactor(withheldValues []string) *Redactor {
+func New(withheldValues []string) *Redactor {
 	r := &Redactor{}
 	for _, value := range withheldValues {
 		value = strings.TrimSpace(value)
@@ -69,8 +72,8 @@ func isSetting(value string) bool {
 	return false
 }
 
-// Text returns text with each secret replaced by Redacted.
-func (r *Redactor) Text(text string) string { return r.textFrom(text, 0) }
+// Text returns text with each secret replaced by Mark.
+func (r *Redactor) Text(text string) string { return r.TextFrom(text, 0) }
 
 // Contains reports whether text holds a withheld value.
 func (r *Redactor) Contains(text string) bool { return len(r.findWithheld(text)) > 0 }
@@ -88,10 +91,10 @@ func LooksLikeCredential(value string) bool {
 	return len(s.run()) > 0
 }
 
-// argument redacts a tool's argument, whose name alone may say that it is secret.
-func (r *Redactor) argument(name, value string) string {
+// Argument redacts a tool's argument, whose name alone may say that it is secret.
+func (r *Redactor) Argument(name, value string) string {
 	if kindOfName(name) != plainName && value != "" && !isSetting(value) && !isPath(value) {
-		return Redacted
+		return Mark
 	}
 	return r.Text(value)
 }
@@ -99,8 +102,8 @@ func (r *Redactor) argument(name, value string) string {
 // span is the place of a secret in a text.
 type span struct{ start, end int }
 
-// textFrom searches all of text, and returns the part from an offset on.
-func (r *Redactor) textFrom(text string, from int) string {
+// TextFrom searches all of text, and returns the part from an offset on.
+func (r *Redactor) TextFrom(text string, from int) string {
 	s := search{text: text, found: r.findWithheld(text)}
 	secrets := s.run()
 	if len(secrets) == 0 {
@@ -114,7 +117,7 @@ func (r *Redactor) textFrom(text string, from int) string {
 		}
 		if secret.start > from || out.Len() == 0 {
 			out.WriteString(text[from:max(from, secret.start)])
-			out.WriteString(Redacted)
+			out.WriteString(Mark)
 		}
 		from = secret.end
 	}

@@ -1,4 +1,4 @@
-package audit
+package redact
 
 import "strings"
 
@@ -203,7 +203,8 @@ func byteAt(text string, i int) byte {
 	return text[i]
 }
 
-func isAlnum(c byte) bool       { return (c|0x20 >= 'a' && c|0x20 <= 'z') || (c >= '0' && c <= '9') }
+func isLetter(c byte) bool      { return c|0x20 >= 'a' && c|0x20 <= 'z' }
+func isAlnum(c byte) bool       { return isLetter(c) || (c >= '0' && c <= '9') }
 func isNameByte(c byte) bool    { return isAlnum(c) || c == '_' || c == '-' }
 func isSpace(c byte) bool       { return c == ' ' || c == '\t' || c == '\n' || c == '\r' }
 func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
