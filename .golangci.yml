@@ -10,7 +10,9 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - lll
     - misspell
+    - nestif
     - nolintlint
     - unconvert
     - wastedassign
@@ -20,6 +22,8 @@ linters:
       exclude-functions:
         - golang.org/x/sys/unix.Close
         - syscall.Close
+    nestif:
+      min-complexity: 6
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -27,6 +31,9 @@ linters:
     presets:
       - std-error-handling
     rules:
+      # A test's table reads best with one case a line.
+      - linters: [lll]
+        path: '_test\.go$'
       # These fields have different types on amd64 and arm64.
       - linters: [unconvert]
         source: '\.(Nlink|Blksize)\b'
