@@ -45,7 +45,7 @@ func isAbsence(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is
 // isSymlinkTest matches the name with which git init tries out symlinks.
 func isSymlinkTest(realPath string) bool {
 	base := path.Base(realPath)
-	return len(base) == len("tXXXXXX") && base[0] == 't' && exists(join(path.Dir(realPath), "refs"))
+	return len(base) == len("tXXXXXX") && base[0] == 't' && exists(join(path.Dir(realPath), "config"))
 }
 
 func insideDotGit(realPath string) bool {
