@@ -109,7 +109,7 @@ func example(f *field) string {
 		value = `"${REPO_ROOT}/src"`
 	case glob:
 		value = `"**/*.key"`
-	case host:
+	case hostEntry:
 		value = `"example.com:443"`
 	case variable:
 		value = "CI"

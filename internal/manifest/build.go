@@ -7,22 +7,23 @@ import (
 	"strings"
 
 	"lena-exec/internal/egress"
+	"lena-exec/internal/host"
 	"lena-exec/rules"
 )
 
 // builder turns settings into a Policy, checking what each value means.
 type builder struct {
-	*site
 	*Policy
+	machine     *host.Machine
 	err         error
 	writable    []string // where a symlink may be a command's or a pull request's
 	read, write []string
 	uncallable  []string // tools whose constraints no call can meet
 }
 
-func (s *site) build(all settings) (*Policy, error) {
-	b := builder{site: s, Policy: &Policy{Tools: map[string]Tool{}, Digest: all.digest()}}
-	b.Paths = s.ground()
+func build(machine *host.Machine, all settings) (*Policy, error) {
+	b := builder{machine: machine, Policy: &Policy{Tools: map[string]Tool{}, Digest: all.digest()}}
+	b.Paths = machine.BasePaths()
 	b.Settings = all
 	b.findWritable(all)
 	for _, setting := range all {
@@ -34,20 +35,20 @@ func (s *site) build(all settings) (*Policy, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
-	if err := grantPaths(&b.Paths, &s.resolver, b.read, b.write); err != nil {
+	if err := machine.GrantPaths(&b.Paths, b.read, b.write); err != nil {
 		return nil, err
 	}
 	return b.Policy, nil
 }
 
 func (b *builder) findWritable(all settings) {
-	b.writable = []string{b.root}
+	b.writable = []string{b.machine.Root}
 	for _, s := range all {
 		last := s.Key[len(s.Key)-1]
 		if s.field().kind == path && (last == "write" || (last == "must_be_within" && s.Key[1] == WriteFile)) {
 			for _, v := range s.Values {
 				if dir, problem := b.absolute(v); problem == "" {
-					b.writable = append(b.writable, b.resolve(dir).path)
+					b.writable = append(b.writable, b.machine.Resolve(dir).Path)
 				}
 			}
 		}
@@ -184,7 +185,7 @@ func (b *builder) applyAudit(s Setting) {
 
 func (b *builder) finishAudit() {
 	if !b.AuditNamed {
-		b.Audit.Path = b.stateDir() + "/audit.jsonl"
+		b.Audit.Path = b.machine.StateDir() + "/audit.jsonl"
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
+
+	"lena-exec/internal/host"
 )
 
 // Each follows the line "extends: dev".
@@ -140,20 +142,20 @@ func FuzzLoad(f *testing.F) {
 	}
 	m := newMachine(f)
 	m.setenv("CURRENT_PR=1")
-	s, err := newSite(m.Options)
+	s, err := host.Inspect(m.Env, m.Cwd, "")
 	m.must(err)
 	f.Fuzz(func(t *testing.T, text string) {
-		s.resolver = resolver{}
+		s.Resolver = host.Resolver{}
 		own, err := parse("m.yaml", []byte(text))
 		if err == nil {
-			err = s.expand(own, m.dir)
+			err = (&loader{machine: s}).expand(own, m.dir)
 		}
 		if err == nil {
 			base := flattenedProfile("dev")
-			if err := s.expand(base, ""); err != nil {
+			if err := (&loader{machine: s}).expand(base, ""); err != nil {
 				t.Fatal(err)
 			}
-			_, err = s.build(base.under(own))
+			_, err = build(s, base.under(own))
 		}
 		if err != nil && !errors.As(err, new(*faultAt)) {
 			t.Errorf("error without a place: %v", err)

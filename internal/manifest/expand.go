@@ -10,7 +10,7 @@ import (
 
 // expand replaces each ${VAR} in the settings of a manifest that lies in dir.
 // The YAML has been parsed by now, so a value cannot become structure.
-func (s *site) expand(all settings, dir string) error {
+func (l *loader) expand(all settings, dir string) error {
 	total := 0
 	for _, setting := range all {
 		for i, v := range setting.Values {
@@ -18,7 +18,7 @@ func (s *site) expand(all settings, dir string) error {
 				continue
 			}
 			text, err := substitute(v.Text, func(name string) (string, error) {
-				value, err := s.variable(name, dir)
+				value, err := l.variable(name, dir)
 				if total += len(value); total > maxExpanded {
 					err = errors.New("the variables add up to more than 4 MiB; pass large values in a file")
 				}
@@ -67,16 +67,16 @@ func isVariableName(name string) bool {
 		!strings.ContainsFunc(name, func(r rune) bool { return !isWordCharacter(r) })
 }
 
-func (s *site) variable(name, dir string) (string, error) {
-	value := s.getenv(name)
+func (l *loader) variable(name, dir string) (string, error) {
+	value := l.machine.Getenv(name)
 	switch {
 	case name == "MANIFEST_DIR":
 		value = dir
 	case name == "REPO_ROOT" && dir == "":
 		// A stray REPO_ROOT from some other project must not move a built-in profile.
-		value = cmp.Or(s.root, s.Cwd)
+		value = cmp.Or(l.machine.Root, l.machine.Cwd)
 	case name == "REPO_ROOT":
-		value = cmp.Or(value, s.root, s.Cwd)
+		value = cmp.Or(value, l.machine.Root, l.machine.Cwd)
 	}
 	// CI systems set what is missing to "", which would turn ${DIR}/src into /src.
 	if value == "" {
@@ -96,7 +96,7 @@ func asText(name, value string, setting Setting) (string, error) {
 		return escapeGlob(value), nil
 	case f.kind == pattern:
 		return regexp.QuoteMeta(value), nil
-	case f.kind == host || f.kind == variable || f == networkField.child("unix_sockets"):
+	case f.kind == hostEntry || f.kind == variable || f == networkField.child("unix_sockets"):
 		special = "*"
 	case f == toolField.child("run"):
 		special = "{}"

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"lena-exec/audit"
+	"lena-exec/internal/host"
 	"lena-exec/workspace"
 )
 
@@ -26,39 +27,47 @@ var manifestNames = []string{"manifest.yaml", "manifest.yml", "tools.manifest.ya
 // Load finds the workspace and the manifest and returns the effective policy.
 // It creates nothing, and on any doubt fails rather than use another policy.
 func Load(o Options) (*Policy, error) {
-	s, err := newSite(o)
+	machine, err := host.Inspect(o.Env, o.Cwd, o.Workspace)
 	if err != nil {
 		return nil, err
 	}
-	l := loader{site: s}
+	l := loader{options: o, machine: machine}
 	all, err := l.settings()
 	if err != nil {
 		return nil, err
 	}
-	p, err := s.build(all)
+	p, err := build(machine, all)
 	if err != nil {
 		return nil, err
 	}
-	p.File = l.file
-	s.fillPaths(p, append(l.read, s.configDirs()...))
+	p.File, p.StateDir = l.file, machine.StateDir()
+	machine.OpenSystem(&p.Paths)
+	machine.SealState(&p.Paths, p.Name, p.File, p.Audit.Path)
+	machine.ProtectPolicy(&p.Paths, append(l.read, l.configDirs()...))
 	return p, nil
+}
+
+// StateDir says where lena-exec keeps its state. It needs no workspace and no manifest.
+func StateDir(o Options) string {
+	machine, _ := host.Inspect(o.Env, o.Cwd, o.Workspace) // only finding the workspace can fail
+	return machine.StateDir()
 }
 
 // AuditConfig says where the log is. Unlike Load it needs no workspace, and
 // no variables other than those in the manifest's audit keys.
 func AuditConfig(o Options) (audit.Config, error) {
-	s, err := newSite(o)
+	machine, err := host.Inspect(o.Env, o.Cwd, o.Workspace)
 	if err != nil && o.Workspace != "" {
 		return audit.Config{}, err
 	}
-	l := loader{site: s, only: "audit"}
-	all := s.flagSettings()
+	l := loader{options: o, machine: machine, only: "audit"}
+	all := o.flagSettings()
 	if o.AuditLog == "" {
 		if all, err = l.settings(); err != nil {
 			return audit.Config{}, err
 		}
 	}
-	b := builder{site: s, Policy: &Policy{}}
+	b := builder{machine: machine, Policy: &Policy{}}
 	for _, setting := range all {
 		if setting.Key[0] == "audit" {
 			b.apply(setting)
@@ -70,55 +79,56 @@ func AuditConfig(o Options) (audit.Config, error) {
 
 // loader gathers the settings of a manifest and of those that it extends.
 type loader struct {
-	*site
-	only  string   // if set, the one top-level key that is wanted
-	file  string   // the real path of the first manifest
-	basis string   // the profile that the manifests extend
-	read  []string // every manifest read, as it was named
+	options Options
+	machine *host.Machine
+	only    string   // if set, the one top-level key that is wanted
+	file    string   // the real path of the first manifest
+	basis   string   // the profile that the manifests extend
+	read    []string // every manifest read, as it was named
 }
 
 func (l *loader) settings() (all settings, err error) {
 	file := ""
-	if l.Manifest != "" {
-		file, err = l.flagPath("--manifest", l.Manifest)
-	} else if l.Profile == "" {
+	if l.options.Manifest != "" {
+		file, err = l.machine.FlagPath("--manifest", l.options.Manifest)
+	} else if l.options.Profile == "" {
 		file, err = l.lookUp()
 	}
 	switch {
 	case err != nil:
 	case file == "":
-		all, err = l.profile(cmp.Or(l.Profile, defaultProfile))
+		all, err = l.profile(cmp.Or(l.options.Profile, defaultProfile))
 	default:
 		// A pipe has no real path, and /dev/fd/63 at least stays the same from call to call.
-		if l.file = file; l.resolve(file).exists {
-			l.file = l.resolve(file).path
+		if l.file = file; l.machine.Resolve(file).Exists {
+			l.file = l.machine.Resolve(file).Path
 		}
 		all, err = l.manifest(file)
 	}
-	if err == nil && file != "" && l.Profile != "" && l.Profile != l.basis {
+	if err == nil && file != "" && l.options.Profile != "" && l.options.Profile != l.basis {
 		err = fmt.Errorf(
 			"%s does not extend the profile %s; drop --manifest (LENA_MANIFEST) or --profile (LENA_PROFILE)",
-			l.Manifest,
-			excerpt(l.Profile),
+			l.options.Manifest,
+			excerpt(l.options.Profile),
 		)
 	}
-	return all.under(l.flagSettings()), err
+	return all.under(l.options.flagSettings()), err
 }
 
-func (s *site) configDirs() []string {
-	return []string{s.xdg("XDG_CONFIG_HOME", ".config"), systemConfigDir}
+func (l *loader) configDirs() []string {
+	return []string{l.machine.ConfigDir(), systemConfigDir}
 }
 
 // lookUp returns the user's manifest, else the machine's, else "".
 func (l *loader) lookUp() (string, error) {
 	for _, dir := range l.configDirs() {
-		if !l.look(l.resolve(filepath.Dir(dir)).path + "/lena-exec").exists {
+		if !l.machine.Exists(l.machine.Resolve(filepath.Dir(dir)).Path + "/lena-exec") {
 			continue
 		}
 		var found []string
 		for _, name := range manifestNames {
 			// One that is there but cannot be read must fail, not be passed over.
-			if _, err := os.Lstat(dir + "/" + name); !errors.Is(err, fs.ErrNotExist) || !l.resolve(dir).exists {
+			if _, err := os.Lstat(dir + "/" + name); !errors.Is(err, fs.ErrNotExist) || !l.machine.Resolve(dir).Exists {
 				found = append(found, dir+"/"+name)
 				if err != nil {
 					return found[0], nil
@@ -131,9 +141,9 @@ func (l *loader) lookUp() (string, error) {
 		case len(found) > 1:
 			return "", fmt.Errorf("there are two manifests, %s and %s; remove one", found[0], found[1])
 		}
-		file := l.resolve(found[0])
-		inside := func(path string) bool { return workspace.Within(path, l.root) }
-		if l.only == "" && !l.holdsHome(l.root) && slices.ContainsFunc(append(file.links, file.path), inside) {
+		file := l.machine.Resolve(found[0])
+		inside := func(path string) bool { return workspace.Within(path, l.machine.Root) }
+		if l.only == "" && !l.machine.HoldsHome(l.machine.Root) && slices.ContainsFunc(append(file.Links, file.Path), inside) {
 			return "", fmt.Errorf(
 				"the manifest %s lies inside the workspace, whose files must not choose their own policy; if you trust it, name it with --manifest",
 				found[0],
@@ -161,9 +171,9 @@ func (l *loader) profile(name string) (settings, error) {
 }
 
 func (l *loader) manifest(file string) (settings, error) {
-	found := l.resolve(file).path
+	found := l.machine.Resolve(file).Path
 	if len(l.read) == maxExtends ||
-		slices.ContainsFunc(l.read, func(earlier string) bool { return l.resolve(earlier).path == found }) {
+		slices.ContainsFunc(l.read, func(earlier string) bool { return l.machine.Resolve(earlier).Path == found }) {
 		return nil, fmt.Errorf("%s extends itself, or is more than %d files deep; remove an extends", file, maxExtends)
 	}
 	l.read = append(l.read, file)
@@ -180,8 +190,8 @@ func (l *loader) manifest(file string) (settings, error) {
 	if own.find("extends") == nil {
 		stated := own.find("default")
 		listsTools := slices.ContainsFunc(own, func(s Setting) bool { return s.Key[0] == "tools" })
-		if (stated != nil && stated.text() == "allow") || (stated == nil && (!listsTools || l.Profile != "")) {
-			own = append(own, says("implied", "extends", cmp.Or(l.Profile, defaultProfile)))
+		if (stated != nil && stated.text() == "allow") || (stated == nil && (!listsTools || l.options.Profile != "")) {
+			own = append(own, says("implied", "extends", cmp.Or(l.options.Profile, defaultProfile)))
 		}
 	}
 	if own.find("agent") == nil {
@@ -240,7 +250,7 @@ func (l *loader) base(name, dir string) (settings, error) {
 		l.basis = cmp.Or(l.basis, name)
 		return l.profile(name)
 	}
-	file, err := absolute(name, dir, l.home)
+	file, err := host.Absolute(name, dir, l.machine.Home)
 	if err != nil {
 		return nil, err
 	}
@@ -248,22 +258,22 @@ func (l *loader) base(name, dir string) (settings, error) {
 }
 
 // flagSettings are the flags as the last layer of the manifest.
-func (s *site) flagSettings() settings {
+func (o Options) flagSettings() settings {
 	var flags settings
 	add := func(flag, key string, values ...string) {
 		if len(values) > 0 {
 			flags = append(flags, says(flag, key, values...))
 		}
 	}
-	add("--allow-host", "network.allow", s.AllowHost...)
-	add("--allow-env", "env.allow", s.AllowEnv...)
-	add("--allow-read", "read", s.AllowRead...)
-	add("--allow-write", "write", s.AllowWrite...)
-	if s.AuditLog != "" {
-		add("--audit-log", "audit.path", s.AuditLog)
+	add("--allow-host", "network.allow", o.AllowHost...)
+	add("--allow-env", "env.allow", o.AllowEnv...)
+	add("--allow-read", "read", o.AllowRead...)
+	add("--allow-write", "write", o.AllowWrite...)
+	if o.AuditLog != "" {
+		add("--audit-log", "audit.path", o.AuditLog)
 	}
-	if s.Timeout != 0 {
-		add("--timeout", "limits.time", s.Timeout.String())
+	if o.Timeout != 0 {
+		add("--timeout", "limits.time", o.Timeout.String())
 	}
 	return flags
 }

@@ -226,7 +226,7 @@ func scalar(n *yaml.Node, f *field) (string, bool) {
 		return lower, slices.Contains(f.choices, lower)
 	case path:
 		return n.Value, n.Tag == "!!str" || n.Value == "~"
-	case host, variable, glob:
+	case hostEntry, variable, glob:
 		return n.Value, !isBool && !isNull(n)
 	default:
 		return n.Value, !isNull(n)

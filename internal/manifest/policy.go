@@ -12,6 +12,7 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/egress"
+	"lena-exec/internal/host"
 	"lena-exec/internal/host/environ"
 	"lena-exec/rules"
 	"lena-exec/workspace"
@@ -112,15 +113,16 @@ func (p *Policy) ToolDecision(name string) rules.Decision {
 
 // With returns the policy widened by a grant, and leaves p as it is.
 func (p *Policy) With(g Grant) (*Policy, error) {
-	for _, host := range g.Hosts {
-		if err := egress.ValidateEntry(host); err != nil {
+	for _, entry := range g.Hosts {
+		if err := egress.ValidateEntry(entry); err != nil {
 			return nil, err
 		}
 	}
 	wider := *p
 	wider.Network.Allow = slices.Concat(p.Network.Allow, g.Hosts)
 	wider.Env.Granted = slices.Concat(p.Env.Granted, g.Env)
-	if err := grantPaths(&wider.Paths, &resolver{literal: g.Literal}, g.Read, g.Write); err != nil {
+	resolver := host.Resolver{Literal: g.Literal}
+	if err := resolver.GrantPaths(&wider.Paths, g.Read, g.Write); err != nil {
 		return nil, err
 	}
 	return &wider, nil

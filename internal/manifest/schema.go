@@ -18,7 +18,7 @@ const (
 	path
 	glob
 	pattern
-	host
+	hostEntry
 	variable // the name of an environment variable, with * for any text
 )
 
@@ -178,12 +178,12 @@ var (
 		short: "allow",
 		doc:   "Hosts beyond the top-level network.",
 		fields: []*field{
-			{name: "allow", kind: host, layering: widens, doc: hostsDoc, mistaken: []string{"hosts"}},
+			{name: "allow", kind: hostEntry, layering: widens, doc: hostsDoc, mistaken: []string{"hosts"}},
 		},
 	}
 	grantHostsField = &field{
 		name:     "hosts",
-		kind:     host,
+		kind:     hostEntry,
 		layering: widens,
 		same:     "network.allow",
 		doc:      "Short for network.allow.",
@@ -223,14 +223,14 @@ var networkField = &field{
 	fields: []*field{
 		{
 			name:     "allow",
-			kind:     host,
+			kind:     hostEntry,
 			layering: widens,
 			doc:      hostsDoc,
 			mistaken: []string{"hosts", "allow_hosts", "allowed_hosts", "domains"},
 		},
 		{
 			name:     "deny",
-			kind:     host,
+			kind:     hostEntry,
 			layering: narrows,
 			doc:      "Hosts that are refused even if allowed.",
 			mistaken: []string{"block"},

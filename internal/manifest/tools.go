@@ -195,7 +195,7 @@ func (b *builder) scope(tool string) workspace.Scope {
 	if b.ToolDecision(tool) == rules.Deny {
 		scope.Within = nil
 	} else if c.Within == nil {
-		scope.Within = []string{b.root}
+		scope.Within = []string{b.machine.Root}
 	}
 	return scope
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"lena-exec/internal/host"
 )
 
 // fail keeps the first error, so that the code that reads values need not check each.
@@ -84,11 +86,11 @@ func (b *builder) size(s Setting) int64 {
 
 // absolute starts a flag's path at the current directory, and a manifest's at the workspace.
 func (b *builder) absolute(v Value) (path, problem string) {
-	base := b.root
+	base := b.machine.Root
 	if v.Origin.Line == 0 || base == "" {
-		base = b.Cwd
+		base = b.machine.Cwd
 	}
-	path, err := absolute(v.Text, base, b.home)
+	path, err := host.Absolute(v.Text, base, b.machine.Home)
 	if err != nil {
 		return "", "is not usable: " + err.Error()
 	}
@@ -100,7 +102,7 @@ func (b *builder) realPath(v Value) (path, problem string) {
 	if problem != "" {
 		return "", problem
 	}
-	path, err := b.trusted(path, &b.Paths, b.writable)
+	path, err := b.machine.Trusted(path, &b.Paths, b.writable)
 	if err != nil {
 		return "", "is not usable: " + err.Error()
 	}
@@ -110,7 +112,7 @@ func (b *builder) realPath(v Value) (path, problem string) {
 func (b *builder) realPaths(s Setting) []string {
 	return b.each(s, func(v Value) (string, string) {
 		path, problem := b.realPath(v)
-		if strings.HasSuffix(path, "*") && !b.look(path).exists {
+		if strings.HasSuffix(path, "*") && !b.machine.Exists(path) {
 			return "", "looks like a glob; name a directory, which covers everything in it"
 		}
 		return path, problem
@@ -120,8 +122,8 @@ func (b *builder) realPaths(s Setting) []string {
 func (b *builder) globs(s Setting) []string {
 	return b.each(s, func(v Value) (string, string) {
 		glob := strings.TrimPrefix(v.Text, "./")
-		if rest, found := strings.CutPrefix(glob, "~/"); found && b.home != "" {
-			glob = escapeGlob(b.home) + "/" + rest
+		if rest, found := strings.CutPrefix(glob, "~/"); found && b.machine.Home != "" {
+			glob = escapeGlob(b.machine.Home) + "/" + rest
 		}
 		if strings.HasSuffix(glob, "/") { // a directory, as in .gitignore
 			glob += "**"

@@ -1,4 +1,4 @@
-package manifest
+package host
 
 import (
 	"path/filepath"
@@ -59,43 +59,29 @@ var knownToolchains = []toolchain{
 
 // credentialDirs are never opened on the word of a variable or of PATH, nor is anything that holds one.
 var credentialDirs = []string{
-	".ssh",
-	".gnupg",
-	".aws",
-	".azure",
-	".kube",
-	".docker",
-	".config/gcloud",
-	".config/gh",
-	".password-store",
-	".local/share/keyrings",
-	".cargo/credentials.toml",
-	".gem/credentials",
-	".m2/settings.xml",
-	".gradle/gradle.properties",
-	".claude",
-	".codex",
-	".gemini",
-	".cache/huggingface",
+	".ssh", ".gnupg", ".password-store", ".local/share/keyrings",
+	".aws", ".azure", ".kube", ".docker", ".config/gcloud", ".config/gh",
+	".cargo/credentials.toml", ".gem/credentials", ".m2/settings.xml", ".gradle/gradle.properties",
+	".claude", ".codex", ".gemini", ".cache/huggingface",
 }
 
 // toolchainFinder collects directories. Each costs a Landlock rule, so it keeps
 // only those that exist and that nothing else covers.
 type toolchainFinder struct {
-	*site
+	*Machine
 	spec             *workspace.Spec
 	untrusted, found []string
 }
 
-func (s *site) toolchains(spec *workspace.Spec) []string {
-	f := toolchainFinder{site: s, spec: spec, untrusted: untrusted(spec)}
+func (m *Machine) toolchains(spec *workspace.Spec) []string {
+	f := toolchainFinder{Machine: m, spec: spec, untrusted: untrusted(spec)}
 	for _, t := range knownToolchains {
 		var dirs []string
 		if t.variable != "" {
-			dirs = filepath.SplitList(s.getenv(t.variable))
+			dirs = filepath.SplitList(m.Getenv(t.variable))
 		}
-		if len(dirs) == 0 && t.usual != "" && s.home != "" {
-			dirs = []string{s.home + "/" + t.usual}
+		if len(dirs) == 0 && t.usual != "" && m.Home != "" {
+			dirs = []string{m.Home + "/" + t.usual}
 		}
 		for _, dir := range dirs {
 			if t.parts == nil {
@@ -106,10 +92,10 @@ func (s *site) toolchains(spec *workspace.Spec) []string {
 			}
 		}
 	}
-	for _, path := range caches.Readable(s.home, s.Env) {
+	for _, path := range caches.Readable(m.Home, m.env) {
 		f.add(path)
 	}
-	for _, dir := range filepath.SplitList(s.getenv("PATH")) {
+	for _, dir := range filepath.SplitList(m.Getenv("PATH")) {
 		f.addPrograms(dir)
 	}
 	return f.found
@@ -120,14 +106,14 @@ func (s *site) toolchains(spec *workspace.Spec) []string {
 func (f *toolchainFinder) addPrograms(dir string) {
 	bin := f.add(dir)
 	prefix, isBin := strings.CutSuffix(bin, "/bin")
-	if !isBin || f.holdsHome(filepath.Dir(bin)) || prefix == f.home+"/.local" {
+	if !isBin || f.HoldsHome(filepath.Dir(bin)) || prefix == f.Home+"/.local" {
 		return
 	}
 	for _, part := range [...]string{"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"} {
 		f.add(prefix + "/" + part)
 	}
 	// Go finds its compiler and its library by where it is.
-	if f.look(bin+"/go").exists && f.resolve(prefix+"/pkg/tool").exists {
+	if f.Exists(bin+"/go") && f.Resolve(prefix+"/pkg/tool").Exists {
 		f.add(prefix)
 	}
 }
@@ -135,36 +121,35 @@ func (f *toolchainFinder) addPrograms(dir string) {
 // add returns the real path of dir if it was opened just now.
 func (f *toolchainFinder) add(dir string) string {
 	// Most of PATH is readable already, which needs no look at the disk.
-	if dir == "" || dir[0] != '/' || workspace.WithinAny(dir, f.found) ||
-		(workspace.Within(dir, "/usr") && !workspace.Within(f.home, "/usr")) {
+	inUsr := workspace.Within(dir, "/usr") && !workspace.Within(f.Home, "/usr")
+	if !filepath.IsAbs(dir) || inUsr || workspace.WithinAny(dir, f.found) {
 		return ""
 	}
-	p := f.resolve(dir)
-	if !p.exists || workspace.WithinAny(p.path, f.found) || workspace.Within(p.path, f.root) || f.isTooWide(p.path) {
+	p := f.Resolve(dir)
+	if !p.Exists || workspace.WithinAny(p.Path, f.found) || workspace.Within(p.Path, f.Root) || f.isTooWide(p.Path) {
 		return ""
 	}
 	// A home directory under /opt or /usr is not part of the system.
-	if workspace.WithinAny(p.path, f.spec.System) && !workspace.Within(p.path, f.home) {
+	if workspace.WithinAny(p.Path, f.spec.System) && !workspace.Within(p.Path, f.Home) {
 		return ""
 	}
 	// Else `ln -s ~/Documents node_modules/.bin` would open that to the next command.
 	if plantedLink(p, f.spec, f.untrusted) != "" {
 		return ""
 	}
-	f.found = append(slices.DeleteFunc(f.found, func(old string) bool { return workspace.Within(old, p.path) }), p.path)
-	return p.path
+	f.found = append(slices.DeleteFunc(f.found, func(old string) bool { return workspace.Within(old, p.Path) }), p.Path)
+	return p.Path
 }
 
 func (f *toolchainFinder) isTooWide(dir string) bool {
-	if f.holdsHome(dir) || slices.Contains(f.spec.Temp, dir) || workspace.Within(f.root, dir) {
+	if f.HoldsHome(dir) || slices.Contains(f.spec.Temp, dir) || workspace.Within(f.Root, dir) {
 		return true
 	}
-	if workspace.WithinAny(dir, []string{"/proc", "/dev", "/run/secrets"}) || dir == "/run" || dir == "/var" ||
-		dir == "/root" ||
-		filepath.Dir(dir) == "/home" {
+	holdsOthersFiles := slices.Contains([]string{"/run", "/var", "/root"}, dir) || filepath.Dir(dir) == "/home"
+	if holdsOthersFiles || workspace.WithinAny(dir, []string{"/proc", "/dev", "/run/secrets"}) {
 		return true
 	}
-	rest, inHome := strings.CutPrefix(dir, f.home+"/")
+	rest, inHome := strings.CutPrefix(dir, f.Home+"/")
 	return inHome && slices.ContainsFunc(credentialDirs, func(secret string) bool {
 		// Programs that a client installs for itself are not its credentials.
 		return workspace.Within(secret, rest) || (workspace.Within(rest, secret) && filepath.Base(rest) != "bin")

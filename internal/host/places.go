@@ -1,4 +1,4 @@
-package manifest
+package host
 
 import (
 	"crypto/sha256"
@@ -25,38 +25,41 @@ var systemDirs = []string{
 
 // usualTempDirs are taken even if the home directory lies in one: it is as
 // safe there as any other program's files.
-func (s *site) usualTempDirs() []string {
+func (m *Machine) usualTempDirs() []string {
 	var dirs []string
 	for _, dir := range [...]string{"/tmp", "/var/tmp", "/dev/shm"} {
-		if p := s.resolve(dir); p.exists && p.path != s.home {
-			dirs = appendNew(dirs, p.path)
+		if p := m.Resolve(dir); p.Exists && p.Path != m.Home {
+			dirs = appendNew(dirs, p.Path)
 		}
 	}
 	return dirs
 }
 
 // namedTempDir returns where TMPDIR leads, if that may serve.
-func (s *site) namedTempDir() (place, bool) {
-	named := s.getenv("TMPDIR")
+func (m *Machine) namedTempDir() (Resolved, bool) {
+	named := m.Getenv("TMPDIR")
 	if !filepath.IsAbs(named) {
-		return place{}, false
+		return Resolved{}, false
 	}
-	p := s.resolve(named)
-	return p, p.exists && !s.holdsHome(p.path)
+	p := m.Resolve(named)
+	return p, p.Exists && !m.HoldsHome(p.Path)
 }
 
-// ground is the part of the path policy that no manifest changes.
-func (s *site) ground() workspace.Spec {
+// BasePaths is the part of the path policy that no manifest changes.
+func (m *Machine) BasePaths() workspace.Spec {
 	spec := workspace.Spec{
-		Root:  s.root,
-		Home:  s.home,
-		Temp:  s.usualTempDirs(),
-		State: s.stateDir() + "/workspaces/" + shortHash(s.root),
+		Root:  m.Root,
+		Home:  m.Home,
+		Temp:  m.usualTempDirs(),
+		State: m.StateDir() + "/workspaces/" + shortHash(m.Root),
 	}
-	if p, usable := s.namedTempDir(); usable && plantedLink(p, &spec, []string{s.root}) == "" {
-		spec.Temp = appendNew(spec.Temp, p.path)
+	if p, usable := m.namedTempDir(); usable && plantedLink(p, &spec, []string{m.Root}) == "" {
+		spec.Temp = appendNew(spec.Temp, p.Path)
 	}
-	for _, file := range [...]string{s.getenv("GIT_CONFIG_GLOBAL"), s.xdgBase("XDG_CONFIG_HOME", ".config") + "/git/config", s.home + "/.gitconfig"} {
+	gitConfigs := [...]string{
+		m.Getenv("GIT_CONFIG_GLOBAL"), m.xdgBase("XDG_CONFIG_HOME", ".config") + "/git/config", m.Home + "/.gitconfig",
+	}
+	for _, file := range gitConfigs {
 		if filepath.IsAbs(file) && file != os.DevNull {
 			spec.GitConfigs = append(spec.GitConfigs, file)
 		}
@@ -64,9 +67,9 @@ func (s *site) ground() workspace.Spec {
 	return spec
 }
 
-func (s *site) isTemp(dir string) bool {
-	named, _ := s.namedTempDir()
-	return dir == named.path || slices.Contains(s.usualTempDirs(), dir)
+func (m *Machine) isTemp(dir string) bool {
+	named, _ := m.namedTempDir()
+	return dir == named.Path || slices.Contains(m.usualTempDirs(), dir)
 }
 
 func appendNew(list []string, item string) []string {
@@ -76,44 +79,48 @@ func appendNew(list []string, item string) []string {
 	return append(list, item)
 }
 
-// fillPaths adds what the machine decides to what the manifest said. files are
-// the manifests that were read, and those that would be if they existed.
-func (s *site) fillPaths(p *Policy, files []string) {
-	spec := &p.Paths
+// OpenSystem adds the directories that processes read under any policy.
+func (m *Machine) OpenSystem(spec *workspace.Spec) {
 	for _, dir := range systemDirs {
-		if found := s.resolve(dir); found.exists && found.path != "/" && !workspace.WithinAny(found.path, spec.System) {
-			spec.System = append(spec.System, found.path)
+		if found := m.Resolve(dir); found.Exists && found.Path != "/" && !workspace.WithinAny(found.Path, spec.System) {
+			spec.System = append(spec.System, found.Path)
 		}
 	}
-	spec.Toolchains = s.toolchains(spec)
+	spec.Toolchains = m.toolchains(spec)
+}
 
-	p.StateDir = s.stateDir()
-	cacheDir := s.resolve(s.xdg("XDG_CACHE_HOME", ".cache")).path
+// SealState puts lena-exec's state, caches and log (if that is a file) out of
+// reach, but for the cache that belongs to the policy of that name and file.
+func (m *Machine) SealState(spec *workspace.Spec, policyName, policyFile, log string) {
+	stateDir := m.StateDir()
+	cacheDir := m.Resolve(m.xdg("XDG_CACHE_HOME", ".cache")).Path
 	// One cache for each policy: what a reviewer of hostile code leaves behind
 	// must not be linked into the next build under dev.
-	owner := []string{s.root, p.Name, p.File, strings.Join(spec.Write.Within, "\x00")}
+	owner := []string{m.Root, policyName, policyFile, strings.Join(spec.Write.Within, "\x00")}
 	spec.Private = []string{cacheDir + "/" + shortHash(owner...)}
-	spec.Sealed = []string{p.StateDir, cacheDir}
-	if log := p.Audit.Path; !isDescriptor(log) && !workspace.Within(log, p.StateDir) {
+	spec.Sealed = []string{stateDir, cacheDir}
+	if filepath.IsAbs(log) && !workspace.Within(log, stateDir) {
 		spec.Sealed = append(spec.Sealed, log)
 	}
+}
 
+// ProtectPolicy keeps commands from changing lena-exec itself and files: the
+// manifests that were read, and those that would be if they existed.
+func (m *Machine) ProtectPolicy(spec *workspace.Spec, files []string) {
 	if binary, err := os.Executable(); err == nil { // without /proc no sandbox starts
 		spec.Pinned = append(spec.Pinned, binary)
 	}
 	for _, file := range files {
 		// Replacing a link on the way replaces the file.
-		found := s.resolve(file)
-		spec.Pinned = appendNew(spec.Pinned, found.path)
-		for _, link := range found.links {
+		found := m.Resolve(file)
+		spec.Pinned = appendNew(spec.Pinned, found.Path)
+		for _, link := range found.Links {
 			if workspace.WithinAny(link, untrusted(spec)) {
 				spec.Pinned = appendNew(spec.Pinned, link)
 			}
 		}
 	}
 }
-
-func (s *site) stateDir() string { return s.resolve(s.xdg("XDG_STATE_HOME", ".local/state")).path }
 
 func shortHash(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
@@ -127,40 +134,43 @@ func untrusted(spec *workspace.Spec) []string {
 
 // plantedLink returns a symlink on the way to p that a command or a pull
 // request could have made, or "".
-func plantedLink(p place, spec *workspace.Spec, untrusted []string) string {
-	for _, link := range p.links {
+func plantedLink(p Resolved, spec *workspace.Spec, untrusted []string) string {
+	for _, link := range p.Links {
+		if workspace.WithinAny(link, untrusted) {
+			return link
+		}
 		// In a temp directory, commands can remove just what they have made.
-		if workspace.WithinAny(link, untrusted) ||
-			(workspace.WithinAny(link, spec.Temp) && workspace.New(*spec).Check(workspace.Process, workspace.Remove, link) == nil) {
+		inTemp := workspace.WithinAny(link, spec.Temp)
+		if inTemp && workspace.New(*spec).Check(workspace.Process, workspace.Remove, link) == nil {
 			return link
 		}
 	}
 	return ""
 }
 
-// trusted resolves a path that the operator named. It refuses one that a
+// Trusted resolves a path that the operator named. It refuses one that a
 // symlink has redirected: else `ln -s ~/.ssh build` would turn the next
 // --allow-write build into a grant of the user's keys.
-func (r *resolver) trusted(path string, spec *workspace.Spec, untrusted []string) (string, error) {
-	found := r.resolve(path)
+func (r *Resolver) Trusted(path string, spec *workspace.Spec, untrusted []string) (string, error) {
+	found := r.Resolve(path)
 	if link := plantedLink(found, spec, untrusted); link != "" {
 		return "", fmt.Errorf(
 			"%s is a symlink that a command or a pull request could have made; if you mean %s, name that instead",
 			link,
-			found.path,
+			found.Path,
 		)
 	}
-	return found.path, nil
+	return found.Path, nil
 }
 
-// grantPaths adds absolute paths to what may be read, and read and written.
-func grantPaths(spec *workspace.Spec, r *resolver, read, write []string) error {
+// GrantPaths adds absolute paths to what may be read, and read and written.
+func (r *Resolver) GrantPaths(spec *workspace.Spec, read, write []string) error {
 	suspect := untrusted(spec)
 	for _, path := range write {
-		suspect = append(suspect, r.resolve(path).path)
+		suspect = append(suspect, r.Resolve(path).Path)
 	}
 	for i, path := range slices.Concat(read, write) {
-		granted, err := r.trusted(path, spec, suspect)
+		granted, err := r.Trusted(path, spec, suspect)
 		if err != nil {
 			return err
 		}
@@ -171,8 +181,8 @@ func grantPaths(spec *workspace.Spec, r *resolver, read, write []string) error {
 	}
 	// A .git planted above the workspace would make that directory the next one.
 	for dir := filepath.Dir(spec.Root); dir != "/"; dir = filepath.Dir(dir) {
-		if (workspace.WithinAny(dir, spec.Write.Within) || workspace.WithinAny(dir, spec.Write.Granted)) &&
-			!r.look(dir+"/.git").exists {
+		writable := workspace.WithinAny(dir, spec.Write.Within) || workspace.WithinAny(dir, spec.Write.Granted)
+		if writable && !r.Exists(dir+"/.git") {
 			spec.Pinned = appendNew(slices.Clip(spec.Pinned), dir+"/.git")
 		}
 	}

@@ -1,4 +1,4 @@
-package manifest
+package host
 
 import (
 	"errors"
@@ -10,13 +10,13 @@ import (
 
 const maxLinks = 40 // as in the kernel
 
-// resolver finds real paths. Unlike filepath.EvalSymlinks it takes paths that
+// Resolver finds real paths. Unlike filepath.EvalSymlinks it takes paths that
 // do not exist yet, tells which links it followed, and asks the kernel about
 // each directory only once.
-type resolver struct {
+type Resolver struct {
 	known   map[string]node
 	buffer  []byte
-	literal bool // follow no link
+	Literal bool // follow no link
 }
 
 type node struct {
@@ -24,14 +24,17 @@ type node struct {
 	target string // of a symlink
 }
 
-// place is a resolved path.
-type place struct {
-	path   string
-	exists bool
-	links  []string // the symlinks on the way
+// Resolved is where a path leads.
+type Resolved struct {
+	Path   string
+	Exists bool
+	Links  []string // the symlinks on the way
 }
 
-func (r *resolver) look(path string) node {
+// Exists reports whether the name is taken, if only by a symlink that leads nowhere.
+func (r *Resolver) Exists(path string) bool { return r.look(path).exists }
+
+func (r *Resolver) look(path string) node {
 	n, known := r.known[path]
 	if known {
 		return n
@@ -49,8 +52,8 @@ func (r *resolver) look(path string) node {
 	return n
 }
 
-// resolve takes an absolute path. From the first part that does not exist, it is only cleaned.
-func (r *resolver) resolve(path string) place {
+// Resolve takes an absolute path. From the first part that does not exist, it is only cleaned.
+func (r *Resolver) Resolve(path string) Resolved {
 	var links []string
 	done, rest := "", path
 	for rest != "" {
@@ -67,8 +70,8 @@ func (r *resolver) resolve(path string) place {
 		n := r.look(next)
 		switch {
 		case !n.exists || len(links) == maxLinks:
-			return place{filepath.Join(next, rest), false, links}
-		case n.target == "" || r.literal:
+			return Resolved{filepath.Join(next, rest), false, links}
+		case n.target == "" || r.Literal:
 			done = next
 		default:
 			links = append(links, next)
@@ -81,11 +84,12 @@ func (r *resolver) resolve(path string) place {
 	if done == "" {
 		done = "/"
 	}
-	return place{done, true, links}
+	return Resolved{done, true, links}
 }
 
-// absolute does not clean the path: ".." after a symlink is the resolver's business.
-func absolute(path, base, home string) (string, error) {
+// Absolute starts a path at base, or at home after a ~. It does not clean
+// it: ".." after a symlink is the resolver's business.
+func Absolute(path, base, home string) (string, error) {
 	switch {
 	case path == "":
 		return "", errors.New("the path is empty")
