@@ -9,8 +9,8 @@ import (
 	"lena-exec/workspace"
 )
 
-// alter judges a change to an object's attributes, and then has it made.
-func (r *request) alter(op string, find finder, change func(*workspace.Entry) error) error {
+// alter finds an object, and makes the change c to its attributes if the policy allows.
+func (r *request) alter(op string, find finder, c *Change) error {
 	e, err := find()
 	if err != nil {
 		return err
@@ -19,38 +19,34 @@ func (r *request) alter(op string, find finder, change func(*workspace.Entry) er
 	switch b := r.broker; {
 	case !e.Named() && b.streamOf(e) != nil:
 		return unix.EPERM // the caller's pipe or socket is not the command's to change
-	case b.created.has(e):
+	case b.newSecrets.has(e):
 		err = r.stillWaiting()
 	default:
 		err = r.permit(op, workspace.Alter, e)
 	}
-	if err == nil {
-		err = change(e)
+	if err == nil && c.Kind == SetMode {
+		err = r.checkNewMode(e, c.mode)
 	}
-	if err == nil && e.Named() && !e.Deleted() {
-		r.broker.Tally.Changed(e.Path)
+	if err != nil {
+		return err
 	}
-	return err
+	c.Entry = e
+	return r.apply(c)
+}
+
+func (r *request) checkNewMode(e *workspace.Entry, mode uint32) error {
+	if e.Type() == unix.S_IFLNK {
+		return unix.EOPNOTSUPP
+	}
+	return r.refuseSetID(e, mode)
 }
 
 func (r *request) chmod(find finder, mode uint32) error {
-	return r.alter("chmod", find, func(e *workspace.Entry) error {
-		if e.Type() == unix.S_IFLNK {
-			return unix.EOPNOTSUPP
-		}
-		if err := r.checkMode(e, mode); err != nil {
-			return err
-		}
-		return unix.Chmod(e.Handle(), mode)
-	})
+	return r.alter("chmod", find, &Change{Kind: SetMode, mode: mode})
 }
 
 func (r *request) chown(find finder, user, group int) error {
-	return r.alter(
-		"chown",
-		find,
-		func(e *workspace.Entry) error { return unix.Fchownat(e.FD, "", user, group, unix.AT_EMPTY_PATH) },
-	)
+	return r.alter("chown", find, &Change{Kind: SetOwner, user: user, group: group})
 }
 
 // precision is the unit of a timestamp's second half, in nanoseconds.
@@ -64,14 +60,13 @@ const (
 
 func (r *request) setTimes(find finder, address uint64, unit precision) error {
 	times, err := r.readTimes(address, unit)
-	if err != nil || (times != nil && times[0].Nsec == unix.UTIME_OMIT && times[1].Nsec == unix.UTIME_OMIT) {
+	if err != nil {
 		return err
 	}
-	return r.alter(
-		"times",
-		find,
-		func(e *workspace.Entry) error { return unix.UtimesNanoAt(e.FD, "", times, unix.AT_EMPTY_PATH) },
-	)
+	if times != nil && times[0].Nsec == unix.UTIME_OMIT && times[1].Nsec == unix.UTIME_OMIT {
+		return nil // the kernel does not even look at the path
+	}
+	return r.alter("times", find, &Change{Kind: SetTimes, times: times})
 }
 
 func (r *request) readTimes(address uint64, unit precision) ([]unix.Timespec, error) {
@@ -119,11 +114,10 @@ func (r *request) truncate(find finder, size int64) error {
 	if limit := r.broker.FileSize; limit > 0 && size > limit && size > e.Stat.Size {
 		return unix.EFBIG
 	}
-	if err := r.unshare(e); err != nil {
+	if err := r.detachFromStore(e); err != nil {
 		return err
 	}
-	r.broker.Tally.Changed(e.Path)
-	return unix.Truncate(e.Handle(), size)
+	return r.apply(&Change{Kind: Truncate, Entry: e, size: size})
 }
 
 const maxAttributeName, maxAttributeValue = 255, 64 << 10
@@ -151,11 +145,7 @@ func (r *request) setAttribute(find finder) error {
 	if err := r.Read(r.Args[2], value); err != nil {
 		return err
 	}
-	return r.alter(
-		"xattr",
-		find,
-		func(e *workspace.Entry) error { return unix.Setxattr(e.Handle(), name, value, r.Int(4)) },
-	)
+	return r.alter("xattr", find, &Change{Kind: SetAttribute, text: name, content: value, flags: r.Int(4)})
 }
 
 func (r *request) removeAttribute(find finder) error {
@@ -163,7 +153,7 @@ func (r *request) removeAttribute(find finder) error {
 	if err != nil {
 		return err
 	}
-	return r.alter("xattr", find, func(e *workspace.Entry) error { return unix.Removexattr(e.Handle(), name) })
+	return r.alter("xattr", find, &Change{Kind: RemoveAttribute, text: name})
 }
 
 // access answers whether a write would work. It only asks, so a no is not logged.
@@ -178,8 +168,8 @@ func (r *request) access(t target, mode, flags int) error {
 	defer e.Close()
 	// For a secret or protected file, let the program try, and be told why not.
 	denial := r.broker.Paths.Decide(workspace.Process, workspace.Write, e)
-	if denial != nil && (denial.Rule == workspace.RuleWithin || denial.Rule == workspace.RuleReadOnly) &&
-		r.broker.streamOf(e) == nil {
+	outOfReach := denial != nil && (denial.Rule == workspace.RuleWithin || denial.Rule == workspace.RuleReadOnly)
+	if outOfReach && r.broker.streamOf(e) == nil {
 		return unix.EACCES
 	}
 	return unix.Faccessat2(e.FD, "", uint32(mode), unix.AT_EMPTY_PATH|unix.AT_EACCESS)

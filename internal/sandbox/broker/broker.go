@@ -19,13 +19,6 @@ import (
 	"lena-exec/workspace"
 )
 
-// Refusal is something that the broker stopped.
-type Refusal struct {
-	audit.Denial
-	What, Hint string
-	Quiet      bool
-}
-
 // Config is a sandbox's policy, and what the supervisor does for the broker.
 type Config struct {
 	Paths    *workspace.Policy
@@ -38,7 +31,10 @@ type Config struct {
 	Registry *proc.Registry
 	Tally    *audit.Tally
 
-	Refused func(Refusal)
+	// Watch, if set, is told of each change to a file.
+	Watch Watcher
+	// Refused is told of each thing that the broker stops.
+	Refused func(rules.Finding)
 	// Approved reports whether a person has allowed what a rule asks about.
 	// If not, it may put the way to get that into the finding's hint.
 	Approved func(finding *rules.Finding, argv []string, cwd string) bool
@@ -55,19 +51,19 @@ type Broker struct {
 	Config
 	streams [3]stream
 
-	launch    atomic.Pointer[func(pid int) error]
-	sighted   atomic.Bool  // a caller's memory has been read
-	lookingUp atomic.Int64 // the thread that last read the accounts
-	served    atomic.Int64
-	claimed   atomic.Bool
-	network   func() *sockets.Broker
-	networked atomic.Bool
+	launch      atomic.Pointer[func(pid int) error]
+	sighted     atomic.Bool  // a caller's memory has been read
+	lookingUp   atomic.Int64 // the thread that last read the accounts
+	served      atomic.Int64
+	claimedTemp atomic.Bool
+	network     func() *sockets.Broker
+	networked   atomic.Bool
 
-	terminals terminals
-	drafts    drafts
-	created   newSecrets
-	ipc       ipcObjects
-	blocked   atomic.Int32
+	terminals  terminals
+	drafts     drafts
+	newSecrets newSecrets
+	ipc        ipcObjects
+	blocked    atomic.Int32
 }
 
 // New returns a broker for a command that gets this process's stdio.
@@ -103,18 +99,18 @@ func (b *Broker) Serve(listener *seccomp.Listener) {
 				go b.Serve(listener)
 			}
 		}
-		r := &request{Call: call, broker: b, refusals: b.settle()}
+		r := &request{Call: call, broker: b, refusals: b.commitClosedDrafts()}
 		r.finish(r.dispatch(seccomp.Name(call.Nr)))
 	}
 }
 
 // Finish completes what commands left under way. Call it when all have gone.
 func (b *Broker) Finish() {
-	b.Settle()
+	b.CommitDrafts()
 	if b.networked.Load() {
 		b.network().Drain()
 	}
-	if b.claimed.Load() {
+	if b.claimedTemp.Load() {
 		b.Paths.ForgetLostClaims()
 	}
 }
@@ -229,14 +225,11 @@ func (r *request) dispatchByTable(name string) error {
 	case row.Action != seccomp.Broker:
 		// Other errnos say "not supported", which programs take in their stride.
 		if row.Errno == unix.EPERM || row.Errno == unix.EACCES {
-			r.refuse(
-				"syscall",
-				name,
-				rules.Syscall,
-				"the system call "+name+": "+row.Reason,
-				"do without it, or ask the operator to run this outside",
-				false,
-			)
+			r.refuse(rules.Finding{
+				Rule: rules.Syscall, Op: "syscall", Target: name,
+				What: "the system call " + name + ": " + row.Reason,
+				Hint: "do without it, or ask the operator to run this outside",
+			})
 		}
 		return row.Errno
 	case row.Socket:

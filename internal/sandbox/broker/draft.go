@@ -3,7 +3,6 @@ package broker
 import (
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -11,13 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/rules"
 	"lena-exec/workspace"
 )
 
-// A draft stands in for a file that is judged by content. The command writes to
-// memory; once it has closed that, the broker judges it and writes the real file.
+// A draft is what a command gets when it opens, for writing, a file that is judged
+// by content. It writes to memory; once it has closed that, the broker judges the
+// whole and writes the real file.
 type draft struct {
 	path, program string
+	thread        int
 	fresh         bool // the real file was made, empty, for this draft
 	fd            int
 }
@@ -42,7 +44,7 @@ func (r *request) openGuarded(e *workspace.Entry, flags int, denial *workspace.D
 	if !denial.ByContent || !isPointer || flags&unix.O_TRUNC == 0 {
 		return r.deny("write", denial)
 	}
-	fd, err := r.broker.drafts.begin(draft{path: e.Path, program: r.program()}, flags, e.Stat.Mode)
+	fd, err := r.broker.drafts.begin(draft{path: e.Path, program: r.program(), thread: r.TID}, flags, e.Stat.Mode)
 	return r.give(fd, err, flags)
 }
 
@@ -65,11 +67,8 @@ func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
 	if next.fd, err = proc.MemoryFile(nil); err != nil {
 		return -1, err
 	}
-	if fd, err = unix.Open(
-		"/proc/self/fd/"+strconv.Itoa(next.fd),
-		flags&(unix.O_ACCMODE|unix.O_APPEND)|unix.O_CLOEXEC,
-		0,
-	); err != nil {
+	access := flags & (unix.O_ACCMODE | unix.O_APPEND)
+	if fd, err = unix.Open(ownDescriptor(next.fd), access|unix.O_CLOEXEC, 0); err != nil {
 		_ = unix.Close(next.fd)
 		return -1, err
 	}
@@ -80,11 +79,12 @@ func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
 	return fd, nil
 }
 
-// Settle writes out the drafts that have been closed.
-func (b *Broker) Settle() { (&request{broker: b, refusals: b.settle()}).tell() }
+// CommitDrafts writes out the drafts that commands have closed.
+func (b *Broker) CommitDrafts() { (&request{broker: b, refusals: b.commitClosedDrafts()}).tell() }
 
-// settle runs before each call is served, so the next program to open such a file finds it whole.
-func (b *Broker) settle() (refusals []Refusal) {
+// commitClosedDrafts runs before each call is served, so the next program to
+// open such a file finds it whole.
+func (b *Broker) commitClosedDrafts() (refusals []rules.Finding) {
 	d := &b.drafts
 	if !d.pending.Load() {
 		return nil
@@ -100,7 +100,9 @@ func (b *Broker) settle() (refusals []Refusal) {
 		closed := unix.Flock(next.fd, unix.LOCK_EX|unix.LOCK_NB) == nil
 		if closed {
 			if denial := b.commit(next); denial != nil {
-				refusals = append(refusals, b.pathRefusal("write", next.program, denial))
+				refusal := b.pathRefusal("write", denial)
+				refusal.Program = next.program
+				refusals = append(refusals, refusal)
 			}
 		}
 		return closed
@@ -120,36 +122,34 @@ func (b *Broker) commit(d draft) *workspace.Denial {
 	if e.Path != d.path || e.Type() != unix.S_IFREG || unix.Fstat(d.fd, &written.Stat) != nil {
 		return nil // deleted or moved meanwhile
 	}
-	denial, _ := b.replaceByContent(e, written)
-	if denial != nil && d.fresh && e.Stat.Size == 0 {
-		_ = unix.Unlinkat(e.Dir, e.Name, 0)
+	content, denial := b.judgeContent(e, written)
+	switch {
+	case denial == nil:
+		_ = b.apply(&Change{Kind: Replace, Entry: e, Thread: d.thread, content: content, mode: written.Stat.Mode})
+	case d.fresh && e.Stat.Size == 0:
+		_ = b.apply(&Change{Kind: Remove, Entry: e, Thread: d.thread})
 	}
 	return denial
 }
 
-// replaceByContent puts the broker's own copy of source at the place e, if the
-// policy accepts it. The command may still hold source open for writing.
-func (b *Broker) replaceByContent(e, source *workspace.Entry) (*workspace.Denial, error) {
+// judgeContent reads source once, and returns what may take the place of the file e.
+func (b *Broker) judgeContent(e, source *workspace.Entry) ([]byte, *workspace.Denial) {
 	content, err := source.Content(workspace.MaxGitFile)
 	var old []byte
 	if err == nil && e.Exists() {
 		old, err = e.Content(workspace.MaxGitFile)
 	}
 	if err != nil {
-		return &workspace.Denial{
+		return nil, &workspace.Denial{
 			Rule: workspace.RuleProtected,
 			Path: e.Path,
 			Why:  "must be a regular file of at most 1 MiB",
 			Hint: "use `git config`",
-		}, nil
+		}
 	}
 	content, denial := workspace.Unmasked(e.Path, old, content)
 	if denial == nil {
 		denial = b.Paths.JudgeContent(e.Path, old, content)
 	}
-	if denial != nil {
-		return denial, nil
-	}
-	b.Tally.Changed(e.Path)
-	return nil, workspace.Replace(e, content, source.Stat.Mode)
+	return content, denial
 }

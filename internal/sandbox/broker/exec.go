@@ -60,7 +60,7 @@ func (r *request) applyRules(names []string, argvAddress uint64) error {
 		cwd := proc.Link(r.TID, "cwd")
 		verdict := rules.Judge{Config: b.Rules, Paths: b.Paths, Cwd: cwd}.Exec(argv)
 		if verdict.Decision == rules.Deny || (verdict.Decision == rules.Ask && !b.Approved(&verdict.Finding, argv, cwd)) {
-			r.refuse("exec", name, verdict.Rule, verdict.What, verdict.Hint, false)
+			r.refuse(rules.Finding{Rule: verdict.Rule, Op: "exec", Target: name, What: verdict.What, Hint: verdict.Hint})
 			return unix.EACCES
 		}
 	}

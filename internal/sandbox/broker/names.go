@@ -34,49 +34,62 @@ func (r *request) lockedName(dir int, name string, how workspace.Lookup, change 
 	return change(e)
 }
 
-// arrived notes that something new is at the place e.
-func (b *Broker) arrived(e *workspace.Entry) error {
-	if e.Exists() {
-		b.Tally.Changed(e.Path)
-	} else {
-		b.Tally.Created(e.Path)
-	}
-	claimed, err := b.Paths.Claim(e)
-	if claimed {
-		b.claimed.Store(true)
-	}
-	return err
-}
-
-// makeAt judges a new object at the place e, and then has it made.
-func (r *request) makeAt(e *workspace.Entry, op string, fileType uint32, alias bool, act func() error) error {
+// judgeNewName decides whether an object may be made at the place e, which must
+// be empty. An alias is a link of either kind: its content has another name too.
+func (r *request) judgeNewName(
+	op string, e *workspace.Entry, fileType uint32, alias bool,
+) ([]workspace.JudgedFile, error) {
+	namesDirectory := strings.HasSuffix(e.Name, "/")
 	switch {
 	case e.Exists():
-		return unix.EEXIST
-	case e.TooLong(), fileType != unix.S_IFDIR && strings.HasSuffix(e.Name, "/"):
-		return e.Absence()
+		return nil, unix.EEXIST
+	case e.TooLong(), namesDirectory && fileType != unix.S_IFDIR:
+		return nil, e.Absence()
 	}
-	if denial := r.broker.Paths.JudgeArrival(e, fileType, alias); denial != nil {
-		return r.deny(op, denial)
+	judged, denial := []workspace.JudgedFile(nil), r.broker.Paths.JudgeArrival(e, fileType, alias)
+	if denial != nil {
+		return nil, r.deny(op, denial)
 	}
-	if err := r.stillWaiting(); err != nil {
+	return judged, r.stillWaiting()
+}
+
+// makeNew judges a change that makes an object of fileType, and applies it.
+func (r *request) makeNew(c *Change, fileType uint32) error {
+	judged, err := r.judgeNewName("create", c.Entry, fileType, fileType == unix.S_IFLNK)
+	if err != nil {
 		return err
 	}
-	if err := act(); err != nil {
-		return err
+	if c.Kind == MakeNode {
+		if err := r.refuseSetID(c.Entry, c.mode); err != nil {
+			return err
+		}
 	}
-	return r.broker.arrived(e)
+	return r.applyAfterRewriting(judged, c)
+}
+
+// applyAfterRewriting applies a change after which git will obey some files that
+// commands could write until now. Each is first replaced by a copy of what was
+// judged, or a descriptor or hard link from before could add a hook to it later.
+func (r *request) applyAfterRewriting(judged []workspace.JudgedFile, c *Change) error {
+	for _, file := range judged {
+		e, err := workspace.LocateOwn(file.Path, 0)
+		if err == nil {
+			err = r.apply(&Change{Kind: Replace, Entry: e, content: file.Content, mode: e.Stat.Mode})
+			e.Close()
+		}
+		if err != nil {
+			return r.deny("write", &workspace.Denial{
+				Rule: workspace.RuleProtected, Path: file.Path,
+				Why: "would be git's configuration, and cannot be secured", Hint: "use `git init`",
+			})
+		}
+	}
+	return r.apply(c)
 }
 
 func (r *request) mkdir(t target, mode uint32) error {
 	return r.locked(t, 0, func(e *workspace.Entry) error {
-		return r.makeAt(
-			e,
-			"create",
-			unix.S_IFDIR,
-			false,
-			func() error { return unix.Mkdirat(e.Dir, e.Name, r.masked(mode, e.Dir)) },
-		)
+		return r.makeNew(&Change{Kind: MakeDirectory, Entry: e, mode: r.masked(mode, e.Dir)}, unix.S_IFDIR)
 	})
 }
 
@@ -92,29 +105,21 @@ func (r *request) mknod(t target, mode uint32) error {
 		return unix.EINVAL
 	}
 	return r.locked(t, 0, func(e *workspace.Entry) error {
-		return r.makeAt(e, "create", fileType, false, func() error {
-			if err := r.checkMode(e, mode); err != nil {
-				return err
-			}
-			return unix.Mknodat(e.Dir, e.Name, fileType|r.masked(mode, e.Dir), 0)
-		})
+		return r.makeNew(&Change{Kind: MakeNode, Entry: e, mode: fileType | r.masked(mode, e.Dir)}, fileType)
 	})
 }
 
-// checkMode refuses a file that would run with its owner's rights outside.
-func (r *request) checkMode(e *workspace.Entry, mode uint32) error {
+// refuseSetID refuses a mode with which a file would run with its owner's rights outside.
+func (r *request) refuseSetID(e *workspace.Entry, mode uint32) error {
 	const setgidProgram = unix.S_ISGID | unix.S_IXGRP
-	if e.IsDir() || (mode&unix.S_ISUID == 0 && mode&setgidProgram != setgidProgram) {
+	setsID := mode&unix.S_ISUID != 0 || mode&setgidProgram == setgidProgram
+	if e.IsDir() || !setsID {
 		return nil
 	}
-	r.refuse(
-		"chmod",
-		e.Path,
-		rules.Privileged,
-		"making "+e.Path+" setuid or setgid",
-		"use a plain mode such as 755",
-		false,
-	)
+	r.refuse(rules.Finding{
+		Rule: rules.Privileged, Op: "chmod", Target: e.Path,
+		What: "making " + e.Path + " setuid or setgid", Hint: "use a plain mode such as 755",
+	})
 	return unix.EPERM
 }
 
@@ -126,7 +131,7 @@ func (r *request) symlink(textAddress uint64, t target) error {
 		return unix.ENOENT
 	}
 	return r.locked(t, 0, func(e *workspace.Entry) error {
-		return r.makeAt(e, "create", unix.S_IFLNK, true, func() error { return unix.Symlinkat(text, e.Dir, e.Name) })
+		return r.makeNew(&Change{Kind: Symlink, Entry: e, text: text}, unix.S_IFLNK)
 	})
 }
 
@@ -138,7 +143,6 @@ func (r *request) link(from, to target, flags int) error {
 	if flags&unix.AT_SYMLINK_FOLLOW == 0 {
 		lookup |= unix.AT_SYMLINK_NOFOLLOW
 	}
-	paths := r.broker.Paths
 	unlock, err := r.lockNames()
 	if err != nil {
 		return err
@@ -158,18 +162,21 @@ func (r *request) link(from, to target, flags int) error {
 	if source.IsDir() {
 		fileType = unix.S_IFREG // the kernel refuses, after its other checks
 	}
-	return r.makeAt(e, "link", fileType, source.Stat.Nlink > 0, func() error {
-		if err := r.permit("link", workspace.Read, source); err != nil {
-			return err
-		}
-		// The new name would be a way to change it. Tools answer EXDEV by copying.
-		if denial := paths.Decide(workspace.Process, workspace.Write, source); denial != nil {
-			denial.Probe = denial.Rule == workspace.RuleWithin
-			_ = r.deny("link", denial)
-			return unix.EXDEV
-		}
-		return unix.Linkat(here, source.Handle(), e.Dir, e.Name, unix.AT_SYMLINK_FOLLOW)
-	})
+	hasOtherName := source.Stat.Nlink > 0 // a file made with O_TMPFILE has none
+	judged, err := r.judgeNewName("link", e, fileType, hasOtherName)
+	if err != nil {
+		return err
+	}
+	if err := r.permit("link", workspace.Read, source); err != nil {
+		return err
+	}
+	// The new name would be a way to change a file that may not be changed. Tools answer EXDEV by copying.
+	if denial := r.broker.Paths.Decide(workspace.Process, workspace.Write, source); denial != nil {
+		denial.Probe = denial.Rule == workspace.RuleWithin
+		_ = r.deny("link", denial)
+		return unix.EXDEV
+	}
+	return r.applyAfterRewriting(judged, &Change{Kind: Link, Entry: e, Source: source})
 }
 
 func isDots(e *workspace.Entry) bool {
@@ -215,12 +222,7 @@ func (r *request) unlink(t target, flags int) error {
 				return err
 			}
 		}
-		if err := unix.Unlinkat(e.Dir, e.Name, flags); err != nil {
-			return err
-		}
-		r.broker.Paths.Release(e)
-		r.broker.Tally.Deleted(e.Path)
-		return nil
+		return r.apply(&Change{Kind: Remove, Entry: e, flags: flags})
 	})
 }
 
@@ -250,40 +252,42 @@ func (r *request) rename(from, to target, flags uint) error {
 	})
 }
 
+// move judges and makes a rename whose arguments the kernel would accept.
 func (r *request) move(source, e *workspace.Entry, flags uint) error {
-	b := r.broker
-	denial := b.Paths.JudgeMove(source, e)
-	if denial == nil && flags == unix.RENAME_EXCHANGE {
-		denial = b.Paths.JudgeMove(e, source)
+	c := &Change{Kind: Rename, Entry: e, Source: source, flags: int(flags)}
+	if flags == unix.RENAME_EXCHANGE {
+		c.Kind = Exchange
+	}
+	judged, denial := []workspace.JudgedFile(nil), r.broker.Paths.JudgeMove(source, e)
+	if denial == nil && c.Kind == Exchange {
+		var judgedBack []workspace.JudgedFile
+		judgedBack, denial = []workspace.JudgedFile(nil), r.broker.Paths.JudgeMove(e, source)
+		judged = append(judged, judgedBack...)
 	}
 	if err := r.stillWaiting(); err != nil {
 		return err
 	}
-	var err error
 	switch {
 	case denial == nil:
-		err = unix.Renameat2(source.Dir, source.Name, e.Dir, e.Name, flags)
-	case denial.ByContent && flags != unix.RENAME_EXCHANGE:
-		if denial, err = b.replaceByContent(e, source); denial != nil {
-			return r.deny("write", denial)
-		} else if err == nil {
-			err = unix.Unlinkat(source.Dir, source.Name, 0)
-		}
+		return r.applyAfterRewriting(judged, c)
+	case denial.ByContent && c.Kind == Rename:
+		return r.moveByContent(source, e)
 	case denial.Probe && source.IsDir() && denial.Rule == workspace.RuleProtected:
 		_ = r.deny("rename", denial)
 		return unix.EXDEV // mv then copies, and each file is judged
-	default:
-		return r.deny("rename", denial)
 	}
-	if err != nil || (e.Exists() && e.Stat.Ino == source.Stat.Ino) {
+	return r.deny("rename", denial)
+}
+
+// moveByContent renames onto a file that is judged by content, such as git's
+// configuration. What arrives is a copy: the command may still hold source open.
+func (r *request) moveByContent(source, e *workspace.Entry) error {
+	content, denial := r.broker.judgeContent(e, source)
+	if denial != nil {
+		return r.deny("write", denial)
+	}
+	if err := r.apply(&Change{Kind: Replace, Entry: e, content: content, mode: source.Stat.Mode}); err != nil {
 		return err
 	}
-	b.Paths.Release(source)
-	b.Paths.Release(e)
-	if flags != unix.RENAME_EXCHANGE {
-		b.Tally.Deleted(source.Path)
-	} else if err := b.arrived(source); err != nil {
-		return err
-	}
-	return b.arrived(e)
+	return r.apply(&Change{Kind: Remove, Entry: source})
 }

@@ -67,38 +67,44 @@ func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.L
 	return unix.EEXIST
 }
 
+// create makes and opens a file at the empty place e, with the names locked.
 func (r *request) create(e *workspace.Entry, flags int, mode uint32) error {
-	b := r.broker
-	denial := b.Paths.JudgeArrival(e, unix.S_IFREG, false)
+	judged, denial := []workspace.JudgedFile(nil), r.broker.Paths.JudgeArrival(e, unix.S_IFREG, false)
 	if denial != nil && !denial.ByContent {
 		return r.deny("create", denial)
 	}
-	if err := r.checkMode(e, mode); err != nil {
+	if err := r.refuseSetID(e, mode); err != nil {
 		return err
 	}
-	mode = r.masked(mode, e.Dir)
+	c := &Change{Kind: CreateFile, Entry: e, flags: flags, mode: r.masked(mode, e.Dir)}
 	if err := r.stillWaiting(); err != nil {
 		return err
 	}
-	fd, err := unix.Openat(e.Dir, e.Name, flags|unix.O_EXCL|unix.O_CLOEXEC, mode)
-	if err != nil {
+	err := r.applyAfterRewriting(judged, c)
+	if c.file == nil {
 		return err
 	}
-	if denial != nil {
-		_ = unix.Close(fd)
-		fd, err = b.drafts.begin(draft{path: e.Path, program: r.program(), fresh: true}, flags, mode)
-	} else {
-		b.created.note(b.Paths, e, fd)
-	}
+	defer unix.Close(*c.file)
 	if err == nil {
-		if err = b.arrived(e); err != nil {
-			_ = unix.Close(fd)
-		}
+		err = r.handOverNewFile(c, denial != nil)
 	}
-	if err = r.give(fd, err, flags); err != nil {
-		_ = unix.Unlinkat(e.Dir, e.Name, 0) // the kernel would have failed before making it
+	if err != nil {
+		// As with EMFILE, the kernel would have failed before making the file.
+		_ = r.apply(&Change{Kind: Remove, Entry: e})
 	}
 	return err
+}
+
+// handOverNewFile gives the caller the file that c has made, or a draft of it.
+func (r *request) handOverNewFile(c *Change, judgedByContent bool) error {
+	b := r.broker
+	if judgedByContent {
+		next := draft{path: c.Entry.Path, program: r.program(), thread: r.TID, fresh: true}
+		fd, err := b.drafts.begin(next, c.flags, c.mode)
+		return r.give(fd, err, c.flags)
+	}
+	b.newSecrets.note(b.Paths, c.Entry, *c.file)
+	return r.install(*c.file, c.flags)
 }
 
 func (r *request) openNameless(t target, flags int, mode uint32, how workspace.Lookup) error {
@@ -116,14 +122,10 @@ func (r *request) openNameless(t target, flags int, mode uint32, how workspace.L
 	if err := r.permit("create", workspace.Write, dir); err != nil {
 		return err
 	}
-	if err := r.checkMode(&workspace.Entry{Path: dir.Path}, mode); err != nil {
+	if err := r.refuseSetID(&workspace.Entry{Path: dir.Path}, mode); err != nil {
 		return err
 	}
-	fd, err := unix.Openat(dir.FD, ".", flags|unix.O_CLOEXEC, r.masked(mode, dir.FD))
-	if err == nil {
-		r.broker.Paths.ClaimNameless(fd)
-	}
-	return r.give(fd, err, flags)
+	return r.applyAndGive(&Change{Kind: CreateNameless, Entry: dir, flags: flags, mode: r.masked(mode, dir.FD)})
 }
 
 func (r *request) openExisting(e *workspace.Entry, flags int) error {
@@ -158,8 +160,7 @@ func (r *request) openExisting(e *workspace.Entry, flags int) error {
 	case e.Type() == unix.S_IFCHR:
 		return r.openDevice(e, flags)
 	case e.Type() == unix.S_IFREG && writes(flags) && e.Named() && !e.Deleted():
-		b.Tally.Changed(e.Path)
-		if err := r.unshare(e); err != nil {
+		if err := r.detachFromStore(e); err != nil {
 			return err
 		}
 	case !writes(flags):
@@ -183,30 +184,42 @@ func (r *request) judgeRead(e *workspace.Entry) *workspace.Denial {
 	return denial
 }
 
+// reopen gives the caller a descriptor of the very object that was judged.
 func (r *request) reopen(e *workspace.Entry, flags int) error {
-	if e.Type() == unix.S_IFIFO && e.Named() && flags&unix.O_NONBLOCK == 0 && flags&unix.O_ACCMODE != unix.O_RDWR {
+	waitsForOtherEnd := flags&unix.O_NONBLOCK == 0 && flags&unix.O_ACCMODE != unix.O_RDWR
+	switch {
+	case e.Type() == unix.S_IFIFO && e.Named() && waitsForOtherEnd:
 		return r.openFIFO(e, flags)
+	case e.Type() == unix.S_IFREG && writes(flags):
+		return r.openForWriting(e, flags)
 	}
-	if e.Type() != unix.S_IFREG || flags&unix.O_TRUNC == 0 || flags&unix.O_ACCMODE == unix.O_RDONLY ||
-		flags&unix.O_ACCMODE == unix.O_ACCMODE {
-		fd, err := e.Open(flags)
-		return r.give(fd, err, flags)
-	}
-	// A caller that has no descriptor left must fail before the file is emptied.
-	fd, err := e.Open(flags &^ unix.O_TRUNC)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	if err := r.install(fd, flags); err != nil {
-		return err
-	}
-	return unix.Ftruncate(fd, 0)
+	fd, err := e.Open(flags)
+	return r.give(fd, err, flags)
 }
 
-// unshare cuts a file loose from its other hard links before it is written:
-// pnpm, uv and git clone link from a store that other projects trust.
-func (r *request) unshare(e *workspace.Entry) error {
+func (r *request) openForWriting(e *workspace.Entry, flags int) error {
+	stream := r.broker.streamOf(e)
+	c := &Change{Kind: OpenForWriting, Entry: e, Stream: stream != nil && stream.allows(flags), flags: flags}
+	access := flags & unix.O_ACCMODE
+	canTruncateLater := access == unix.O_WRONLY || access == unix.O_RDWR
+	if flags&unix.O_TRUNC == 0 || !canTruncateLater {
+		return r.applyAndGive(c)
+	}
+	// A caller that has no descriptor left must fail before the file is emptied.
+	c.flags &^= unix.O_TRUNC
+	if err := r.apply(c); err != nil {
+		return err
+	}
+	defer unix.Close(*c.file)
+	if err := r.install(*c.file, flags); err != nil {
+		return err
+	}
+	return r.apply(&Change{Kind: Truncate, Entry: e, Stream: c.Stream, file: c.file})
+}
+
+// detachFromStore replaces a file with a copy of itself before it is written:
+// pnpm, uv and git clone make hard links from a store that other projects trust.
+func (r *request) detachFromStore(e *workspace.Entry) error {
 	if e.Stat.Nlink < 2 || e.Type() != unix.S_IFREG || !r.broker.Paths.IsFromStore(e) {
 		return nil
 	}
@@ -219,7 +232,7 @@ func (r *request) unshare(e *workspace.Entry) error {
 		if place.Path != e.Path || place.Stat.Ino != e.Stat.Ino {
 			return unix.ESTALE
 		}
-		if err := workspace.Replace(place, content, e.Stat.Mode); err != nil {
+		if err := r.apply(&Change{Kind: Replace, Entry: place, content: content, mode: e.Stat.Mode}); err != nil {
 			return err
 		}
 		_ = unix.Close(e.FD)
@@ -269,12 +282,8 @@ type fileID struct{ device, inode uint64 }
 
 func (s *newSecrets) note(paths *workspace.Policy, e *workspace.Entry, fd int) {
 	var stat unix.Stat_t
-	if denial := paths.Decide(
-		workspace.Process,
-		workspace.Read,
-		e,
-	); denial != nil && denial.IsSecret() &&
-		unix.Fstat(fd, &stat) == nil {
+	denial := paths.Decide(workspace.Process, workspace.Read, e)
+	if denial != nil && denial.IsSecret() && unix.Fstat(fd, &stat) == nil {
 		s.files.Store(fileID{stat.Dev, stat.Ino}, e.Path)
 	}
 }

@@ -49,14 +49,11 @@ func (r *request) reach(op string, pid int) (local bool, err error) {
 			return false, unix.ESRCH
 		}
 	}
-	r.refuse(
-		"signal",
-		strconv.Itoa(pid),
-		rules.Syscall,
-		op+": process "+strconv.Itoa(pid)+" is not one of this workspace's commands",
-		"aim only at processes that you started",
-		false,
-	)
+	r.refuse(rules.Finding{
+		Rule: rules.Syscall, Op: "signal", Target: strconv.Itoa(pid),
+		What: op + ": process " + strconv.Itoa(pid) + " is not one of this workspace's commands",
+		Hint: "aim only at processes that you started",
+	})
 	return false, unix.EPERM
 }
 

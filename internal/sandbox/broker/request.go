@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/audit"
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/rules"
 	"lena-exec/seccomp"
 	"lena-exec/workspace"
 )
@@ -27,7 +27,7 @@ type request struct {
 	status      string // /proc/TID/status, once it has been needed
 	namesLocked bool
 	// refusals wait until no lock is held: telling of them can block on stderr.
-	refusals []Refusal
+	refusals []rules.Finding
 }
 
 func (r *request) tell() {
@@ -96,18 +96,19 @@ func (r *request) umask() uint32 {
 func (r *request) masked(mode uint32, dir int) uint32 {
 	mode &= 0o7777
 	mask := r.umask()
-	if mode&mask != 0 {
-		if size, err := unix.Getxattr(
-			"/proc/self/fd/"+strconv.Itoa(dir),
-			"system.posix_acl_default",
-			nil,
-		); err == nil &&
-			size > 0 {
-			return mode
-		}
+	if mode&mask == 0 || hasDefaultACL(dir) {
+		return mode
 	}
 	return mode &^ mask
 }
+
+func hasDefaultACL(dir int) bool {
+	size, err := unix.Getxattr(ownDescriptor(dir), "system.posix_acl_default", nil)
+	return err == nil && size > 0
+}
+
+// ownDescriptor returns a path that leads to what one of the broker's descriptors holds.
+func ownDescriptor(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // target is a path argument: a string in the caller's memory, and the
 // descriptor from which a relative path starts.
@@ -220,24 +221,22 @@ func (r *request) stillWaiting() error {
 	return nil
 }
 
+// deny notes what the path policy has refused, and returns the errno for it.
 func (r *request) deny(op string, denial *workspace.Denial) error {
-	r.refusals = append(r.refusals, r.broker.pathRefusal(op, r.program(), denial))
+	r.refuse(r.broker.pathRefusal(op, denial))
 	return unix.EACCES
 }
 
-func (b *Broker) pathRefusal(op, program string, denial *workspace.Denial) Refusal {
-	shown := strings.TrimPrefix(denial.Path, b.Paths.Root()+"/")
-	return Refusal{
-		Denial: audit.Denial{Op: op, Target: denial.Path, Rule: denial.Rule, Program: program},
-		What:   op + ": " + shown + " " + denial.Why, Hint: denial.Hint, Quiet: denial.Probe,
-	}
+func (b *Broker) pathRefusal(op string, denial *workspace.Denial) rules.Finding {
+	refusal := rules.FromDenial(op, denial)
+	refusal.What = op + ": " + strings.TrimPrefix(denial.Path, b.Paths.Root()+"/") + " " + denial.Why
+	return refusal
 }
 
-func (r *request) refuse(op, target, rule, what, hint string, quiet bool) {
-	r.refusals = append(
-		r.refusals,
-		Refusal{audit.Denial{Op: op, Target: target, Rule: rule, Program: r.program()}, what, hint, quiet},
-	)
+// refuse notes a refusal, for the log and the caller's stderr.
+func (r *request) refuse(refusal rules.Finding) {
+	refusal.Decision, refusal.Program = rules.Deny, r.program()
+	r.refusals = append(r.refusals, refusal)
 }
 
 func (r *request) program() string { return strings.TrimSuffix(proc.Read(r.TID, "comm"), "\n") }

@@ -3,6 +3,7 @@ package broker
 import (
 	"golang.org/x/sys/unix"
 
+	"lena-exec/rules"
 	"lena-exec/seccomp"
 	"lena-exec/workspace"
 )
@@ -14,7 +15,7 @@ func (h socketHost) request(c *seccomp.Call) *request { return &request{Call: c,
 
 func (h socketHost) Deny(c *seccomp.Call, op, target, rule, what, hint string, quiet bool) {
 	r := h.request(c)
-	r.refuse(op, target, rule, what, hint, quiet)
+	r.refuse(rules.Finding{Rule: rule, Op: op, Target: target, What: what, Hint: hint, Quiet: quiet})
 	r.tell()
 }
 
@@ -42,10 +43,6 @@ func (h socketHost) CreateNode(c *seccomp.Call, path string, create func(dirFD i
 		if e.Exists() {
 			return unix.EADDRINUSE
 		}
-		return r.makeAt(e, "create", unix.S_IFSOCK, false, func() error {
-			// bind takes no mode. Every other creation waits for the lock that this holds.
-			defer unix.Umask(unix.Umask(int(r.umask())))
-			return create(e.Dir, e.Name)
-		})
+		return r.makeNew(&Change{Kind: BindSocket, Entry: e, mode: 0o777 &^ r.umask(), bind: create}, unix.S_IFSOCK)
 	})
 }

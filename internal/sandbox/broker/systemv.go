@@ -84,13 +84,10 @@ func (r *request) getSystemV(family string) error {
 }
 
 func (r *request) refuseSystemV(name string, id int) error {
-	r.refuse(
-		"syscall",
-		name,
-		rules.Syscall,
-		name+": System V object "+strconv.Itoa(id)+" was not made by this command",
-		"make an object of your own",
-		false,
-	)
+	r.refuse(rules.Finding{
+		Rule: rules.Syscall, Op: "syscall", Target: name,
+		What: name + ": System V object " + strconv.Itoa(id) + " was not made by this command",
+		Hint: "make an object of your own",
+	})
 	return unix.EACCES
 }

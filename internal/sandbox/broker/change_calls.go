@@ -1,0 +1,91 @@
+package broker
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace"
+)
+
+// perform makes the system call. Only apply may use it. Each call goes through
+// the entry's descriptors, so it reaches the very object that was judged.
+func (c *Change) perform() error {
+	e := c.Entry
+	switch c.Kind {
+	case CreateFile:
+		return c.opened(unix.Openat(e.Dir, e.Name, c.flags|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, c.mode))
+	case CreateNameless:
+		return c.opened(unix.Openat(e.FD, ".", c.flags|unix.O_CLOEXEC, c.mode))
+	case OpenForWriting:
+		return c.opened(e.Open(c.flags))
+	case MakeDirectory:
+		return unix.Mkdirat(e.Dir, e.Name, c.mode)
+	case MakeNode:
+		return unix.Mknodat(e.Dir, e.Name, c.mode, 0)
+	case BindSocket:
+		// bind takes no mode, only the umask. Other creations wait for the lock on names meanwhile.
+		defer unix.Umask(unix.Umask(int(^c.mode & 0o777)))
+		return c.bind(e.Dir, e.Name)
+	case Symlink:
+		return unix.Symlinkat(c.text, e.Dir, e.Name)
+	case Link:
+		return unix.Linkat(unix.AT_FDCWD, c.Source.Handle(), e.Dir, e.Name, unix.AT_SYMLINK_FOLLOW)
+	case Rename, Exchange:
+		return unix.Renameat2(c.Source.Dir, c.Source.Name, e.Dir, e.Name, uint(c.flags))
+	case Replace:
+		return c.replace()
+	case Remove:
+		return unix.Unlinkat(e.Dir, e.Name, c.flags)
+	case Truncate:
+		if c.file != nil {
+			return unix.Ftruncate(*c.file, c.size)
+		}
+		return unix.Truncate(e.Handle(), c.size)
+	case SetMode:
+		return unix.Chmod(e.Handle(), c.mode)
+	case SetOwner:
+		return unix.Fchownat(e.FD, "", c.user, c.group, unix.AT_EMPTY_PATH)
+	case SetTimes:
+		return unix.UtimesNanoAt(e.FD, "", c.times, unix.AT_EMPTY_PATH)
+	case SetAttribute:
+		return unix.Setxattr(e.Handle(), c.text, c.content, c.flags)
+	case RemoveAttribute:
+		return unix.Removexattr(e.Handle(), c.text)
+	}
+	return unix.ENOSYS
+}
+
+func (c *Change) opened(fd int, err error) error {
+	if err == nil {
+		c.file = &fd
+	}
+	return err
+}
+
+// replace writes a new file beside the old one and renames it into place, so
+// that a reader sees one or the other, and no older descriptor reaches the new.
+func (c *Change) replace() error {
+	e := c.Entry
+	scratch := fmt.Sprint(workspace.ScratchPrefix, os.Getpid())
+	fd, err := unix.Openat(e.Dir, scratch, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), scratch)
+	defer file.Close()
+	if e.Exists() {
+		_ = file.Chown(int(e.Stat.Uid), int(e.Stat.Gid)) // only root can, and only root needs to
+	}
+	if _, err = file.Write(c.content); err == nil {
+		err = unix.Fchmod(fd, c.mode&0o777)
+	}
+	if err == nil {
+		err = unix.Renameat(e.Dir, scratch, e.Dir, e.Name)
+	}
+	if err != nil {
+		_ = unix.Unlinkat(e.Dir, scratch, 0)
+	}
+	return err
+}
