@@ -10,7 +10,6 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/sandbox/broker"
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 )
@@ -116,7 +115,7 @@ func (s *supervisor) enforceLimits() {
 		began := time.Now()
 		if name, bound := s.exceeded(); name != "" {
 			what := "the command passed its limit of " + bound + ", and was ended"
-			s.reporter.record(broker.Refusal{Denial: audit.Denial{Op: "limit", Target: name, Rule: rules.Limit}, What: what})
+			s.reporter.record(rules.Finding{Decision: rules.Deny, Rule: rules.Limit, Op: "limit", Target: name, What: what})
 			s.end(
 				stop{
 					reason:  audit.StoppedLimit,

@@ -12,7 +12,6 @@ import (
 	"lena-exec/internal/gate/approval"
 	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/sandbox/broker"
 	"lena-exec/rules"
 )
 
@@ -65,24 +64,19 @@ func (r *reporter) sync() {
 	}
 }
 
-func (r *reporter) refused(refusal broker.Refusal) {
+func (r *reporter) refused(refusal rules.Finding) {
 	if r.record(refusal); !refusal.Quiet {
 		r.speak(refusal)
 	}
 }
 
-func (r *reporter) record(refusal broker.Refusal) {
-	if r.tally.Denied(refusal.Denial) {
-		record := r.job.Subject.Record(audit.EventDenial)
-		record.Decision, record.Rule, record.Message, record.Quiet = string(
-			rules.Deny,
-		), refusal.Rule, refusal.What, refusal.Quiet
-		record.Op, record.Target, record.Program = refusal.Op, refusal.Target, refusal.Program
-		r.append(record)
+func (r *reporter) record(refusal rules.Finding) {
+	if r.tally.Denied(refusal.Denial()) {
+		r.append(refusal.Fill(r.job.Subject.Record(audit.EventDenial)))
 	}
 }
 
-func (r *reporter) speak(refusal broker.Refusal) {
+func (r *reporter) speak(refusal rules.Finding) {
 	r.stderr.Lock()
 	defer r.stderr.Unlock()
 	if len(r.spoken) > maxSpoken || slices.Contains(r.spoken, refusal.Target) {
@@ -92,12 +86,11 @@ func (r *reporter) speak(refusal broker.Refusal) {
 		r.say(sandbox.Failure("more was denied; `lena-exec audit show " + r.job.Subject.ID + "` lists it"))
 		return
 	}
-	hint := refusal.Hint
-	if slices.Contains(r.hints, hint) {
-		hint = ""
+	if slices.Contains(r.hints, refusal.Hint) {
+		refusal.Hint = ""
 	}
-	r.hints = append(r.hints, hint)
-	r.say(sandbox.Refusal(r.redactor().Text(refusal.What), refusal.Rule, r.redactor().Text(hint)))
+	r.hints = append(r.hints, refusal.Hint)
+	r.say(refusal.Redacted(r.redactor().Text).Message())
 }
 
 // say gives up on a stderr that nobody reads, so that the call still ends.

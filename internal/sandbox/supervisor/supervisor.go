@@ -176,7 +176,7 @@ func (s *supervisor) await() *audit.Result {
 	if stopped != nil {
 		reapAll()
 	}
-	s.broker.Settle()
+	s.broker.CommitDrafts()
 	result := s.tally.Result()
 	if result.ExitCode = status.ExitStatus(); status.Signaled() {
 		result.ExitCode, result.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
