@@ -7,8 +7,9 @@ func Quote(argv ...string) string {
 	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@+,"
 	words := make([]string, len(argv))
 	for i, word := range argv {
-		if words[i] = word; word == "" || strings.Trim(word, bare) != "" {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		words[i] = word
+		if word == "" || strings.Trim(word, bare) != "" {
+			words[i] = quote(word)
 		}
 	}
 	return strings.Join(words, " ")

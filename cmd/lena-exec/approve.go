@@ -13,9 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"lena-exec/audit"
-	"lena-exec/internal/gate/approval"
+	"lena-exec/internal/gate"
 	"lena-exec/internal/manifest"
-	"lena-exec/internal/tools"
 )
 
 func init() { register(approveCommand) }
@@ -38,28 +37,23 @@ inside a sandbox.`,
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		stateDir := manifest.StateDir(a.operator.Options)
-		tickets, err := approval.Waiting(stateDir)
+		if len(args) == 0 {
+			return listQuestions(stateDir)
+		}
+		ticket, err := gate.Lookup(stateDir, args[0])
 		if err != nil {
 			return err
 		}
-		if len(args) == 0 {
-			listQuestions(tickets)
-			return nil
-		}
-		i := slices.IndexFunc(tickets, func(t approval.Ticket) bool { return t.ID == args[0] })
-		if i < 0 {
-			return approval.ErrUnknown
-		}
-		fmt.Print(tickets[i].Text())
+		fmt.Print(ticket.Text())
 		answer := audit.Approved
 		if *refuse || (!*yes && !confirmed()) {
 			answer = audit.Refused
 		}
-		log, err := a.logOf(tickets[i])
+		log, err := a.logOf(ticket)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(tools.Answer(stateDir, log, args[0], answer, "approve"), log.Close()); err != nil {
+		if err := errors.Join(gate.Answer(stateDir, log, args[0], answer, "approve"), log.Close()); err != nil {
 			return err
 		}
 		fmt.Println(answer)
@@ -69,7 +63,7 @@ inside a sandbox.`,
 }
 
 // logOf opens the log that has the question, unless that is another process's descriptor.
-func (a *app) logOf(ticket approval.Ticket) (log *audit.Log, err error) {
+func (a *app) logOf(ticket gate.Ticket) (log *audit.Log, err error) {
 	config := ticket.Log
 	if config.Path == "" || config.IsDescriptor() {
 		if config, err = manifest.AuditConfig(a.operator.Options); err != nil {
@@ -79,18 +73,19 @@ func (a *app) logOf(ticket approval.Ticket) (log *audit.Log, err error) {
 	return audit.Open(config, nil)
 }
 
-func listQuestions(tickets []approval.Ticket) {
+func listQuestions(stateDir string) error {
+	tickets, err := gate.Waiting(stateDir)
+	if err != nil {
+		return err
+	}
 	if len(tickets) == 0 {
 		fmt.Println("no question is waiting")
 	}
 	for _, ticket := range tickets {
-		fmt.Printf(
-			"id:        %s (expires in %s)\n%s\n",
-			ticket.ID,
-			time.Until(ticket.Expires).Round(time.Second),
-			ticket.Text(),
-		)
+		left := time.Until(ticket.Expires).Round(time.Second)
+		fmt.Printf("id:        %s (expires in %s)\n%s\n", ticket.ID, left, ticket.Text())
 	}
+	return nil
 }
 
 // confirmed asks on a terminal, because the id came from the agent, who may

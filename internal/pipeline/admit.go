@@ -7,8 +7,7 @@ import (
 	"strings"
 
 	"lena-exec/audit"
-	"lena-exec/internal/gate/approval"
-	"lena-exec/internal/gate/quota"
+	"lena-exec/internal/gate"
 	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/internal/sandbox"
 	"lena-exec/parse"
@@ -88,128 +87,111 @@ func (in *invocation) applyRules() rules.Verdict {
 	}
 }
 
+// admit takes the verdict through the gate, which writes the start record.
+// willRun says that an end record will follow if the request is allowed.
 func (in *invocation) admit(willRun bool) Result {
-	result := Result{ID: in.subject.ID, Verdict: in.judge()}
-	record := in.subject.Record(audit.EventStart)
-	if err := in.gate(&result, record); err != nil {
+	s, verdict := in.session, in.judge()
+	call := gate.Call{
+		Start:      in.startRecord(),
+		Finding:    verdict.Finding,
+		ClientAsks: in.ClientAsks && !s.Nested,
+		Quota:      in.quota(),
+	}
+	asked := verdict.Decision == rules.Ask
+	if asked {
+		call.Command = in.commandToApprove()
+	}
+	appendStart := func(record *audit.Record) error {
+		record.JudgedOnly = !willRun && record.Decision == string(rules.Allow) && in.Entry != audit.EntryHook
+		return s.appendStart(record)
+	}
+	finding, err := gate.Gate{
+		StateDir: s.Policy.StateDir, Log: s.Policy.Audit, Append: appendStart, Redact: s.redact,
+	}.Admit(call)
+	if err != nil {
 		return in.fail(err)
 	}
-	verdict := &result.Verdict
-	record.Decision, record.Rule, record.Message = string(verdict.Decision), verdict.Rule, verdict.What
-	record.Op, record.Target = verdict.Op, verdict.Target
-	record.JudgedOnly = !willRun && verdict.Decision == rules.Allow && in.Entry != audit.EntryHook
-	switch {
-	case verdict.Rule == rules.Syntax:
-		result.Status = sandbox.StatusSyntax
-	case verdict.Decision != rules.Allow:
-		result.Status = sandbox.StatusRefused
+	if asked && finding.Decision == rules.Allow {
+		// The person has seen the whole command, so the sandbox need not ask again when its programs start.
+		for _, covered := range verdict.Findings {
+			in.approved = append(in.approved, covered.Rule)
+		}
 	}
-	if err := in.logStart(record); err != nil {
-		result.Status, result.Err = sandbox.StatusFailed, err
+	verdict.Finding = finding
+	result := Result{ID: in.subject.ID, Verdict: verdict, Status: Status(verdict)}
+	if approval := call.Start.Approval; approval != nil {
+		result.Approval = approval.ID
 	}
 	return result
 }
 
-func (in *invocation) logStart(record *audit.Record) error {
-	s := in.session
+// Status returns the exit status that stands for a verdict.
+func Status(verdict rules.Verdict) int {
+	switch {
+	case verdict.Decision == rules.Allow:
+		return 0
+	case verdict.Rule == rules.Syntax:
+		return sandbox.StatusSyntax
+	}
+	return sandbox.StatusRefused
+}
+
+func (in *invocation) startRecord() *audit.Record {
+	s, record := in.session, in.subject.Record(audit.EventStart)
 	record.Parent, record.Cwd, record.Manifest = s.parent, in.Cwd, s.Policy.File
 	record.Policy, record.PolicyDigest, record.Relaxed = s.Policy.Name, s.Policy.Digest, s.operator.relaxed()
+	return record
+}
+
+var errNotLogged = errors.New("nothing ran, because the log cannot be written")
+
+func (s *Session) appendStart(record *audit.Record) error {
 	if err := s.append(record); err != nil {
-		return fmt.Errorf("nothing ran, because the log cannot be written: %w", err)
+		return fmt.Errorf("%w: %w", errNotLogged, err)
 	}
 	return nil
 }
 
+func (s *Session) redact(text string) string { return s.Redactor().Text(text) }
+
 // fail logs, if it can, a request that lena-exec could not even judge or start.
 func (in *invocation) fail(cause error) Result {
-	record := in.subject.Record(audit.EventStart)
-	record.Decision, record.Message = string(rules.Deny), cause.Error()
-	_ = in.logStart(record)
-	return Result{ID: in.subject.ID, Status: sandbox.StatusFailed, Err: cause,
-		Verdict: verdictOf(rules.Finding{Decision: rules.Deny, Rule: rules.Tool, What: cause.Error()})}
+	if !errors.Is(cause, errNotLogged) {
+		failure := rules.Finding{Decision: rules.Deny, What: cause.Error()}
+		_ = in.session.append(failure.Fill(in.startRecord())) // the caller hears of the first failure
+	}
+	verdict := rules.Finding{Decision: rules.Deny, Rule: rules.Tool, What: cause.Error()}.Verdict()
+	return Result{ID: in.subject.ID, Status: sandbox.StatusFailed, Err: cause, Verdict: verdict}
 }
 
-// gate applies the human gate and the rate limit to a verdict.
-func (in *invocation) gate(result *Result, record *audit.Record) error {
-	s, verdict := in.session, &result.Verdict
-	call := quota.Call{Workspace: s.Paths.Root(), Tool: in.Tool, RunID: s.RunID, Limit: s.Policy.Tools[in.Tool].PerRun}
-	if call.RunID == "" && !s.Nested {
-		call.RunID = in.RunID
+func (in *invocation) quota() gate.Quota {
+	s := in.session
+	quota := gate.Quota{Workspace: s.Paths.Root(), Tool: in.Tool, RunID: s.RunID, Limit: s.Policy.Tools[in.Tool].PerRun}
+	// Inside a sandbox the agent could name a new run for each call.
+	if quota.RunID == "" && !s.Nested {
+		quota.RunID = in.RunID
 	}
 	if in.Entry == audit.EntryHook && in.Tool == audit.ShellTool {
-		call.Tool += " (hook)" // the wrapper counts the same command again
+		quota.Tool += " (hook)" // the same command is counted again when it runs
 	}
-	var err error
-	if verdict.Decision == rules.Ask {
-		if call.Limit > 0 {
-			err = quota.Peek(s.Policy.StateDir, call)
-		}
-		if err == nil {
-			err = in.ask(result, record)
-		}
-	}
-	if err == nil && verdict.Decision == rules.Allow && call.Limit > 0 {
-		err = quota.Take(s.Policy.StateDir, call)
-	}
-	if errors.Is(err, quota.ErrExhausted) {
-		*verdict = verdictOf(rules.Finding{
-			Decision: rules.Deny,
-			Rule:     rules.RateLimit,
-			What: fmt.Sprintf(
-				"%s has had its %d calls in this run",
-				in.Tool,
-				call.Limit,
-			),
-			Hint: "do not retry; an operator starts a new run with --run-id",
-		})
-		return nil
-	}
-	return err
+	return quota
 }
 
-func (in *invocation) ask(result *Result, record *audit.Record) (err error) {
-	s, verdict, question := in.session, &result.Verdict, in.question(result.Verdict.Rule)
-	approved := false
-	if in.ClientAsks && !s.Nested {
-		result.Approval, err = approval.Refer(s.Policy.StateDir, question)
-	} else if result.Approval, approved, err = approval.Redeem(s.Policy.StateDir, question); !approved {
-		verdict.Hint = sandbox.ApprovalHint(result.Approval)
+// commandToApprove spells the request for a person, in the same way whatever its entry.
+func (in *invocation) commandToApprove() string {
+	if in.Tool != audit.ShellTool {
+		return gate.Arguments(in.Args)
 	}
-	record.Approval = &audit.Approval{ID: result.Approval, Question: question.Text(), Answer: audit.Unanswered}
-	if approved {
-		record.Approval.Answer = audit.Approved
-		for _, finding := range verdict.Findings {
-			in.approved = append(in.approved, finding.Rule)
-		}
-		verdict.Finding = rules.Finding{Decision: rules.Allow, Rule: verdict.Rule}
+	command := in.command()
+	// The hook sees the model's command, and the shell sees it inside the client's wrapper.
+	if wrapped, isWrapped := parse.Unwrap(command); isWrapped && in.onlyInside(wrapped.Command) {
+		command = wrapped.Command
 	}
-	return err
-}
-
-func (in *invocation) question(rule string) approval.Question {
-	command := approval.Arguments(in.Args)
-	if in.Tool == audit.ShellTool {
-		command = in.command()
-		// The hook sees the model's command, and the shell that inside the client's wrapper.
-		if wrapped, isWrapped := parse.Unwrap(command); isWrapped && in.onlyInside(wrapped.Command) {
-			command = wrapped.Command
-		}
-		if command = strings.TrimSpace(command); in.Args["params"] != "" {
-			command += " # " + in.Args["params"]
-		}
+	command = strings.TrimSpace(command)
+	if params := in.Args["params"]; params != "" {
+		command += " # " + params
 	}
-	return approval.Question{
-		Workspace: in.subject.Workspace,
-		Cwd:       in.Cwd,
-		Tool:      in.Tool,
-		Command:   command,
-		Rule:      rule,
-		Entry:     in.Entry,
-		RunID:     in.subject.RunID,
-		PRID:      in.subject.PRID,
-		Log:       in.policy.Audit,
-		Redacted:  in.session.Redactor().Text(command),
-	}
+	return command
 }
 
 // onlyInside reports whether all that needs approval is in the wrapped command.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"lena-exec/internal/gate/approval"
+	"lena-exec/internal/gate"
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline"
-	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/parse"
 	"lena-exec/rules"
 )
 
@@ -23,7 +23,7 @@ func ApplyShellEntry(policy *manifest.Policy, request *pipeline.Request) {
 	own.Hosts, own.Env = slices.Concat(own.Hosts, tool.Hosts), slices.Concat(own.Env, tool.Env)
 	own.Read, own.Write = slices.Concat(own.Read, tool.Read), slices.Concat(own.Write, tool.Write)
 	if constraint, constrained := tool.Args[argCommand]; constrained && request.Denied == nil {
-		request.Denied = checkValue(argCommand, constraint, cmp.Or(shellargs.Quote(request.Argv...), request.Script))
+		request.Denied = checkValue(argCommand, constraint, cmp.Or(parse.Quote(request.Argv...), request.Script))
 	}
 }
 
@@ -34,7 +34,7 @@ func checkCommand(s *pipeline.Session, args map[string]string) *rules.Finding {
 	}
 	// Where only a hook guards the shell, no sandbox stands between the agent
 	// and `approve`. The rules know that command; this knows it under other names.
-	tickets, _ := approval.Waiting(s.Policy.StateDir) // what cannot be read cannot be approved
+	tickets, _ := gate.Waiting(s.Policy.StateDir) // what cannot be read cannot be approved
 	for _, ticket := range tickets {
 		if strings.Contains(args[argCommand], ticket.ID) {
 			return deny(

@@ -9,8 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/audit"
-	"lena-exec/internal/gate/approval"
-	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/internal/sandbox"
 	"lena-exec/rules"
 )
@@ -46,14 +44,18 @@ func (r *reporter) prepare(job *sandbox.Job, tally *audit.Tally, logDescriptors 
 	})
 }
 
+func (r *reporter) write(record *audit.Record) error {
+	log, err := r.log()
+	if err != nil {
+		return err
+	}
+	defer r.synced.Store(false)
+	return log.Append(record)
+}
+
 // append loses a record that cannot be written; what it tells of was stopped all the same.
 func (r *reporter) append(record *audit.Record) {
-	log, err := r.log()
-	if err == nil {
-		err = log.Append(record)
-		r.synced.Store(false)
-	}
-	if err != nil {
+	if err := r.write(record); err != nil {
 		r.say(sandbox.Failure("a record is missing from the log: " + err.Error()))
 	}
 }
@@ -103,29 +105,3 @@ func (r *reporter) say(text string) {
 
 // leaveStderr is for when the call returns. Later refusals are only logged.
 func (r *reporter) leaveStderr() { release(2) }
-
-// approved asks, as the pipeline does, about a program that a command starts.
-func (s *supervisor) approved(finding *rules.Finding, argv []string, cwd string) bool {
-	if slices.Contains(s.job.Approved, finding.Rule) {
-		return true
-	}
-	subject := &s.job.Subject
-	command := shellargs.Quote(argv...)
-	question := approval.Question{
-		Workspace: subject.Workspace,
-		Cwd:       cwd,
-		Tool:      audit.ShellTool,
-		Command:   command,
-		Rule:      finding.Rule,
-		Entry:     subject.Entry,
-		RunID:     subject.RunID,
-		PRID:      subject.PRID,
-		Log:       s.job.Audit,
-		Redacted:  s.reporter.redactor().Text(command),
-	}
-	id, approved, err := approval.Redeem(s.job.StateDir, question)
-	if err == nil && !approved {
-		finding.Hint = sandbox.ApprovalHint(id)
-	}
-	return err == nil && approved
-}

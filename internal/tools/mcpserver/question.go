@@ -1,14 +1,10 @@
 package mcpserver
 
 import (
-	"errors"
-	"slices"
-
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"lena-exec/audit"
-	"lena-exec/internal/gate/approval"
-	"lena-exec/internal/tools"
+	"lena-exec/internal/gate"
 	"lena-exec/rules"
 )
 
@@ -30,17 +26,16 @@ func (s *server) canAsk(request *mcp.CallToolRequest) bool {
 // ask has the client put a filed question to its user and then repeat the
 // call. The SDK does that for clients of older protocol versions.
 func (s *server) ask(id string) *mcp.CallToolResult {
-	tickets, err := approval.Waiting(s.session.Policy.StateDir)
-	i := slices.IndexFunc(tickets, func(t approval.Ticket) bool { return t.ID == id })
-	if i < 0 {
-		return failure(errors.Join(err, approval.ErrUnknown))
+	ticket, err := gate.Lookup(s.session.Policy.StateDir, id)
+	if err != nil {
+		return failure(err)
 	}
 	s.asked.Store(id, struct{}{})
 	return &mcp.CallToolResult{
 		RequestState: id,
 		InputRequests: mcp.InputRequestMap{questionKey: &mcp.ElicitParams{
 			Mode:    "form",
-			Message: "Let the agent run this, once?\n\n" + tickets[i].Text(),
+			Message: "Let the agent run this, once?\n\n" + ticket.Text(),
 			// A field that must be set: some unattended clients accept an empty form.
 			RequestedSchema: schema{Type: "object", Required: []string{answerField}, Properties: map[string]schema{
 				answerField: {Type: "boolean", Description: "Run it once."},
@@ -55,7 +50,7 @@ func (s *server) settle(request *mcp.CallToolRequest) *mcp.CallToolResult {
 	// A client may answer only what this server has asked it.
 	id := request.Params.RequestState
 	if _, asked := s.asked.LoadAndDelete(id); !asked {
-		return failure(approval.ErrUnknown)
+		return failure(gate.ErrUnknown)
 	}
 	answer := audit.Unanswered
 	if reply, ok := request.Params.InputResponses[questionKey].(*mcp.ElicitResult); ok && reply.Action != "cancel" {
@@ -66,18 +61,14 @@ func (s *server) settle(request *mcp.CallToolRequest) *mcp.CallToolResult {
 	}
 	log, err := s.session.Log()
 	if err == nil {
-		err = tools.Answer(s.session.Policy.StateDir, log, id, answer, "mcp")
+		err = gate.Answer(s.session.Policy.StateDir, log, id, answer, "mcp")
 	}
 	if err != nil {
 		return failure(err)
 	}
 	if answer != audit.Approved {
-		return report{
-			Decision: rules.Deny,
-			Message:  "lena-exec: denied: the user did not approve this call\n  carry on without it",
-		}.result(
-			true,
-		)
+		const message = "lena-exec: denied: the user did not approve this call\n  carry on without it"
+		return report{Decision: rules.Deny, Message: message}.result(true)
 	}
 	return nil
 }

@@ -1,6 +1,4 @@
-// Package ledger keeps a short list that concurrent lena-exec processes change
-// one at a time, in a directory of its own.
-package ledger
+package gate
 
 import (
 	"encoding/json"
@@ -13,9 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Update passes the list in dir to change and stores what change returns.
+// A ledger is a short list, in a directory of its own, that concurrent
+// lena-exec processes change one at a time.
+
+// updateLedger passes the list in dir to change and stores what change returns.
 // Nothing is stored if change fails.
-func Update[Entry any](dir string, change func([]Entry) ([]Entry, error)) error {
+func updateLedger[Entry any](dir string, change func([]Entry) ([]Entry, error)) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -28,7 +29,7 @@ func Update[Entry any](dir string, change func([]Entry) ([]Entry, error)) error 
 		return fmt.Errorf("cannot lock %s: %w", dir, err)
 	}
 
-	entries, err := Read[Entry](dir)
+	entries, err := readLedger[Entry](dir)
 	if err != nil {
 		return err
 	}
@@ -39,12 +40,12 @@ func Update[Entry any](dir string, change func([]Entry) ([]Entry, error)) error 
 	if err != nil {
 		return err
 	}
-	return replace(file(dir), data)
+	return replace(ledgerFile(dir), data)
 }
 
-// Read returns the list in dir. It needs no lock, since the file is only ever replaced whole.
-func Read[Entry any](dir string) ([]Entry, error) {
-	data, err := os.ReadFile(file(dir))
+// readLedger returns the list in dir. It needs no lock, since the file is only ever replaced whole.
+func readLedger[Entry any](dir string) ([]Entry, error) {
+	data, err := os.ReadFile(ledgerFile(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -53,12 +54,12 @@ func Read[Entry any](dir string) ([]Entry, error) {
 	}
 	var entries []Entry
 	if err := json.Unmarshal(data, &entries); err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w); delete it to start afresh", file(dir), err)
+		return nil, fmt.Errorf("%s is damaged (%w); delete it to start afresh", ledgerFile(dir), err)
 	}
 	return entries, nil
 }
 
-func file(dir string) string { return filepath.Join(dir, "ledger.json") }
+func ledgerFile(dir string) string { return filepath.Join(dir, "ledger.json") }
 
 func acquire(lock *os.File) error {
 	for {

@@ -1,4 +1,4 @@
-package approval
+package gate
 
 import (
 	"errors"
@@ -17,18 +17,18 @@ func push(entry string) Question {
 
 func logged(Ticket) error { return nil }
 
-func redeem(t *testing.T, state string, q Question, want bool) string {
+func wantRedeemed(t *testing.T, state string, q Question, want bool) string {
 	t.Helper()
-	id, approved, err := Redeem(state, q)
+	id, approved, err := redeem(state, q, redeemerAt(q.Entry))
 	if err != nil || approved != want {
-		t.Fatalf("Redeem(%+v) = %v, %v; want %v", q, approved, err, want)
+		t.Fatalf("redeem(%+v) = %v, %v; want %v", q, approved, err, want)
 	}
 	return id
 }
 
 func grant(t *testing.T, state string, q Question) {
 	t.Helper()
-	if err := Answer(state, redeem(t, state, q, false), true, logged); err != nil {
+	if err := closeQuestion(state, wantRedeemed(t, state, q, false), true, logged); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -46,13 +46,13 @@ func TestApprovalCoversOneCommandOnce(t *testing.T) {
 	} {
 		other := push("cli")
 		change(&other)
-		redeem(t, state, other, false)
+		wantRedeemed(t, state, other, false)
 	}
 	var runs atomic.Int32
 	var racers sync.WaitGroup
 	for range 16 {
 		racers.Go(func() {
-			if _, approved, _ := Redeem(state, push("cli")); approved {
+			if _, approved, _ := redeem(state, push("cli"), byClient); approved {
 				runs.Add(1)
 			}
 		})
@@ -66,58 +66,58 @@ func TestApprovalCoversOneCommandOnce(t *testing.T) {
 func TestQuestionsAndAnswersExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		state := t.TempDir()
-		id := redeem(t, state, push("cli"), false)
-		time.Sleep(Lifetime)
-		if err := Answer(state, id, true, logged); !errors.Is(err, ErrUnknown) {
+		id := wantRedeemed(t, state, push("cli"), false)
+		time.Sleep(lifetime)
+		if err := closeQuestion(state, id, true, logged); !errors.Is(err, ErrUnknown) {
 			t.Errorf("answering an expired question: %v", err)
 		}
 		grant(t, state, push("cli"))
-		time.Sleep(Lifetime)
+		time.Sleep(lifetime)
 		grant(t, state, push("cli"))
-		time.Sleep(Lifetime - time.Second)
-		redeem(t, state, push("cli"), true)
+		time.Sleep(lifetime - time.Second)
+		wantRedeemed(t, state, push("cli"), true)
 	})
 }
 
 func TestNoAndUnloggedYesApproveNothing(t *testing.T) {
 	state := t.TempDir()
-	id := redeem(t, state, push("cli"), false)
-	if err := Answer(state, id, true, func(Ticket) error { return errors.New("disk full") }); err == nil {
+	id := wantRedeemed(t, state, push("cli"), false)
+	if err := closeQuestion(state, id, true, func(Ticket) error { return errors.New("disk full") }); err == nil {
 		t.Error("an answer that was not logged took effect")
 	}
-	if again := redeem(t, state, push("cli"), false); again != id {
+	if again := wantRedeemed(t, state, push("cli"), false); again != id {
 		t.Errorf("asking again changed the id from %s to %s", id, again)
 	}
-	if err := Answer(state, id, false, logged); err != nil {
+	if err := closeQuestion(state, id, false, logged); err != nil {
 		t.Fatal(err)
 	}
-	if err := Answer(state, id, true, logged); !errors.Is(err, ErrUnknown) {
+	if err := closeQuestion(state, id, true, logged); !errors.Is(err, ErrUnknown) {
 		t.Errorf("a no was turned into a yes: %v", err)
 	}
-	redeem(t, state, push("cli"), false)
+	wantRedeemed(t, state, push("cli"), false)
 }
 
 func TestReferralServesOnlyTheClientsOwnCommand(t *testing.T) {
 	state := t.TempDir()
 	for range 2 {
-		if _, err := Refer(state, push("hook")); err != nil {
+		if _, err := refer(state, push("hook")); err != nil {
 			t.Fatal(err)
 		}
 	}
 	for _, entry := range []string{"nested", "mcp", "hook", ""} {
-		redeem(t, state, push(entry), false)
+		wantRedeemed(t, state, push(entry), false)
 	}
-	redeem(t, state, push("cli"), true)
-	redeem(t, state, push("cli"), false)
+	wantRedeemed(t, state, push("cli"), true)
+	wantRedeemed(t, state, push("cli"), false)
 }
 
 func TestApprovalPassesTheHookAndThenTheWrapper(t *testing.T) {
 	state := t.TempDir()
 	grant(t, state, push("hook"))
-	redeem(t, state, push("hook"), true)
-	redeem(t, state, push("hook"), false)
-	redeem(t, state, push("cli"), true)
-	redeem(t, state, push("cli"), false)
+	wantRedeemed(t, state, push("hook"), true)
+	wantRedeemed(t, state, push("hook"), false)
+	wantRedeemed(t, state, push("cli"), true)
+	wantRedeemed(t, state, push("cli"), false)
 }
 
 func TestFloodIsBoundedAndSparesApprovals(t *testing.T) {
@@ -126,14 +126,14 @@ func TestFloodIsBoundedAndSparesApprovals(t *testing.T) {
 	flood := push("cli")
 	for i := range maxTickets + 5 {
 		flood.Command = strconv.Itoa(i)
-		redeem(t, state, flood, false)
+		wantRedeemed(t, state, flood, false)
 	}
 	if tickets, err := Waiting(state); err != nil || len(tickets) != maxTickets-1 {
 		t.Errorf("%d questions wait (%v), want %d", len(tickets), err, maxTickets-1)
 	}
-	redeem(t, state, push("cli"), true)
-	flood.Command = strings.Repeat("x", MaxCommand+1)
-	if _, _, err := Redeem(state, flood); err == nil {
+	wantRedeemed(t, state, push("cli"), true)
+	flood.Command = strings.Repeat("x", maxCommand+1)
+	if _, _, err := redeem(state, flood, byClient); err == nil {
 		t.Error("a command past the limit was filed")
 	}
 }

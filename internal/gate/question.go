@@ -1,4 +1,4 @@
-package approval
+package gate
 
 import (
 	"crypto/sha256"
@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"lena-exec/audit"
-	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/parse"
 )
 
 // Question is one command that needs a person's yes.
@@ -58,7 +58,7 @@ func (q Question) subject() string {
 func Arguments(args map[string]string) string {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(args)) {
-		words = append(words, shellargs.Quote(name)+"="+shellargs.Quote(args[name]))
+		words = append(words, parse.Quote(name)+"="+parse.Quote(args[name]))
 	}
 	return strings.Join(words, " ")
 }
