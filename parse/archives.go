@@ -22,8 +22,8 @@ func (in *interpreter) tar(c *Command) {
 	}
 	a := Grammar{
 		Short: valued,
-		Long: "file directory exclude exclude-from files-from transform strip-components owner group mode mtime format " +
-			"to-command use-compress-program newer sort",
+		Long: "file directory exclude exclude-from files-from transform strip-components owner group mode mtime " +
+			"format to-command use-compress-program newer sort",
 	}.Parse(args)
 	file, dir := a.Value("-f --file"), a.Value("-C --directory")
 	if file == "" {

@@ -85,9 +85,7 @@ func (in *interpreter) parallel(c *Command) {
 		Short:   "jnNLPSaIdC",
 		Long:    "jobs max-args sshlogin colsep joblog results delay timeout halt",
 		InOrder: true,
-	}.Parse(
-		c.Args,
-	)
+	}.Parse(c.Args)
 	template, items := a.Operands, lines(in.contents(in.fds[0]))
 	if at := slices.Index(template, ":::"); at >= 0 {
 		template, items = template[:at], template[at+1:]
@@ -160,9 +158,14 @@ func parseFind(args []string) (s search) {
 		case "-print", "-print0", "-depth", "-xdev", "-mount", "-prune", "-follow":
 		case "-mindepth":
 			i++
-		case "-maxdepth", "-type":
-			s.dirsOnly, s.shallow = s.dirsOnly || value == "d", s.shallow || word == "-maxdepth"
-			if i++; (word == "-type" && value != "f" && value != "d") || (word == "-maxdepth" && filesOnly) {
+		case "-maxdepth":
+			s.shallow = true
+			if i++; filesOnly {
+				tests++
+			}
+		case "-type":
+			s.dirsOnly = s.dirsOnly || value == "d"
+			if i++; value != "f" && value != "d" {
 				tests++
 			}
 		case "-name", "-iname":

@@ -145,8 +145,10 @@ func (in *interpreter) readInput(c *Command) {
 	}
 	text := input.String()
 	line, rest, _ := strings.Cut(text[:min(len(text), maxEdited)], "\n")
+	isOneKnownLine := rest == "" && len(text) < maxEdited && line != unknown
+	takesWholeLine := len(a.Operands) == 1 && !a.Has("-d -n -N")
 	for _, name := range names {
-		if len(a.Operands) == 1 && rest == "" && len(text) < maxEdited && line != unknown && !a.Has("-d -n -N") {
+		if isOneKnownLine && takesWholeLine {
 			in.set(name, strings.TrimSpace(line))
 		} else if syntax.ValidName(name) {
 			in.set(name, in.derive(input.traced()))

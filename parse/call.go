@@ -28,7 +28,9 @@ func (in *interpreter) call(assigns []*syntax.Assign, args []string) (result out
 	case in.bindings[functionKey+name].function != nil:
 		result = in.callFunction(args)
 	case in.get(aliasKey+name) != "" && !slices.Contains(in.running, aliasKey+name):
-		in.once(aliasKey+name, func() { result = in.code(in.record(args), in.get(aliasKey+name)+" "+quoteAll(args[1:])) })
+		in.once(aliasKey+name, func() {
+			result = in.code(in.record(args), in.get(aliasKey+name)+" "+quoteAll(args[1:]))
+		})
 	case strings.HasPrefix(name, "!(") && strings.HasSuffix(name, ")"):
 		// Without extglob, which is off by default, this negates a subshell.
 		in.subshell(func() { in.code(in.record(args), name[2:len(name)-1]) })
@@ -147,7 +149,8 @@ func (in *interpreter) programName(word string) string {
 	}
 	name := strings.TrimSuffix(path.Base(in.withoutUnset(word)), ".exe")
 	if in.model.patterns[word] && strings.Trim(name, "*?") != "" {
-		for candidate := range strings.FieldsSeq("sh bash curl wget nc sudo su docker podman rm cat chmod python3 perl node") {
+		const dangerous = "sh bash curl wget nc sudo su docker podman rm cat chmod python3 perl node"
+		for candidate := range strings.FieldsSeq(dangerous) {
 			if Match(name, candidate) {
 				return candidate
 			}
@@ -192,7 +195,7 @@ func (in *interpreter) program(c *Command) outcome {
 	if result, ok := in.checksum(c); ok {
 		return result
 	}
-	if in.shell(c) || in.interpret(c) || in.fetch(c) || in.transfer(c) || in.filter(c) {
+	if runsCode := in.shell(c) || in.interpret(c); runsCode || in.fetch(c) || in.transfer(c) || in.filter(c) {
 		return outcome{}
 	}
 	return in.ordinary(c)

@@ -14,10 +14,11 @@ type Container struct {
 }
 
 // runSwitches are the long options of run, create and exec that take no value.
-const runSwitches = "detach interactive tty rm rmi privileged init read-only read-only-tmpfs publish-all no-healthcheck " +
-	"oom-kill-disable sig-proxy disable-content-trust quiet help use-api-socket replace no-hosts no-hostname env-host " +
-	"http-proxy rootfs tls-verify unsetenv-all passwd latest no-deps no-TTY no-tty service-ports use-aliases build " +
-	"remove-orphans quiet-pull dry-run no-resolve-image with-registry-auth insecure-registry net-host"
+const runSwitches = "detach interactive tty rm rmi privileged init read-only read-only-tmpfs publish-all " +
+	"no-healthcheck oom-kill-disable sig-proxy disable-content-trust quiet help use-api-socket replace no-hosts " +
+	"no-hostname env-host http-proxy rootfs tls-verify unsetenv-all passwd latest no-deps no-TTY no-tty " +
+	"service-ports use-aliases build remove-orphans quiet-pull dry-run no-resolve-image with-registry-auth " +
+	"insecure-registry net-host"
 
 // ContainerOf reads the words of docker, podman, nerdctl and their compose tools.
 func ContainerOf(c *Command) (k Container, ok bool) {
@@ -26,8 +27,9 @@ func ContainerOf(c *Command) (k Container, ok bool) {
 	case "docker", "podman", "nerdctl", "podman-remote", "finch", "buildah":
 		k.Global = Grammar{
 			Short: "Hcla", InOrder: true,
-			Long: "host context config log-level tlscacert tlscert tlskey url connection identity root runroot runtime " +
-				"storage-driver storage-opt cgroup-manager address namespace snapshotter tmpdir events-backend",
+			Long: "host context config log-level tlscacert tlscert tlskey url connection identity root runroot " +
+				"runtime storage-driver storage-opt cgroup-manager address namespace snapshotter tmpdir " +
+				"events-backend",
 		}.Parse(args)
 		if args = k.Global.Operands; len(args) > 0 && args[0] == "compose" {
 			k.Compose, args = true, args[1:]
@@ -70,7 +72,8 @@ func runArguments(args []string) Arguments {
 	grammar := Grammar{Short: "acehlmpuvw", Long: "name label env entrypoint", Switches: runSwitches, InOrder: true}
 	a := grammar.Parse(args)
 	// An unknown word is more options, not the image, if options and an image follow it.
-	for len(a.Operands) > 2 && isHole(a.Operands[0]) && (strings.HasPrefix(a.Operands[1], "-") || isHole(a.Operands[1])) {
+	for len(a.Operands) > 2 && isHole(a.Operands[0]) &&
+		(strings.HasPrefix(a.Operands[1], "-") || isHole(a.Operands[1])) {
 		rest := grammar.Parse(a.Operands[1:])
 		if len(rest.Operands) == 0 {
 			break

@@ -112,10 +112,11 @@ func (in *interpreter) fetchTo(c *Command, target, dir string, urls []string, pr
 func CurlArguments(args []string) Arguments {
 	return Grammar{
 		Short: "AbcCdDeEFHKmoPQrtTuUwxXyYz",
-		Long: "output output-dir url header data data-raw data-binary data-ascii data-urlencode json form form-string " +
-			"request user user-agent referer cookie cookie-jar config upload-file write-out max-time connect-timeout retry " +
-			"retry-delay retry-max-time proxy proto proto-redir resolve connect-to cacert capath cert key dump-header range " +
-			"unix-socket abstract-unix-socket max-redirs limit-rate netrc-file oauth2-bearer noproxy interface max-filesize",
+		Long: "output output-dir url header data data-raw data-binary data-ascii data-urlencode json form " +
+			"form-string request user user-agent referer cookie cookie-jar config upload-file write-out max-time " +
+			"connect-timeout retry retry-delay retry-max-time proxy proto proto-redir resolve connect-to cacert " +
+			"capath cert key dump-header range unix-socket abstract-unix-socket max-redirs limit-rate netrc-file " +
+			"oauth2-bearer noproxy interface max-filesize",
 	}.Parse(args)
 }
 
@@ -126,8 +127,10 @@ func (in *interpreter) curl(c *Command) {
 	}
 	in.uses(c, Read, a.Values("-T --upload-file -K --config --netrc-file")...)
 	hasForm := a.Has("-F --form")
-	for _, value := range a.Values("-d --data --data-binary --data-ascii --data-urlencode --json -H --header -F --form") {
-		if before, file, ok := strings.Cut(value, "@"); ok && (before == "" || (strings.HasSuffix(before, "=") && hasForm)) {
+	const sendsValue = "-d --data --data-binary --data-ascii --data-urlencode --json -H --header -F --form"
+	for _, value := range a.Values(sendsValue) {
+		before, file, ok := strings.Cut(value, "@")
+		if ok && (before == "" || (strings.HasSuffix(before, "=") && hasForm)) {
 			file, _, _ = strings.Cut(file, ";")
 			in.uses(c, Read, file)
 		}
@@ -154,8 +157,8 @@ func (in *interpreter) curl(c *Command) {
 func (in *interpreter) wget(c *Command) {
 	a := Grammar{
 		Short: "OoaPiBtTwQUeAlRDIXn",
-		Long: "output-document output-file directory-prefix input-file header user-agent post-data post-file body-file " +
-			"tries timeout user password method referer",
+		Long: "output-document output-file directory-prefix input-file header user-agent post-data post-file " +
+			"body-file tries timeout user password method referer",
 	}.Parse(c.Args)
 	in.uses(c, Read, a.Values("-i --input-file --post-file --body-file")...)
 	if target := a.Value("-O --output-document"); target != "" {
@@ -183,7 +186,8 @@ func (in *interpreter) socat(c *Command) {
 			code = strings.Trim(code, `'"`)
 		case kind == "create" || (kind == "open" && strings.Contains(rest, ",creat")):
 			target, _, _ = strings.Cut(rest, ",")
-		case strings.HasPrefix(kind, "tcp") || strings.HasPrefix(kind, "udp") || strings.HasPrefix(kind, "openssl") || kind == "ssl":
+		case strings.HasPrefix(kind, "tcp"), strings.HasPrefix(kind, "udp"),
+			strings.HasPrefix(kind, "openssl"), kind == "ssl":
 			remote = true
 		}
 	}
@@ -197,11 +201,12 @@ func (in *interpreter) socat(c *Command) {
 func (in *interpreter) cloud(c *Command) bool {
 	a := Grammar{
 		Short: "ORpDqHXfFnco",
-		Long: "profile region endpoint-url bucket key output pattern dir repo jq file name container-name account-name " +
-			"project exclude include query",
+		Long: "profile region endpoint-url bucket key output pattern dir repo jq file name container-name " +
+			"account-name project exclude include query",
 	}.Parse(c.Args)
 	verb := slices.IndexFunc(a.Operands, func(word string) bool {
-		return OneOf(word, "cat cp copy copyto copyurl sync get get-object download api view get-parameter get-secret-value")
+		return OneOf(word, "cat cp copy copyto copyurl sync get get-object download api view "+
+			"get-parameter get-secret-value")
 	})
 	if verb < 0 {
 		return false

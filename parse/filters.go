@@ -74,12 +74,13 @@ func (in *interpreter) temporaryName(c *Command) string {
 func (in *interpreter) printName(c *Command) {
 	a := Grammar{}.Parse(c.Args)
 	name, plain := a.Operand(0), len(a.Operands) == 1 && len(a.Options) == 0
+	hasKnownParent := strings.Contains(name, "/") && Known(path.Base(name)) && !in.model.patterns[name]
 	switch {
 	case in.fds[1] == nil:
 		return
 	case c.Name == "basename" && plain:
 		name = path.Base(name)
-	case c.Name == "dirname" && plain && strings.Contains(name, "/") && Known(path.Base(name)) && !in.model.patterns[name]:
+	case c.Name == "dirname" && plain && hasKnownParent:
 		name = path.Dir(strings.TrimSuffix(name, "/"))
 	case c.Name == "realpath" && plain, c.Name == "readlink" && a.Has("-f") && len(a.Operands) == 1:
 		name = Resolve(in.dir(), name)
@@ -116,7 +117,8 @@ func (in *interpreter) decode(c *Command) bool {
 			slices.Reverse(runes)
 			decoded = append(decoded, string(runes)+"\n"...)
 		}
-	case c.Name == "tr" && len(a.Options) == 0 && len(a.Operands) == 2 && !strings.ContainsAny(a.Operands[0]+a.Operands[1], `[\`):
+	case c.Name == "tr" && len(a.Options) == 0 && len(a.Operands) == 2 &&
+		!strings.ContainsAny(a.Operands[0]+a.Operands[1], `[\`):
 		decoded = translate(text, a.Operands[0], a.Operands[1])
 	default:
 		return false

@@ -49,7 +49,7 @@ func (in *interpreter) inline(p program) string {
 				depth++
 			case t.is(")") || t.is("]"):
 				depth = max(depth-1, 0)
-			case depth == 0 && (t.is(";") || (t.is("\n") && (i+1 == len(tokens) || !strings.HasPrefix(tokens[i+1].text, ".")))):
+			case depth == 0 && endsStatement(t, tokens[i+1:]):
 				r.statement(tokens[start:i])
 				start = i + 1
 			}
@@ -57,6 +57,12 @@ func (in *interpreter) inline(p program) string {
 		r.statement(tokens[start:])
 	})
 	return r.fetched
+}
+
+// endsStatement knows that a line which starts with a dot goes on with a chain of calls.
+func endsStatement(t token, rest []token) bool {
+	chainGoesOn := len(rest) > 0 && strings.HasPrefix(rest[0].text, ".")
+	return t.is(";") || (t.is("\n") && !chainGoesOn)
 }
 
 func (r *reading) statement(tokens []token) {
@@ -69,6 +75,7 @@ func (r *reading) statement(tokens []token) {
 		r.bind(tokens, traces)
 	}
 	for i, t := range tokens {
+		isImported := r.name == python && i > 0 && OneOf(tokens[i-1].text, "import from")
 		switch {
 		case t.kind == backquoted:
 			if word := firstWord(t.text); word != "" {
@@ -79,7 +86,7 @@ func (r *reading) statement(tokens []token) {
 			r.withInput(r.input, func() { r.shellText(tokens[i+1].text) })
 		case t.kind == identifier && isHole(t.text):
 			r.in.evaluate(r.by, t.text)
-		case t.kind == identifier && i > 0 && r.name == python && OneOf(tokens[i-1].text, "import from") && len(r.in.model.files) > 0:
+		case t.kind == identifier && isImported && len(r.in.model.files) > 0:
 			r.in.evaluate(r.by, r.in.open(t.text+".py").traced())
 		case t.kind == identifier:
 			r.call(tokens, i, traces, hasURL)
@@ -96,10 +103,12 @@ func socketsDialled(tokens []token) (sockets []string) {
 			dials = dials || strings.HasPrefix(t.text, "http+unix:")
 		}
 	}
-	if len(sockets) == 0 || dials || slices.ContainsFunc(tokens, func(t token) bool {
-		return t.kind == identifier && (strings.HasPrefix(t.text, "UNIXSocket") || OneOf(lastName(t.text),
-			"connect createConnection socketPath DockerClient APIClient open_unix_connection uds Peer fsockopen stream_socket_client"))
-	}) {
+	const dialers = "connect createConnection socketPath DockerClient APIClient open_unix_connection uds Peer " +
+		"fsockopen stream_socket_client"
+	isDialer := func(t token) bool {
+		return t.kind == identifier && (strings.HasPrefix(t.text, "UNIXSocket") || OneOf(lastName(t.text), dialers))
+	}
+	if len(sockets) == 0 || dials || slices.ContainsFunc(tokens, isDialer) {
 		return sockets
 	}
 	return nil
@@ -121,8 +130,8 @@ func (r *reading) traces(tokens []token, hasURL bool) (traces string) {
 			}
 		case literal, backquoted:
 			found = r.sourceQuoted(t.text)
-			if isCommandText := t.kind == backquoted || (i > 1 && r.runsCommand(tokens[max(i-2, 0)].text)) ||
-				(i > 2 && r.runsCommand(tokens[i-3].text)); isCommandText && OneOf(firstWord(t.text), "curl wget") {
+			isArgument := (i > 1 && r.runsCommand(tokens[i-2].text)) || (i > 2 && r.runsCommand(tokens[i-3].text))
+			if (t.kind == backquoted || isArgument) && OneOf(firstWord(t.text), "curl wget") {
 				found += r.fetch()
 			}
 		case punctuation:
@@ -159,10 +168,7 @@ func (r *reading) sourceNamed(name string, hasURL bool) string {
 	switch {
 	case strings.Contains(lower, "stdin"),
 		OneOf(name, "input raw_input gets readline ARGF ARGF.read io.read io.lines $input $argn"),
-		strings.HasPrefix(
-			name,
-			"fileinput.",
-		),
+		strings.HasPrefix(name, "fileinput."),
 		name == "$_" || (name == "$" && r.name == ruby),
 		r.name == awk && name[0] == '$':
 		return r.input
@@ -170,7 +176,8 @@ func (r *reading) sourceNamed(name string, hasURL bool) string {
 		return r.arguments
 	case strings.HasPrefix(name, "process.env."):
 		return r.in.get(lastName(name))
-	case OneOf(last, "urlopen urlretrieve getstore curl_exec downloadstring iwr irm invoke-webrequest invoke-restmethod"),
+	case OneOf(last, "urlopen urlretrieve getstore curl_exec"),
+		OneOf(last, "downloadstring iwr irm invoke-webrequest invoke-restmethod"),
 		name == "fetch" && r.name == javascript, last == "recv" && r.sockets,
 		OneOf(lower, "requests.get requests.post httpx.get http.get https.get axios.get uri.open net.http.get"),
 		hasURL && OneOf(last, "get open request file_get_contents fopen readlines source import include require"):
@@ -208,7 +215,7 @@ func (r *reading) bind(tokens []token, traces string) {
 	for i, t := range tokens {
 		before, after := at(i-1), at(i+1)
 		switch {
-		case t.kind == literal && saves && path.Ext(t.text) != "" && len(t.text) < maxEdited && !strings.ContainsAny(t.text, " :\n"):
+		case t.kind == literal && saves && looksLikeFileName(t.text):
 			r.in.write(r.in.create(t.text, false), traces)
 		case t.kind != identifier:
 		case after.is("=") && (at(i+2).kind == literal || (at(i+2).is("[") && at(i+3).kind == literal)):
@@ -225,4 +232,8 @@ func (r *reading) bind(tokens []token, traces string) {
 			r.names[t.text] = traces
 		}
 	}
+}
+
+func looksLikeFileName(text string) bool {
+	return path.Ext(text) != "" && len(text) < maxEdited && !strings.ContainsAny(text, " :\n")
 }

@@ -29,7 +29,10 @@ func (r *reading) runsCode(name string) bool {
 	case "exec":
 		return r.name == python
 	case "load", "require", "include", "source", "import":
-		return r.name != python && r.name != awk && (r.name != javascript || name == "import" || name == "require")
+		if r.name == javascript {
+			return name == "import" || name == "require"
+		}
+		return r.name != python && r.name != awk
 	case "do":
 		return r.name == perl
 	}
@@ -42,10 +45,11 @@ func (r *reading) runsCommand(name string) bool {
 	if OneOf(name, "exec cp.exec .exec spawn cp.spawn .spawn") {
 		return r.name != python && (r.name != javascript || r.children)
 	}
-	return strings.HasPrefix(name, "subprocess.") || strings.HasPrefix(name, "os.exec") ||
-		OneOf(name, "pty.spawn child_process.exec") ||
-		(name != "platform.system" &&
-			OneOf(lastName(name), "system popen Popen check_output check_call getoutput execSync spawnSync execFileSync shell_exec passthru"))
+	const starters = "system popen Popen check_output check_call getoutput execSync spawnSync execFileSync " +
+		"shell_exec passthru"
+	isStarter := OneOf(lastName(name), starters) && name != "platform.system"
+	return isStarter || strings.HasPrefix(name, "subprocess.") || strings.HasPrefix(name, "os.exec") ||
+		OneOf(name, "pty.spawn child_process.exec")
 }
 
 // call models the function whose name is at an index of a statement.
@@ -64,11 +68,10 @@ func (r *reading) call(tokens []token, at int, traces string, hasURL bool) {
 	case removes:
 		r.remove(args)
 	case r.runsCommand(name):
-		if rest := tokens[min(at+4, len(tokens)):]; len(args) == 1 && len(rest) > 1 && rest[0].is("[") &&
-			r.name == javascript {
-			list := r.firstArgument(
-				slices.Concat([]token{{punctuation, "("}}, rest[:min(len(rest), 64)]),
-			) // spawn("sh", ["-c", ...])
+		rest := tokens[min(at+4, len(tokens)):]
+		listFollows := len(args) == 1 && len(rest) > 1 && rest[0].is("[") // spawn("sh", ["-c", ...])
+		if r.name == javascript && listFollows {
+			list := r.firstArgument(slices.Concat([]token{{punctuation, "("}}, rest[:min(len(rest), 64)]))
 			args = slices.Concat(args, []token{{punctuation, ","}}, list[1:max(len(list)-1, 1)])
 		}
 		r.command(args, traces)
@@ -96,12 +99,14 @@ func (r *reading) firstArgument(tokens []token) []token {
 		return nil
 	}
 	depth := 0
+	commaEnds := r.name != perl && r.name != ruby // there, a command's words are separate arguments
 	for i, t := range tokens {
 		r.in.spendSteps(1)
+		endsArgument := t.is(")") || t.is("}") || (t.is(",") && commaEnds)
 		switch {
 		case t.is("(") || t.is("["):
 			depth++
-		case depth == 0 && (t.is(")") || t.is("}") || (t.is(",") && r.name != perl && r.name != ruby)):
+		case depth == 0 && endsArgument:
 			return tokens[:i]
 		case t.is(")") || t.is("]"):
 			depth--
@@ -171,7 +176,7 @@ func (r *reading) remove(args []token) {
 			name = t.text
 		case OneOf(t.text, "os.homedir Path.home Dir.home process.env.HOME") && name == "":
 			name = "~"
-		case (t.kind != punctuation && t.text != "os.path.expanduser") || t.is("+") || (t.is("/") && name != ""):
+		case t.kind != punctuation && t.text != "os.path.expanduser", t.is("+"), t.is("/") && name != "":
 			return
 		}
 	}

@@ -58,7 +58,9 @@ func languageOf(program string) (l language, ok bool) {
 			loops:   "-n -p",
 		}
 	case "php":
-		l = language{name: php, Grammar: Grammar{Short: "rRfdcSt"}, inline: "-r -R", file: "-f", inert: "-v -l -S -m -i"}
+		l = language{
+			name: php, Grammar: Grammar{Short: "rRfdcSt"}, inline: "-r -R", file: "-f", inert: "-v -l -S -m -i",
+		}
 	case "lua", "luajit":
 		l = language{name: "lua", Grammar: Grammar{Short: "el"}, inline: "-e", inert: "-v"}
 	case "awk", "gawk", "mawk", "nawk":
@@ -70,7 +72,8 @@ func languageOf(program string) (l language, ok bool) {
 		}
 	case "pwsh", "powershell":
 		l = language{name: powershell}
-	case "Rscript", "R", "julia", "tclsh", "wish", "expect", "guile", "racket", "groovy", "elixir", "osascript", "swift",
+	case "Rscript", "R", "julia", "tclsh", "wish", "expect", "guile", "racket", "groovy", "elixir",
+		"osascript", "swift",
 		"scala", "raku", "runghc", "jshell", "bb":
 		l = language{name: name, Grammar: Grammar{Short: "ecf"}, inline: "-e -c", file: "-f"}
 	case "java":
@@ -147,8 +150,9 @@ func (l *language) arguments(c *Command) Arguments {
 	case powershell:
 		l.inline = "-c"
 		for i, word := range args {
+			isPolicyName := i > 0 && strings.EqualFold(args[i-1], "-ExecutionPolicy")
 			switch word = strings.ToLower(word); {
-			case word == "-" || (!strings.HasPrefix(word, "-") && (i == 0 || !strings.EqualFold(args[i-1], "-ExecutionPolicy"))):
+			case word == "-" || (!strings.HasPrefix(word, "-") && !isPolicyName):
 				return Arguments{Operands: args[i:]}
 			case len(word) > 1 && strings.HasPrefix("-command", word) && !slices.Equal(args[i+1:], []string{"-"}):
 				return Arguments{Options: []Option{{"-c", strings.Join(args[i+1:], " ")}}}
@@ -156,20 +160,16 @@ func (l *language) arguments(c *Command) Arguments {
 		}
 		return Arguments{}
 	case "java":
-		at := slices.IndexFunc(
-			args,
-			func(word string) bool { return strings.HasSuffix(word, ".jar") || strings.HasSuffix(word, ".java") },
-		)
+		at := slices.IndexFunc(args, func(word string) bool {
+			return strings.HasSuffix(word, ".jar") || strings.HasSuffix(word, ".java")
+		})
 		if at < 0 {
 			return Arguments{}
 		}
 		return Arguments{Operands: args[at:]}
 	case python: // -c and -m end the options
-		if at := slices.IndexFunc(
-			args,
-			func(word string) bool { return word == "-c" || word == "-m" },
-		); at >= 0 &&
-			at+2 < len(args) {
+		at := slices.IndexFunc(args, func(word string) bool { return word == "-c" || word == "-m" })
+		if at >= 0 && at+2 < len(args) {
 			if a := l.Parse(args[:at+2]); len(a.Operands) == 0 {
 				a.Operands = args[at+2:]
 				return a

@@ -33,17 +33,25 @@ func Literal(script string, env []string) []string {
 			return nil
 		}
 	}
-	if len(words) == 0 || words[0] == "" || words[0][0] == '%' || words[0][0] == '-' ||
-		isBuiltin(words[0]) || syntax.IsKeyword(words[0]) || words[0] == "elif" || changesBash(env) {
+	if len(words) == 0 || !namesProgram(words[0]) || changesBash(env) {
 		return nil
 	}
 	return words
 }
 
+// namesProgram reports whether bash would look for a command's first word on disk.
+func namesProgram(word string) bool {
+	isJobOrOption := strings.HasPrefix(word, "%") || strings.HasPrefix(word, "-")
+	isKeyword := syntax.IsKeyword(word) || word == "elif"
+	return word != "" && !isJobOrOption && !isKeyword && !isBuiltin(word)
+}
+
 func plainlyQuoted(text string, quote byte) bool {
 	for _, c := range []byte(text) {
+		isControl := c < ' ' && c != '\n' && c != '\t'
+		expands := quote == '"' && strings.IndexByte("$`\\!", c) >= 0
 		// In some locales a byte past ASCII makes one character with the quote after it.
-		if (c < ' ' && c != '\n' && c != '\t') || c >= 0x7f || (quote == '"' && strings.IndexByte("$`\\!", c) >= 0) {
+		if isControl || expands || c >= 0x7f {
 			return false
 		}
 	}
@@ -54,7 +62,8 @@ func plainlyQuoted(text string, quote byte) bool {
 func changesBash(env []string) bool {
 	for _, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
-		if strings.HasPrefix(name, "BASH") || OneOf(name, "SHELLOPTS ENV POSIXLY_CORRECT EXECIGNORE SSH_CLIENT SSH2_CLIENT") {
+		const others = "SHELLOPTS ENV POSIXLY_CORRECT EXECIGNORE SSH_CLIENT SSH2_CLIENT"
+		if strings.HasPrefix(name, "BASH") || OneOf(name, others) {
 			return true
 		}
 	}

@@ -59,28 +59,26 @@ func fileProgramFor(name string) (p fileProgram, ok bool) {
 			writes:  "-o --output",
 		}
 	case "shuf":
-		p = fileProgram{Grammar: values("nio", "head-count input-range output"), writes: "-o --output", inert: "-e --echo"}
+		p = fileProgram{
+			Grammar: values("nio", "head-count input-range output"), writes: "-o --output", inert: "-e --echo",
+		}
 	case "iconv":
 		p = fileProgram{Grammar: values("fto", "from-code to-code output"), writes: "-o --output"}
 	case "diff", "sdiff", "colordiff", "diff3":
 		p.Grammar = values("xXIFLCUWS", "exclude exclude-from label ignore-matching-lines")
 	case "grep", "egrep", "fgrep", "zgrep":
 		p = fileProgram{
-			Grammar: values(
-				"efmABCdD",
-				"regexp file include exclude exclude-dir exclude-from max-count context after-context before-context label",
-			),
+			Grammar: values("efmABCdD", "regexp file include exclude exclude-dir exclude-from max-count "+
+				"context after-context before-context label"),
 			scripted:  "-e -f --regexp --file",
 			reads:     "-f --file",
 			recursive: "-r -R --recursive",
 		}
 	case "rg", "ag", "ack":
 		p = fileProgram{
-			Grammar: values(
-				"efgmtTABCMjrEdG",
-				"regexp file glob iglob type type-not type-add max-count context after-context before-context "+
-					"replace max-depth max-columns color colors sort sortr ignore ignore-dir ignore-file encoding threads max-filesize pre",
-			),
+			Grammar: values("efgmtTABCMjrEdG", "regexp file glob iglob type type-not type-add max-count "+
+				"context after-context before-context replace max-depth max-columns color colors sort sortr "+
+				"ignore ignore-dir ignore-file encoding threads max-filesize pre"),
 			scripted:  "-e -f --regexp --file",
 			reads:     "-f --file",
 			recursive: "always",
@@ -163,11 +161,8 @@ func (in *interpreter) useOperands(c *Command, p fileProgram) string {
 	}
 	traces := in.tracesOf(files)
 	in.uses(c, Read, a.Values(p.reads)...)
-	if script := cmp.Or(
-		a.Value("-e"),
-		a.Operand(0),
-	); c.Name == "sed" &&
-		(script == "e" || script == "s/.*/&/e" || script == "s/^//e") {
+	script := cmp.Or(a.Value("-e"), a.Operand(0))
+	if c.Name == "sed" && (script == "e" || script == "s/.*/&/e" || script == "s/^//e") {
 		in.evaluate(c, traces) // GNU sed runs each line
 	}
 	recursive, inPlace := p.recursive == "always" || a.Has(p.recursive), a.Has(p.inPlace)
@@ -200,11 +195,12 @@ func (in *interpreter) withoutJQPairs(c *Command) (args []string) {
 
 // namedOptions models programs whose files are told by their options alone.
 func (in *interpreter) namedOptions(c *Command, traces string) {
+	const converters = "openssl gpg age gcc cc g++ c++ clang clang++ rustc go"
 	for i, word := range c.Args[:max(len(c.Args)-1, 0)] {
 		switch value := c.Args[i+1]; {
 		case c.Name == "openssl" && word == "-in":
 			in.uses(c, Read, value)
-		case OneOf(word, "-o -out --output") && traces != "" && OneOf(c.Name, "openssl gpg age gcc cc g++ c++ clang clang++ rustc go"):
+		case OneOf(word, "-o -out --output") && traces != "" && OneOf(c.Name, converters):
 			in.save(c, value, traces)
 		case OneOf(c.Name, "make gmake") && OneOf(word, "-f --file --makefile"):
 			in.evaluate(c, in.input(value).traced())

@@ -21,6 +21,13 @@ type Arguments struct {
 	Operands []string
 }
 
+// takesValue reports whether a long option uses the first of the words that follow it.
+func (g Grammar) takesValue(name string, following []string) bool {
+	unlisted := g.Switches != "" && !OneOf(name, g.Switches)
+	valueFollows := len(following) > 0 && !strings.HasPrefix(following[0], "--")
+	return OneOf(name, g.Long) || (unlisted && valueFollows)
+}
+
 // Parse sorts the words that follow a program's name.
 func (g Grammar) Parse(args []string) (a Arguments) {
 	value := func() (next string) {
@@ -43,8 +50,7 @@ func (g Grammar) Parse(args []string) (a Arguments) {
 			return a
 		case word[1] == '-':
 			name, attached, ok := strings.Cut(word, "=")
-			if !ok &&
-				(OneOf(name[2:], g.Long) || (g.Switches != "" && !OneOf(name[2:], g.Switches) && len(args) > 0 && !strings.HasPrefix(args[0], "--"))) {
+			if !ok && g.takesValue(name[2:], args) {
 				attached = value()
 			}
 			a.Options = append(a.Options, Option{name, attached})

@@ -11,7 +11,7 @@ import (
 )
 
 // parameter adds $name or ${...}.
-func (f *former) parameter(exp *syntax.ParamExp, quoted bool) {
+func (f *fieldBuilder) parameter(exp *syntax.ParamExp, quoted bool) {
 	if exp.Param == nil || exp.Names != 0 {
 		f.add(f.in.fresh())
 		return
@@ -95,7 +95,7 @@ func (in *interpreter) number(expr syntax.ArithmExpr) (int, bool) {
 }
 
 // alternative handles ${name:-word} and its kin, and reports whether the word took the value's place.
-func (f *former) alternative(exp *syntax.ParamExp, values []string, quoted bool) bool {
+func (f *fieldBuilder) alternative(exp *syntax.ParamExp, values []string, quoted bool) bool {
 	op, word := exp.Exp.Op.String(), exp.Exp.Word
 	missing := len(values) == 0 || (op[0] == ':' && len(values) == 1 && values[0] == "")
 	switch kind := strings.TrimPrefix(op, ":"); {
@@ -122,7 +122,7 @@ func (f *former) alternative(exp *syntax.ParamExp, values []string, quoted bool)
 }
 
 // substitute adds the word of ${name:-word}, whose bare text is split like a value.
-func (f *former) substitute(word *syntax.Word, quoted bool) {
+func (f *fieldBuilder) substitute(word *syntax.Word, quoted bool) {
 	f.in.descend()
 	defer f.in.ascend()
 	for i, part := range word.Parts {
@@ -205,8 +205,8 @@ const maxEdited = 512
 
 func replacer(old, with string, all bool) func(string) (string, bool) {
 	return func(value string) (string, bool) {
-		if old == "" || strings.ContainsAny(old, `*?[#%`) || strings.Contains(with, "&") ||
-			!Known(value+old) || max(len(value), len(with)) > maxEdited {
+		isPlainText := old != "" && !strings.ContainsAny(old, `*?[#%`) && !strings.Contains(with, "&")
+		if !isPlainText || !Known(value+old) || max(len(value), len(with)) > maxEdited {
 			return "", false
 		}
 		if all {

@@ -114,10 +114,9 @@ func (in *interpreter) shell(c *Command) bool {
 		}
 		in.spendBytes(len(letters))
 	}
-	options = slices.DeleteFunc(
-		options,
-		func(word string) bool { return !strings.Contains(word, "e") && !strings.HasSuffix(word, "o") },
-	)
+	options = slices.DeleteFunc(options, func(word string) bool {
+		return !strings.Contains(word, "e") && !strings.HasSuffix(word, "o")
+	})
 	switch checksOnly := strings.Contains(letters, "n"); {
 	case strings.Contains(letters, "c"):
 		if len(args) > 0 && !checksOnly {

@@ -98,10 +98,13 @@ func (in *interpreter) compound(cmd syntax.Command) (result outcome) {
 		in.caseClause(cmd)
 	case *syntax.WhileClause:
 		// A second round sees what the first has downloaded.
-		for round, downloaded := 0, ""; round == 0 || (round == 1 && downloaded != in.downloaded && in.mayUnroll()); round++ {
-			downloaded = in.downloaded
+		round := func() {
 			in.condition(func() outcome { return in.statements(cmd.Cond) })
 			in.maybe(cmd.Do)
+		}
+		before := in.downloaded
+		if round(); in.downloaded != before && in.mayUnroll() {
+			round()
 		}
 	case *syntax.ForClause:
 		in.forClause(cmd)

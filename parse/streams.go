@@ -130,10 +130,9 @@ func (in *interpreter) open(name string) *stream {
 	if in.model.patterns[name] {
 		return in.openMatching(key)
 	}
-	if dir, base := path.Split(
-		key,
-	); strings.Contains(name, "/") && Known(base) && !Known(dir[len(in.host):]) &&
-		in.downloaded != "" {
+	dir, base := path.Split(key)
+	onlyBaseIsKnown := strings.Contains(name, "/") && Known(base) && !Known(dir[len(in.host):])
+	if onlyBaseIsKnown && in.downloaded != "" {
 		return in.openMatching("*/" + base) // as from find -name
 	}
 	return nil
@@ -219,7 +218,8 @@ func (in *interpreter) use(by *Command, u FileUse) {
 		u.Span = by.Span
 	}
 	u.Dir, u.Embedded, u.Pattern = in.dir(), in.embedded, u.Pattern || in.model.patterns[u.Name]
-	u.Recursive = u.Recursive || (u.Pattern && strings.HasSuffix(u.Name, EveryFile) && by != nil && by.Name != "mv")
+	coversTree := u.Pattern && strings.HasSuffix(u.Name, EveryFile)
+	u.Recursive = u.Recursive || (coversTree && by != nil && by.Name != "mv")
 	u.Tested = in.tested != nil && in.tested[u.Path()]
 	in.model.Files = append(in.model.Files, u)
 }

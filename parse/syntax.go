@@ -84,7 +84,10 @@ func asBashReads(text string) string {
 	for i := 0; i < len(b); {
 		r, width := utf8.DecodeRune(b[i:])
 		endsLine := i+1 == len(b) || b[i+1] == '\n'
-		if (r == utf8.RuneError && width == 1) || (r == '\r' && (!endsLine || (i > 0 && b[i-1] == '\\'))) {
+		isEscaped := i > 0 && b[i-1] == '\\'
+		isInvalid := r == utf8.RuneError && width == 1
+		isStrayReturn := r == '\r' && (!endsLine || isEscaped)
+		if isInvalid || isStrayReturn {
 			b[i] = '_'
 		}
 		i += width
@@ -143,13 +146,8 @@ func blankSubscript(text string, at int) (string, bool) {
 	inKey := func(r rune) bool {
 		return r >= utf8.RuneSelf || isNameByte(byte(r)) || strings.ContainsRune(" ./:,+-=%~^*", r)
 	}
-	before, after := strings.TrimRightFunc(
-		text[:min(at+1, len(text))],
-		inKey,
-	), strings.TrimLeftFunc(
-		text[min(at+1, len(text)):],
-		inKey,
-	)
+	cut := min(at+1, len(text))
+	before, after := strings.TrimRightFunc(text[:cut], inKey), strings.TrimLeftFunc(text[cut:], inKey)
 	if !strings.HasSuffix(before, "[") || !strings.HasPrefix(after, "]") {
 		return text, false
 	}
@@ -239,7 +237,8 @@ func rewriteFor(problem string) string {
 	has := func(text string) bool { return strings.Contains(problem, text) }
 	switch {
 	case has("closing quote"):
-		return `close the quote; write an apostrophe inside single quotes as '\'', or pass long text in a here-document (<<'EOF')`
+		return `close the quote; write an apostrophe inside single quotes as '\'', ` +
+			`or pass long text in a here-document (<<'EOF')`
 	case has("here-document"):
 		return "end the here-document with its delimiter, alone on a line and not indented"
 	case has("must end with"), has("without matching"):

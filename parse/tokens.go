@@ -21,7 +21,9 @@ const (
 func (t token) is(mark string) bool { return t.kind == punctuation && t.text == mark }
 
 func isNameByte(c byte) bool {
-	return c == '_' || c == '$' || c == '@' || (c >= '0' && c <= '9') || (c|0x20 >= 'a' && c|0x20 <= 'z')
+	isDigit, isLetter := c >= '0' && c <= '9', c|0x20 >= 'a' && c|0x20 <= 'z'
+	isSigil := c == '$' || c == '@'
+	return isLetter || isDigit || isSigil || c == '_'
 }
 
 func tokenize(text, lang string) (tokens []token) {
@@ -36,27 +38,11 @@ func tokenize(text, lang string) (tokens []token) {
 		case c == '"' || c == '\'' || c == '`':
 			var t token
 			t, width = lexString(text, lang)
-			if last := len(
-				tokens,
-			) - 1; lang == python && last >= 0 && tokens[last].kind == identifier &&
-				OneOf(tokens[last].text, "f r b rb fr rf") {
-				if before, _, ok := strings.Cut(t.text, "{"); ok && strings.Contains(tokens[last].text, "f") {
-					t.text = before + unknown + t.text[strings.LastIndexByte(t.text, '}')+1:]
-				}
-				tokens = tokens[:last]
-			}
-			if n := len(
-				tokens,
-			); n > 1 && t.kind == literal && tokens[n-2].kind == literal &&
-				len(tokens[n-2].text) < maxEdited &&
-				(tokens[n-1].is("+") || tokens[n-1].is(".")) { // "cu" + "rl"
-				t.text, tokens = tokens[n-2].text+t.text, tokens[:n-2]
-			}
-			tokens = append(tokens, t)
+			tokens = appendString(tokens, t, lang)
 		case c == '/' && regexpWidth(text, lang, tokens) > 0:
 			width = regexpWidth(text, lang, tokens)
 			tokens = append(tokens, token{punctuation, "/"})
-		case isNameByte(c) || (c == '.' && len(text) > 1 && isNameByte(text[1]) && lang != perl && lang != php):
+		case isNameByte(c) || startsMember(text, lang):
 			width = nameWidth(text, lang)
 			name := strings.ReplaceAll(strings.ReplaceAll(text[:width], "::", "."), "->", ".")
 			tokens = append(tokens, token{identifier, name})
@@ -72,6 +58,31 @@ func tokenize(text, lang string) (tokens []token) {
 		text = text[width:]
 	}
 	return tokens
+}
+
+// startsMember finds ".name", except where a dot joins strings.
+func startsMember(text, lang string) bool {
+	dotJoinsStrings := lang == perl || lang == php
+	return text[0] == '.' && len(text) > 1 && isNameByte(text[1]) && !dotJoinsStrings
+}
+
+// appendString adds a quoted token. It takes in Python's prefix, as in f"{x}",
+// and the string that it is joined to, as in "cu" + "rl".
+func appendString(tokens []token, t token, lang string) []token {
+	last := len(tokens) - 1
+	if lang == python && last >= 0 && tokens[last].kind == identifier && OneOf(tokens[last].text, "f r b rb fr rf") {
+		if before, _, ok := strings.Cut(t.text, "{"); ok && strings.Contains(tokens[last].text, "f") {
+			t.text = before + unknown + t.text[strings.LastIndexByte(t.text, '}')+1:]
+		}
+		tokens = tokens[:last]
+	}
+	if n := len(tokens); n > 1 && t.kind == literal {
+		left, operator := tokens[n-2], tokens[n-1]
+		if left.kind == literal && len(left.text) < maxEdited && (operator.is("+") || operator.is(".")) {
+			t.text, tokens = left.text+t.text, tokens[:n-2]
+		}
+	}
+	return append(tokens, t)
 }
 
 // regexpWidth measures /.../ or s/.../.../ where a value may start, and is 0 for a division.
@@ -134,7 +145,8 @@ func lexString(text, lang string) (t token, width int) {
 		closer = triple
 	}
 	// Where a string cannot span lines, a stray quote in a regular expression costs one line.
-	oneLine := len(closer) == 1 && closer != "`" && (lang == python || lang == javascript || lang == awk)
+	hasOneLineStrings := lang == python || lang == javascript || lang == awk
+	oneLine := hasOneLineStrings && len(closer) == 1 && closer != "`"
 	end := len(closer)
 	for end < len(text) && !strings.HasPrefix(text[end:], closer) && (!oneLine || text[end] != '\n') {
 		if text[end] == '\\' {

@@ -17,7 +17,8 @@ func (in *interpreter) transfer(c *Command) bool {
 	case "rsync":
 		in.copy(c, Grammar{
 			Short: "efBTM",
-			Long:  "exclude include exclude-from include-from files-from filter rsh chmod chown port link-dest log-file rsync-path",
+			Long: "exclude include exclude-from include-from files-from filter rsh chmod chown port link-dest " +
+				"log-file rsync-path",
 		}.Parse(c.Args))
 	case "rm", "unlink", "rimraf", "shred":
 		in.remove(c)
@@ -40,10 +41,8 @@ func (in *interpreter) transfer(c *Command) bool {
 		in.unpack(a.Operand(0), a.Value("-d"), a.Has("-p -c"))
 	case "zip":
 		args := c.Args
-		if at := slices.IndexFunc(
-			args,
-			func(word string) bool { return OneOf(word, "-x --exclude -i --include -d") },
-		); at >= 0 {
+		startsPatterns := func(word string) bool { return OneOf(word, "-x --exclude -i --include -d") }
+		if at := slices.IndexFunc(args, startsPatterns); at >= 0 {
 			args = args[:at]
 		}
 		a := Grammar{Short: "bntPZ"}.Parse(args)
@@ -66,7 +65,7 @@ func (in *interpreter) copy(c *Command, a Arguments) {
 	sources := a.Operands
 	var target string
 	switch {
-	case a.Has("--help --dry-run") || (c.Name == "install" && a.Has("-d --directory")) || (c.Name == "rsync" && a.Has("-n")):
+	case a.Has("--help --dry-run"), c.Name == "install" && a.Has("-d --directory"), c.Name == "rsync" && a.Has("-n"):
 		return
 	case !networked && a.Has("-t --target-directory"):
 		target = a.Value("-t --target-directory") + "/"

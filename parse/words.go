@@ -8,8 +8,8 @@ import (
 
 const defaultIFS = " \t\n"
 
-// former builds the fields of words, as bash does after brace expansion.
-type former struct {
+// fieldBuilder builds the fields of words, as bash does after brace expansion.
+type fieldBuilder struct {
 	in    *interpreter
 	whole bool // no splitting and no globs, as in an assignment
 	done  []string
@@ -21,9 +21,10 @@ type former struct {
 
 // fields forms a command's words.
 func (in *interpreter) fields(words []*syntax.Word) []string {
-	f := former{in: in, done: make([]string, 0, len(words))}
+	f := fieldBuilder{in: in, done: make([]string, 0, len(words))}
 	for _, word := range words {
-		if lit, ok := word.Parts[0].(*syntax.Lit); ok && len(word.Parts) == 1 && !strings.ContainsAny(lit.Value, `\{~*?[`) {
+		lit, isLiteral := word.Parts[0].(*syntax.Lit)
+		if isLiteral && len(word.Parts) == 1 && !strings.ContainsAny(lit.Value, `\{~*?[`) {
 			in.spendWords(1)
 			in.spendBytes(len(lit.Value))
 			f.done = append(f.done, lit.Value)
@@ -42,18 +43,18 @@ func (in *interpreter) text(word *syntax.Word) string {
 	if word == nil {
 		return ""
 	}
-	f := former{in: in, whole: true}
+	f := fieldBuilder{in: in, whole: true}
 	f.word(word.Parts, false)
 	return string(f.field)
 }
 
 func (in *interpreter) quotedText(part syntax.WordPart) string {
-	f := former{in: in, whole: true}
+	f := fieldBuilder{in: in, whole: true}
 	f.part(part, true)
 	return string(f.field)
 }
 
-func (f *former) word(parts []syntax.WordPart, quoted bool) {
+func (f *fieldBuilder) word(parts []syntax.WordPart, quoted bool) {
 	f.in.descend()
 	defer f.in.ascend()
 	for i, part := range parts {
@@ -66,7 +67,7 @@ func (f *former) word(parts []syntax.WordPart, quoted bool) {
 }
 
 // tilde expands a ~ that starts a word or follows NAME=, and returns the rest.
-func (f *former) tilde(text string, endsWord bool) string {
+func (f *fieldBuilder) tilde(text string, endsWord bool) string {
 	before, after, ok := strings.Cut(text, "~")
 	if name, assigns := strings.CutSuffix(before, "="); !ok || (before != "" && (!assigns || !syntax.ValidName(name))) {
 		return text
@@ -96,7 +97,7 @@ func (f *former) tilde(text string, endsWord bool) string {
 	return after[len(user):]
 }
 
-func (f *former) part(part syntax.WordPart, quoted bool) {
+func (f *fieldBuilder) part(part syntax.WordPart, quoted bool) {
 	switch part := part.(type) {
 	case *syntax.Lit:
 		if quoted {
@@ -130,13 +131,13 @@ func (f *former) part(part syntax.WordPart, quoted bool) {
 	}
 }
 
-func (f *former) add(text string) {
+func (f *fieldBuilder) add(text string) {
 	f.in.spendBytes(len(text))
 	f.field, f.started = append(f.field, text...), true
 }
 
 // literal adds text that is outside quotes.
-func (f *former) literal(text string) {
+func (f *fieldBuilder) literal(text string) {
 	f.in.spendBytes(len(text))
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
@@ -152,7 +153,7 @@ func (f *former) literal(text string) {
 }
 
 // expansion adds the value of a variable or substitution.
-func (f *former) expansion(value string, quoted bool) {
+func (f *fieldBuilder) expansion(value string, quoted bool) {
 	if quoted || f.whole {
 		f.add(value)
 		return
@@ -182,7 +183,7 @@ func (in *interpreter) separators() string {
 	return defaultIFS
 }
 
-func (f *former) finish() {
+func (f *fieldBuilder) finish() {
 	if !f.started {
 		return
 	}

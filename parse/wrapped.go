@@ -83,11 +83,7 @@ func unwrapClaude(script string) (w Wrapped, err error) {
 	if len(eval) < 2 || eval[0] != "eval" || strings.Join(words(last), " ") != "pwd -P" || len(last.Redirs) != 1 {
 		return Wrapped{}, nil
 	}
-	w.Client, w.Command, w.CwdFile = "claude", Fill(
-		strings.Join(eval[1:], " "),
-		"…",
-	), ifKnown(
-		in.text(last.Redirs[0].Word),
-	)
+	w.Client, w.Command = "claude", Fill(strings.Join(eval[1:], " "), "…")
+	w.CwdFile = ifKnown(in.text(last.Redirs[0].Word))
 	return w, nil
 }

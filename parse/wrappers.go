@@ -7,8 +7,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// launcher describes a program that starts the command in its operands.
-type launcher struct {
+// wrapper describes a program that starts the command in its operands.
+type wrapper struct {
 	Grammar
 	verbs    string // the subcommands that do so, if it has any
 	skip     int    // operands that come before the command
@@ -20,43 +20,42 @@ type launcher struct {
 	orAShell bool   // without a command it starts a shell
 }
 
-func launcherFor(name string) (l launcher, ok bool) {
+func wrapperFor(name string) (l wrapper, ok bool) {
 	values := func(short, long string) Grammar { return Grammar{Short: short, Long: long} }
 	switch name {
 	case "nohup", "setsid", "busybox", "toybox", "unbuffer", "caffeinate", "eatmydata", "torsocks", "chronic",
-		"catchsegv", "valgrind", "tini", "dumb-init", "cross-env", "ld.so", "ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1",
+		"catchsegv", "valgrind", "tini", "dumb-init", "cross-env", "ld.so",
+		"ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1",
 		"firejail", "linux32", "linux64", "nocache", "prlimit", "ccache", "rlwrap", "dbus-run-session", "corepack",
 		"lima", "k3s", "k0s", "microk8s", "minikube":
 		l.assigns = name == "cross-env"
 	case "env":
-		l = launcher{Grammar: values("uCSa", "unset chdir split-string argv0"), chdir: "-C --chdir", assigns: true}
+		l = wrapper{Grammar: values("uCSa", "unset chdir split-string argv0"), chdir: "-C --chdir", assigns: true}
 	case "sudo":
-		l = launcher{
-			Grammar: values(
-				"ugCDpRrtTUh",
-				"user group close-from chdir prompt chroot role type command-timeout other-user host",
-			),
+		l = wrapper{
+			Grammar: values("ugCDpRrtTUh",
+				"user group close-from chdir prompt chroot role type command-timeout other-user host"),
 			inert:    "-l --list -v --validate -e --edit",
 			chdir:    "-D --chdir",
 			assigns:  true,
 			orAShell: true,
 		}
 	case "doas", "pkexec", "run0":
-		l = launcher{Grammar: values("uCa", "user"), orAShell: true}
+		l = wrapper{Grammar: values("uCa", "user"), orAShell: true}
 	case "gosu", "su-exec", "setarch", "faketime":
 		l.skip = 1
 	case "chroot":
-		l = launcher{Grammar: values("", "userspec groups"), skip: 1, orAShell: true}
+		l = wrapper{Grammar: values("", "userspec groups"), skip: 1, orAShell: true}
 	case "nsenter", "unshare":
-		l = launcher{Grammar: values("tSG", "target setuid setgid map-user map-group propagation"), orAShell: true}
+		l = wrapper{Grammar: values("tSG", "target setuid setgid map-user map-group propagation"), orAShell: true}
 	case "timeout", "gtimeout":
-		l = launcher{Grammar: values("ks", "kill-after signal"), skip: 1}
+		l = wrapper{Grammar: values("ks", "kill-after signal"), skip: 1}
 	case "nice":
 		l.Grammar = values("n", "adjustment")
 	case "ionice":
-		l = launcher{Grammar: values("cn", "class classdata"), inert: "-p -P -u"}
+		l = wrapper{Grammar: values("cn", "class classdata"), inert: "-p -P -u"}
 	case "chrt", "taskset":
-		l = launcher{skip: 1, inert: "-p --pid"}
+		l = wrapper{skip: 1, inert: "-p --pid"}
 	case "stdbuf":
 		l.Grammar = values("ioe", "input output error")
 	case "time":
@@ -64,33 +63,36 @@ func launcherFor(name string) (l launcher, ok bool) {
 	case "strace", "ltrace":
 		l.Grammar = values("abeEIoOpPsSuUX", "output trace")
 	case "fakeroot", "proxychains", "proxychains4", "sshpass", "setpriv":
-		l = launcher{Grammar: values("fpdisl", "reuid regid groups inh-caps bounding-set"), orAShell: name == "fakeroot"}
+		l = wrapper{
+			Grammar: values("fpdisl", "reuid regid groups inh-caps bounding-set"), orAShell: name == "fakeroot",
+		}
 	case "xvfb-run":
 		l.Grammar = values("efnpsw", "error-file auth-file server-num server-args wait")
 	case "systemd-run":
 		l.Grammar = values("upEMH", "unit property setenv description slice uid gid on-active on-calendar")
 	case "flock":
-		l = launcher{Grammar: values("wEc", "timeout conflict-exit-code command"), skip: 1}
+		l = wrapper{Grammar: values("wEc", "timeout conflict-exit-code command"), skip: 1}
 	case "watch":
-		l = launcher{Grammar: values("nq", "interval equexit"), joins: true}
+		l = wrapper{Grammar: values("nq", "interval equexit"), joins: true}
 	case "entr":
 		l.script = "-s"
 		l.Short = "s"
 	case "npx", "bunx", "pnpx":
-		l = launcher{Grammar: values("pc", "package call"), script: "-c --call"}
+		l = wrapper{Grammar: values("pc", "package call"), script: "-c --call"}
 	case "npm", "pnpm", "yarn":
-		l = launcher{Grammar: values("pc", "package call"), verbs: "exec dlx", script: "-c --call"}
+		l = wrapper{Grammar: values("pc", "package call"), verbs: "exec dlx", script: "-c --call"}
 	case "uvx":
 		l.Grammar = values("pw", "from with python index")
 	case "uv", "poetry", "pipenv", "pdm", "hatch", "rye", "pixi", "pipx", "conda", "mamba", "micromamba":
-		l = launcher{
-			Grammar: values("npwe", "name prefix cwd with python project directory package extra group env-file spec index"),
-			verbs:   "run", chdir: "--cwd --directory",
+		l = wrapper{
+			Grammar: values("npwe",
+				"name prefix cwd with python project directory package extra group env-file spec index"),
+			verbs: "run", chdir: "--cwd --directory",
 		}
 	case "bundle", "rbenv", "pyenv", "asdf", "opam", "stack":
 		l.verbs = "exec"
 	case "direnv":
-		l = launcher{verbs: "exec", skip: 1}
+		l = wrapper{verbs: "exec", skip: 1}
 	default:
 		return l, false
 	}
@@ -124,7 +126,7 @@ func (in *interpreter) wrapper(c *Command) (result outcome, ok bool) {
 			in.container(c, container)
 			return result, true
 		}
-		if l, ok := launcherFor(c.Name); ok {
+		if l, ok := wrapperFor(c.Name); ok {
 			return in.launch(c, l)
 		}
 		return result, false
@@ -132,7 +134,7 @@ func (in *interpreter) wrapper(c *Command) (result outcome, ok bool) {
 	return result, true
 }
 
-func (in *interpreter) launch(c *Command, l launcher) (result outcome, ok bool) {
+func (in *interpreter) launch(c *Command, l wrapper) (result outcome, ok bool) {
 	a := l.Parse(c.Args)
 	if l.verbs != "" {
 		if !OneOf(a.Operand(0), l.verbs) {

@@ -21,7 +21,8 @@ func checkFor(name string) func(*hearing, *parse.Command) {
 		return (*hearing).kubernetes
 	case "ctr", "crictl", "buildctl":
 		return (*hearing).runtimeClient
-	case "curl", "nc", "ncat", "netcat", "socat", "http", "https", "xh", "wget", "websocat", "grpcurl", "openssl", "ssh",
+	case "curl", "nc", "ncat", "netcat", "socat", "http", "https", "xh", "wget", "websocat",
+		"grpcurl", "openssl", "ssh",
 		"ln", "link", "mount", "cp", "mv", "bwrap", "skopeo":
 		return (*hearing).socketUser
 	case "mkfs", "mke2fs", "mkswap", "mkdosfs", "mkntfs", "wipefs", "blkdiscard", "fdisk", "sfdisk", "cfdisk", "gdisk",
@@ -51,12 +52,8 @@ func (h *hearing) commands(commands []*parse.Command) {
 			continue
 		}
 		if c.ForkBomb {
-			h.report(
-				Destructive,
-				c.Span,
-				"the function "+shorten(c.Name)+" is a fork bomb",
-				"start a bounded number of processes",
-			)
+			h.report(Destructive, c.Span, "the function "+shorten(c.Name)+" is a fork bomb",
+				"start a bounded number of processes")
 		}
 		// A rule that spells out arguments answers the question about them. It lifts
 		// no refusal: allowing docker is not meant to allow --privileged.
@@ -101,7 +98,9 @@ func (h *hearing) flows() {
 // selfApproval guards the human gate where a client's shell has only the hook before it.
 func (h *hearing) selfApproval(c *parse.Command) {
 	a := parse.Grammar{Short: "c", Switches: "entrypoint help version json jsonl", InOrder: true}.Parse(c.Args)
-	if end := slices.Index(c.Args, "--"); a.Operand(0) == "approve" && (end < 0 || end > slices.Index(c.Args, "approve")) {
-		h.report(Protected, c.Span, "only a person can approve a command", "ask the user to run it in their own terminal")
+	end := slices.Index(c.Args, "--")
+	if a.Operand(0) == "approve" && (end < 0 || end > slices.Index(c.Args, "approve")) {
+		h.report(Protected, c.Span, "only a person can approve a command",
+			"ask the user to run it in their own terminal")
 	}
 }

@@ -58,11 +58,8 @@ func (r UserRule) validate() error {
 	case r.Program == "":
 		return fmt.Errorf("rule %q names no program; give one, or \"*\" for all", r.Name)
 	case strings.ContainsAny(r.Program, "/ \t"):
-		return fmt.Errorf(
-			"rule %q: program %q would never match; give the base name alone, and arguments under args",
-			r.Name,
-			r.Program,
-		)
+		return fmt.Errorf("rule %q: program %q would never match; give the base name alone, and arguments under args",
+			r.Name, r.Program)
 	case r.Decision != Allow && r.Decision != Ask && r.Decision != Deny:
 		return fmt.Errorf("rule %q has the decision %q; use allow, ask or deny", r.Name, r.Decision)
 	}

@@ -16,7 +16,8 @@ const dangerousCapabilities = "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO SYS_PTRACE SYS
 	"NET_ADMIN BPF PERFMON MAC_ADMIN MAC_OVERRIDE SYSLOG LINUX_IMMUTABLE AUDIT_CONTROL CHECKPOINT_RESTORE"
 
 // systemDirectories are the host's own: mounted whole, they hand it over.
-const systemDirectories = "/ /etc /usr /usr/bin /usr/lib /bin /sbin /lib /lib32 /lib64 /boot /root /home /var /var/lib /opt /srv /dev /proc /sys /run"
+const systemDirectories = "/ /etc /usr /usr/bin /usr/lib /bin /sbin /lib /lib32 /lib64 /boot /root /home " +
+	"/var /var/lib /opt /srv /dev /proc /sys /run"
 
 // sensitiveTrees hand the host over with any part of them.
 var sensitiveTrees = [...]string{
@@ -40,7 +41,8 @@ var sensitiveTrees = [...]string{
 
 func (h *hearing) container(c *parse.Command) {
 	k, _ := parse.ContainerOf(c)
-	for _, address := range slices.Concat(k.Global.Values("-H --host --url --address -a"), k.Project.Values("-H --host")) {
+	addresses := slices.Concat(k.Global.Values("-H --host --url --address -a"), k.Project.Values("-H --host"))
+	for _, address := range addresses {
 		if isEngineAddress(address) {
 			h.engineSocket(c.Span, c.Name+" would dial", address)
 		}
@@ -122,8 +124,9 @@ func isPrivilegedSetting(name, value string) bool {
 	case "pid", "ipc", "uts", "net", "network", "userns", "cgroupns", "network_mode", "userns_mode", "cgroup":
 		return lower == "host" || lower == "name=host" || strings.HasPrefix(lower, "ns:/proc/")
 	case "security-opt", "security_opt":
-		return strings.HasSuffix(lower, "unconfined") || strings.HasPrefix(lower, "unmask=") ||
-			(strings.HasPrefix(lower, "label") && (strings.HasSuffix(lower, "disable") || strings.HasSuffix(lower, "spc_t")))
+		liftsLabel := strings.HasPrefix(lower, "label") &&
+			(strings.HasSuffix(lower, "disable") || strings.HasSuffix(lower, "spc_t"))
+		return liftsLabel || strings.HasSuffix(lower, "unconfined") || strings.HasPrefix(lower, "unmask=")
 	case "device", "devices":
 		return strings.HasPrefix(value, "/") || !strings.Contains(value, "=") // NAME=all is a vendor's GPU, like --gpus
 	case "device-cgroup-rule", "device_cgroup_rules":
@@ -193,10 +196,11 @@ func (h *hearing) mounted(c *parse.Command, dir, source string, readOnly bool) {
 
 func (h *hearing) handsOverHost(file string, readOnly bool) bool {
 	under := func(dir string) bool { return workspace.Within(file, dir) }
+	keyDirectories := []string{h.home + "/.ssh", h.home + "/.aws", h.home + "/.kube", h.home + "/.docker"}
 	switch {
 	case parse.OneOf(file, systemDirectories) || file == h.home || slices.ContainsFunc(sensitiveTrees[:], under):
 		return true
-	case h.home != "" && slices.ContainsFunc([]string{h.home + "/.ssh", h.home + "/.aws", h.home + "/.kube", h.home + "/.docker"}, under):
+	case h.home != "" && slices.ContainsFunc(keyDirectories, under):
 		return true
 	case under("/dev"):
 		return !parse.OneOf(file, "/dev/null /dev/zero /dev/random /dev/urandom /dev/log") && !under("/dev/shm")

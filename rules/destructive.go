@@ -18,12 +18,8 @@ func (h *hearing) destruction(use parse.FileUse) {
 		h.overwrites(use.Span, use.Name)
 	case use.Access == parse.Remove && use.Recursive:
 		if what := h.wiped(file, use.Pattern); what != "" {
-			h.report(
-				Destructive,
-				use.Span,
-				"the command would delete "+what,
-				"name the files or directories that you mean, as in rm -rf build",
-			)
+			h.report(Destructive, use.Span, "the command would delete "+what,
+				"name the files or directories that you mean, as in rm -rf build")
 		}
 	}
 }
@@ -44,12 +40,9 @@ func (h *hearing) wiped(file string, pattern bool) string {
 		return "the home directory's settings and keys"
 	}
 	for _, known := range [...]string{h.root + "/.git", h.root, h.home, "/etc", "/usr"} {
+		matches, _ := path.Match(strings.ReplaceAll(file, "[!", "[^"), known)
 		// A glob does not match a leading dot unless it has one.
-		if ok, _ := path.Match(
-			strings.ReplaceAll(file, "[!", "[^"),
-			known,
-		); ok &&
-			(base[0] == '.' || path.Base(known)[0] != '.') {
+		if matches && (base[0] == '.' || path.Base(known)[0] != '.') {
 			return h.precious(known)
 		}
 	}
@@ -101,12 +94,8 @@ func isBlockDevice(file string) bool {
 }
 
 func (h *hearing) overwrites(at parse.Span, device string) {
-	h.report(
-		Destructive,
-		at,
-		"the command would overwrite the block device "+shorten(device),
-		"work on an image file instead",
-	)
+	h.report(Destructive, at, "the command would overwrite the block device "+shorten(device),
+		"work on an image file instead")
 }
 
 func (h *hearing) diskTool(c *parse.Command) {
@@ -118,7 +107,8 @@ func (h *hearing) diskTool(c *parse.Command) {
 	case "wipefs":
 		writes = a.Has("-a --all -o --offset") && !a.Has("-n --no-act")
 	case "fdisk", "sfdisk", "cfdisk", "gdisk", "sgdisk":
-		writes = !a.Has("-l --list -d --dump -p --print -s -J --json -F -V -i") || a.Has("-Z -z --zap-all --delete -n") ||
+		writes = !a.Has("-l --list -d --dump -p --print -s -J --json -F -V -i") ||
+			a.Has("-Z -z --zap-all --delete -n") ||
 			(c.Name == "sgdisk" && a.Has("-d"))
 	case "parted":
 		writes = has("mklabel mktable mkpart rm resizepart")

@@ -22,23 +22,19 @@ func (h *hearing) git(c *parse.Command) {
 		})
 	}
 	refspec := func(prefix string) bool {
-		return slices.ContainsFunc(
-			a.From(1),
-			func(spec string) bool { return len(spec) > 1 && strings.HasPrefix(spec, prefix) },
-		)
+		return slices.ContainsFunc(a.From(1), func(spec string) bool {
+			return len(spec) > 1 && strings.HasPrefix(spec, prefix)
+		})
 	}
 	configured := slices.ContainsFunc(global.Values("-c"), func(setting string) bool {
 		return strings.Contains(setting, ".push=+") || strings.HasSuffix(setting, ".mirror=true")
 	})
+	hasForceOption := a.Has("-f") || has("--for", "--force-with-lease") || has("--m", "--mirror")
 	switch {
 	case a.Has("-n --dry-run -h --help"):
-	case a.Has("-f") || has("--for", "--force-with-lease") || has("--m", "--mirror") || refspec("+") || configured:
-		h.report(
-			HighImpact,
-			c.Span,
-			"git push would overwrite history on the remote",
-			needsApproval+"; a new branch needs no force",
-		)
+	case hasForceOption || refspec("+") || configured:
+		h.report(HighImpact, c.Span, "git push would overwrite history on the remote",
+			needsApproval+"; a new branch needs no force")
 	case a.Has("-d") || has("--de", "--delete") || has("--pru", "--prune") || refspec(":"):
 		h.report(HighImpact, c.Span, "git push would delete a branch or tag on the remote", needsApproval)
 	}
@@ -46,11 +42,12 @@ func (h *hearing) git(c *parse.Command) {
 
 func (h *hearing) github(c *parse.Command) {
 	a := parse.Grammar{Short: "RXHfFbtq", Long: "repo method header field raw-field body title jq"}.Parse(c.Args)
+	deletesByAPI := a.Operand(0) == "api" && strings.EqualFold(a.Value("-X --method"), "DELETE")
 	switch action := a.Operand(0) + " " + a.Operand(1); {
 	case a.Has("-h --help"):
 	case action == "repo delete", action == "release delete",
 		(action == "pr merge" || action == "pr close") && a.Has("-d --delete-branch"),
-		a.Operand(0) == "api" && strings.EqualFold(a.Value("-X --method"), "DELETE") && strings.Contains(action, "/git/refs/"):
+		deletesByAPI && strings.Contains(action, "/git/refs/"):
 		h.report(HighImpact, c.Span, "gh would delete a branch, release or repository on the remote", needsApproval)
 	case action == "repo sync" && a.Has("--force"):
 		h.report(HighImpact, c.Span, "gh would overwrite history on the remote", needsApproval)
@@ -115,10 +112,12 @@ func publishingVerbs(program string) string {
 func (h *hearing) publish(c *parse.Command) {
 	a := parse.Grammar{
 		Short: "wCFpx",
-		Long:  "workspace prefix registry filter dir cwd directory project tag access otp userconfig loglevel config manifest-path exclude-task",
+		Long: "workspace prefix registry filter dir cwd directory project tag access otp userconfig loglevel " +
+			"config manifest-path exclude-task",
 	}.Parse(c.Args)
-	if a.Has("--help -h --snapshot --skip --noop") || (a.Has("--dry-run") && isTrue(a.Value("--dry-run"))) ||
-		(parse.OneOf(c.Name, "cargo dart flutter") && a.Has("-n")) {
+	isDryRun := (a.Has("--dry-run") && isTrue(a.Value("--dry-run"))) ||
+		(parse.OneOf(c.Name, "cargo dart flutter") && a.Has("-n"))
+	if isDryRun || a.Has("--help -h --snapshot --skip --noop") {
 		return
 	}
 	verbs, words := publishingVerbs(c.Name), a.Operands
@@ -130,10 +129,9 @@ func (h *hearing) publish(c *parse.Command) {
 	publishes := (len(words) > 0 && parse.OneOf(words[0], verbs)) ||
 		(len(words) > 1 && parse.OneOf(words[0]+"+"+words[1], verbs))
 	if parse.OneOf(c.Name, "mvn mvnw gradle gradlew sbt") { // these take a list of tasks
-		publishes = slices.ContainsFunc(
-			words,
-			func(task string) bool { return parse.OneOf(task, verbs) || strings.HasSuffix(task, ":publish") },
-		)
+		publishes = slices.ContainsFunc(words, func(task string) bool {
+			return parse.OneOf(task, verbs) || strings.HasSuffix(task, ":publish")
+		})
 	}
 	if publishes || (c.Name == "semantic-release" && len(words) == 0 && !a.Has("-d -v --version")) {
 		h.published(c)

@@ -81,7 +81,8 @@ func (j Judge) Exec(argv []string) Verdict {
 // WatchesProgram reports whether Exec could refuse a program of this name.
 func WatchesProgram(c Config, name string) bool {
 	name = path.Base(name)
-	return checkFor(name) != nil || parse.IsShell(name) || parse.IsInterpreter(name) || wipesFiles(name) ||
+	hasBuiltInRule := checkFor(name) != nil || parse.IsShell(name) || parse.IsInterpreter(name) || wipesFiles(name)
+	return hasBuiltInRule ||
 		slices.ContainsFunc(c.User, func(r UserRule) bool { return r.Decision != Allow && matchText(r.Program, name) })
 }
 

@@ -166,7 +166,8 @@ func (h *hearing) compose(c *parse.Command, files, named []string) {
 				h.mounted(c, dir, h.interpolate(w.field(w.field(volume, "driver_opts"), "device").Value), false)
 			})
 			w.fields(w.field(doc, "include"), func(_ string, included *yaml.Node) {
-				h.compose(c, []string{parse.Resolve(dir, cmp.Or(included.Value, w.field(included, "path").Value))}, named)
+				name := cmp.Or(included.Value, w.field(included, "path").Value)
+				h.compose(c, []string{parse.Resolve(dir, name)}, named)
 			})
 		}
 	}
@@ -188,7 +189,8 @@ func (h *hearing) service(c *parse.Command, w *walker, dir string, service *yaml
 		case "volumes":
 			for _, item := range w.items(value) {
 				h.volume(c, dir, h.interpolate(item.Value))
-				h.mounted(c, dir, h.interpolate(w.field(item, "source").Value), w.field(item, "read_only").Value == "true")
+				readOnly := w.field(item, "read_only").Value == "true"
+				h.mounted(c, dir, h.interpolate(w.field(item, "source").Value), readOnly)
 			}
 		default:
 			h.settings(c, w, key, value)
@@ -220,7 +222,8 @@ func (h *hearing) interpolate(text string) string {
 func (h *hearing) kubernetes(c *parse.Command) {
 	a := parse.Grammar{
 		Short: "fpnclsok",
-		Long:  "filename patch overrides profile namespace context image kubeconfig container selector type target output",
+		Long: "filename patch overrides profile namespace context image kubeconfig container selector type target " +
+			"output",
 	}.Parse(c.Args)
 	verb := a.Operand(0)
 	if !parse.OneOf(verb, "run debug apply create replace patch") ||

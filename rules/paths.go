@@ -28,9 +28,8 @@ func (h *hearing) paths(wrapped parse.Wrapped) {
 	asked := map[question]bool{}
 	for _, use := range h.model.Files {
 		file := use.Path()
-		if use.Embedded || len(use.Name) > parse.MaxPath || use.Access == parse.MakeDirectory ||
-			asked[question{file, use.Access}] ||
-			isWrapperFile(use, wrapped) {
+		leftToSandbox := use.Embedded || len(use.Name) > parse.MaxPath || use.Access == parse.MakeDirectory
+		if leftToSandbox || asked[question{file, use.Access}] || isWrapperFile(use, wrapped) {
 			continue
 		}
 		if asked[question{file, use.Access}] = true; len(asked) > maxPathChecks {
@@ -43,7 +42,8 @@ func (h *hearing) paths(wrapped parse.Wrapped) {
 			}
 			h.add(Finding{
 				Decision: Deny, Rule: denial.Rule, What: name + " " + denial.Why, Hint: denial.Hint,
-				Op: [...]string{parse.Read: "read", parse.Write: "write", parse.Remove: "delete"}[use.Access], Target: denial.Path,
+				Op:     [...]string{parse.Read: "read", parse.Write: "write", parse.Remove: "delete"}[use.Access],
+				Target: denial.Path,
 			}, use.Span)
 		}
 	}
@@ -94,11 +94,9 @@ func (h *hearing) leadsNowhere(use parse.FileUse, denial *workspace.Denial) bool
 		return use.Dir != h.Cwd && !h.isDirectory(use.Dir) // the cd before it will fail
 	}
 	top, _, nested := strings.Cut(denial.Path[1:], "/")
-	return nested && !h.isDirectory("/"+top) && !workspace.Within(denial.Path, h.home) &&
-		!strings.Contains(
-			denial.Path,
-			"/.",
-		) && !strings.Contains(strings.ToLower(denial.Path), "secret") && !strings.Contains(denial.Path, "/etc/")
+	looksSensitive := strings.Contains(denial.Path, "/.") || strings.Contains(denial.Path, "/etc/") ||
+		strings.Contains(strings.ToLower(denial.Path), "secret")
+	return nested && !looksSensitive && !h.isDirectory("/"+top) && !workspace.Within(denial.Path, h.home)
 }
 
 func withoutWildcards(r rune) rune {
@@ -129,7 +127,8 @@ func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
 		return nil // there is nothing to remove
 	case err == nil && info.IsDir() && access == workspace.Read:
 		// A directory has no contents but its files, and some of those may be readable.
-		if !use.Recursive || workspace.Within(h.root, denial.Path) || parse.OneOf(denial.Path, "/tmp /var/tmp /var /dev") {
+		partlyReadable := workspace.Within(h.root, denial.Path) || parse.OneOf(denial.Path, "/tmp /var/tmp /var /dev")
+		if !use.Recursive || partlyReadable {
 			return nil
 		}
 	}
@@ -139,8 +138,10 @@ func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
 // secretByName refuses reading a file such as "$dir/.env", which is secret in whatever directory.
 func (h *hearing) secretByName(use parse.FileUse) *workspace.Denial {
 	file := use.Path()
-	if _, own := h.model.Written(file); own || use.Access != parse.Read || use.Pattern || !parse.Known(path.Base(file)) ||
-		(path.IsAbs(file) && !workspace.Within(file, h.root)) {
+	_, writtenByScript := h.model.Written(file)
+	readsKnownName := use.Access == parse.Read && !use.Pattern && parse.Known(path.Base(file))
+	isOutside := path.IsAbs(file) && !workspace.Within(file, h.root)
+	if writtenByScript || !readsKnownName || isOutside {
 		return nil
 	}
 	denial := h.check(use, parse.Resolve(h.root, parse.Fill(file, "x")))

@@ -11,8 +11,9 @@ import (
 )
 
 func (h *hearing) escalation(c *parse.Command) {
-	if (len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help -k -K -L")) ||
-		(c.Name == "doas" && len(c.Args) > 1 && c.Args[0] == "-C") {
+	runsNothing := len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help -k -K -L")
+	checksConfig := c.Name == "doas" && len(c.Args) > 1 && c.Args[0] == "-C"
+	if runsNothing || checksConfig {
 		return
 	}
 	what := c.Name + " would run a command as another user"
@@ -28,10 +29,8 @@ func (h *hearing) permissions(c *parse.Command) {
 	mode, files := a.Operand(0), a.From(1)
 	switch c.Name {
 	case "chmod": // a mode such as -x,u+s looks like options
-		if at := slices.IndexFunc(
-			c.Args,
-			func(word string) bool { return strings.HasPrefix(word, "-") && strings.Contains(word, ",") },
-		); at >= 0 {
+		isModeList := func(word string) bool { return strings.HasPrefix(word, "-") && strings.Contains(word, ",") }
+		if at := slices.IndexFunc(c.Args, isModeList); at >= 0 {
 			mode, files = c.Args[at], a.Operands
 		}
 	case "install":
@@ -39,19 +38,19 @@ func (h *hearing) permissions(c *parse.Command) {
 		mode, files = a.Value("-m --mode"), a.Operands
 	case "setcap":
 		if len(files) > 0 && !a.Has("-r -v") {
-			h.report(Privileged, c.Span, "setcap would give a program capabilities", "run it without them, or ask the operator")
+			h.report(Privileged, c.Span, "setcap would give a program capabilities",
+				"run it without them, or ask the operator")
 		}
 		return
 	}
 	recursive := a.Has("-R --recursive")
 	if parse.OneOf(c.Name, "chmod install") {
-		if user, group := setsID(mode); user || (group && !recursive && !a.Has("-d") && !h.areDirectories(c, mode, files)) {
-			h.report(
-				Privileged,
-				c.Span,
-				c.Name+" "+shorten(mode)+" would set a setuid or setgid bit",
-				"use a mode without it, such as 755",
-			)
+		setuid, setgid := setsID(mode)
+		// On a directory, the setgid bit only passes on its group.
+		setgidOnFile := setgid && !recursive && !a.Has("-d") && !h.areDirectories(c, mode, files)
+		if setuid || setgidOnFile {
+			h.report(Privileged, c.Span, c.Name+" "+shorten(mode)+" would set a setuid or setgid bit",
+				"use a mode without it, such as 755")
 		}
 	}
 	for _, name := range files {
@@ -61,7 +60,8 @@ func (h *hearing) permissions(c *parse.Command) {
 		}
 		if dir := strings.TrimSuffix(file, "*"); recursive && parse.Known(file) && !workspace.Within(file, h.root) {
 			if what := h.precious(parse.Resolve("/", dir)); what != "" {
-				h.report(Destructive, c.Span, c.Name+" would change every file in "+what, "name the files that you mean")
+				h.report(Destructive, c.Span, c.Name+" would change every file in "+what,
+					"name the files that you mean")
 			}
 		}
 	}
@@ -94,7 +94,8 @@ func (h *hearing) areDirectories(c *parse.Command, mode string, names []string) 
 		return true
 	}
 	for _, name := range names {
-		if file := parse.Resolve(c.Dir, name); !strings.HasSuffix(name, "/") && parse.Known(file) && !h.isDirectory(file) {
+		file := parse.Resolve(c.Dir, name)
+		if !strings.HasSuffix(name, "/") && parse.Known(file) && !h.isDirectory(file) {
 			return false
 		}
 	}

@@ -23,14 +23,14 @@ func namesEngineSocket(name string) bool {
 		return true
 	}
 	dir, base := path.Split(path.Clean(name))
-	if !strings.ContainsAny(base, "*?[") || len(strings.Trim(base, "*?")) < 3 || len(base) > 64 ||
-		(!strings.Contains(dir, "/run/") && !strings.ContainsAny(dir, "*?[")) {
+	isNarrowGlob := strings.ContainsAny(base, "*?[") && len(strings.Trim(base, "*?")) >= 3 && len(base) <= 64
+	mayBeInRun := strings.Contains(dir, "/run/") || strings.ContainsAny(dir, "*?[")
+	if !isNarrowGlob || !mayBeInRun {
 		return false
 	}
-	return slices.ContainsFunc(
-		strings.Fields(engineSockets),
-		func(socket string) bool { return parse.Match(base, socket) },
-	)
+	return slices.ContainsFunc(strings.Fields(engineSockets), func(socket string) bool {
+		return parse.Match(base, socket)
+	})
 }
 
 // holdsEngineSocket reports whether a clean path is a directory above the usual place of such a socket.
@@ -45,11 +45,8 @@ func (h *hearing) holdsEngineSocket(dir string) bool {
 	if user, ok := strings.CutPrefix(rest, "/user"); ok {
 		_, rest, _ = strings.Cut(strings.TrimPrefix(user, "/"), "/")
 	}
-	return rest == "" ||
-		parse.OneOf(
-			strings.TrimPrefix(rest, "/"),
-			"docker docker/containerd podman containerd crio buildkit k3s k3s/containerd",
-		)
+	const engineDirectories = "docker docker/containerd podman containerd crio buildkit k3s k3s/containerd"
+	return rest == "" || parse.OneOf(strings.TrimPrefix(rest, "/"), engineDirectories)
 }
 
 func (h *hearing) engineSocket(at parse.Span, action, socket string) {
@@ -81,10 +78,11 @@ func isEngineAddress(address string) bool {
 		scheme, rest = "tcp", address
 	}
 	host, _, _ := strings.Cut(rest, ":")
-	return parse.OneOf(strings.ToLower(scheme), "unix fd npipe") || strings.HasPrefix(address, "/") ||
-		strings.HasPrefix(address, "unix:") ||
-		namesEngineSocket(address) ||
-		(scheme == "tcp" && (parse.OneOf(host, "localhost 127.0.0.1 0.0.0.0 172.17.0.1 host.docker.internal") || strings.HasPrefix(rest, ":")))
+	isLocalSocket := parse.OneOf(strings.ToLower(scheme), "unix fd npipe") ||
+		strings.HasPrefix(address, "/") || strings.HasPrefix(address, "unix:")
+	isThisHost := parse.OneOf(host, "localhost 127.0.0.1 0.0.0.0 172.17.0.1 host.docker.internal") ||
+		strings.HasPrefix(rest, ":")
+	return isLocalSocket || namesEngineSocket(address) || (scheme == "tcp" && isThisHost)
 }
 
 func (h *hearing) engineVariable(e parse.Export) {
@@ -116,10 +114,9 @@ func (h *hearing) socketUser(c *parse.Command) {
 	case "ssh":
 		candidates = parse.Grammar{Short: "LRWiloFpJ"}.Parse(c.Args).Values("-L -R -W")
 	case "cp", "mv":
-		candidates = slices.DeleteFunc(
-			slices.Clone(c.Args),
-			func(word string) bool { return !strings.Contains(word, "/run/") },
-		)
+		candidates = slices.DeleteFunc(slices.Clone(c.Args), func(word string) bool {
+			return !strings.Contains(word, "/run/")
+		})
 	default:
 		candidates = c.Args
 	}
@@ -129,10 +126,8 @@ func (h *hearing) socketUser(c *parse.Command) {
 			return
 		}
 	}
-	if operands := (parse.Grammar{Short: "to"}).Parse(
-		c.Args,
-	).Operands; parse.OneOf(c.Name, "ln mount") &&
-		len(operands) > 1 {
+	operands := parse.Grammar{Short: "to"}.Parse(c.Args).Operands
+	if parse.OneOf(c.Name, "ln mount") && len(operands) > 1 {
 		if h.holdsEngineSocket(parse.Resolve(c.Dir, operands[0])) {
 			h.engineSocket(c.Span, c.Name+" would reach", "in "+operands[0])
 		}
@@ -175,9 +170,7 @@ func (h *hearing) runtimeClient(c *parse.Command) {
 	a := parse.Grammar{
 		Short: "arin",
 		Long:  "address runtime-endpoint image-endpoint addr namespace mount device cap-add",
-	}.Parse(
-		c.Args,
-	)
+	}.Parse(c.Args)
 	for _, option := range a.Options {
 		if _, found := socketIn(option.Value); found {
 			h.engineSocket(c.Span, c.Name+" would reach", option.Value)

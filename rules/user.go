@@ -51,8 +51,8 @@ func (r UserRule) matches(c *parse.Command) bool {
 // matchOption also finds --name in --name=value, and -f in -rf.
 func matchOption(pattern, arg string) bool {
 	name, _, _ := strings.Cut(arg, "=")
-	inCluster := len(pattern) == 2 && len(name) > 2 && name[0] == '-' && name[1] != '-' &&
-		strings.Contains(name[1:], pattern[1:])
+	isCluster := len(name) > 2 && name[0] == '-' && name[1] != '-'
+	inCluster := isCluster && len(pattern) == 2 && strings.Contains(name[1:], pattern[1:])
 	return inCluster || matchText(pattern, arg) || matchText(pattern, name)
 }
 
