@@ -10,6 +10,7 @@ import (
 const needsApproval = "this is hard to undo, so a person must approve it"
 
 func (h *hearing) git(c *parse.Command) {
+	h.gitSecrets(c)
 	global := parse.GitArguments(c.Args)
 	if global.Operand(0) != "push" {
 		return

@@ -13,6 +13,7 @@ import (
 	"lena-exec/internal/clients/hook"
 	"lena-exec/internal/clients/wiring"
 	"lena-exec/internal/pipeline"
+	"lena-exec/internal/report/doctor"
 	"lena-exec/workspace"
 )
 
@@ -40,6 +41,13 @@ configuration cannot switch the wiring off.`,
 			plan, err := a.planWiring(client, undo)
 			if err != nil {
 				return err
+			}
+			if !undo && !dryRun {
+				session, err := a.session()
+				if err != nil {
+					return err
+				}
+				doctor.ListCommittedSecrets(cmd.OutOrStdout(), session)
 			}
 			return plan.Run(cmd.OutOrStdout(), dryRun, audit.NewRedactor(nil))
 		},

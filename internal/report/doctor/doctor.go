@@ -64,8 +64,10 @@ func Run(out io.Writer, session *pipeline.Session, sessionErr error) bool {
 	}
 	if r.failed {
 		_, _ = fmt.Fprintln(out, "lena-exec runs no command that it cannot confine and log; mend each FAIL above.")
+		return false
 	}
-	return !r.failed
+	ListCommittedSecrets(out, session)
+	return true
 }
 
 // trial runs the probe under the default profile, in a scratch workspace with a log of its own.

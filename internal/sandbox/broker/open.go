@@ -28,7 +28,14 @@ func (r *request) open(t target, flags int, mode uint32) error {
 	case flags&unix.O_CREAT != 0:
 		return r.openOrCreate(t, flags, mode, how|workspace.Creation)
 	}
-	e, err := r.locate(t, how)
+	name, err := r.path(t.address)
+	if err != nil {
+		return err
+	}
+	if given, err := r.openGitAttributes(t.dir, name, flags); given {
+		return err
+	}
+	e, err := r.locateName(t.dir, name, how)
 	if err != nil {
 		return err
 	}
