@@ -66,15 +66,8 @@ func (c *Call) copyAll(direction uintptr, addr uint64, buf []byte) error {
 	}
 	local := unix.Iovec{Base: &buf[0], Len: uint64(len(buf))}
 	remote := unix.RemoteIovec{Base: uintptr(addr), Len: len(buf)}
-	n, _, errno := unix.RawSyscall6(
-		direction,
-		uintptr(c.TID),
-		uintptr(unsafe.Pointer(&local)),
-		1,
-		uintptr(unsafe.Pointer(&remote)),
-		1,
-		0,
-	)
+	n, _, errno := unix.RawSyscall6(direction, uintptr(c.TID),
+		uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
 	switch {
 	case errno != 0:
 		return errno
@@ -113,7 +106,8 @@ func (c *Call) Install(fd int, closeOnExec bool) (int, error) {
 
 // Replace makes the caller's descriptor target a copy of fd, as dup3 would.
 func (c *Call) Replace(fd, target int, closeOnExec bool) error {
-	_, err := c.addFD(addFD{source: uint32(fd), target: uint32(target), flags: unix.SECCOMP_ADDFD_FLAG_SETFD}, closeOnExec)
+	request := addFD{source: uint32(fd), target: uint32(target), flags: unix.SECCOMP_ADDFD_FLAG_SETFD}
+	_, err := c.addFD(request, closeOnExec)
 	return err
 }
 

@@ -18,21 +18,16 @@ func Install() (*Listener, error) {
 	}
 	// Once received, a call must not be interrupted: the broker may have acted already.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
-	fd, _, errno := unix.RawSyscall(
-		unix.SYS_SECCOMP,
-		unix.SECCOMP_SET_MODE_FILTER,
-		flags,
-		uintptr(unsafe.Pointer(&program)),
-	)
+	fd, _, errno := unix.RawSyscall(unix.SYS_SECCOMP,
+		unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	switch errno {
 	case 0:
 	case unix.EBUSY:
-		return nil, fmt.Errorf(
-			"another seccomp listener is installed already (%w); run lena-exec outside the sandbox or runtime that holds it",
-			errno,
-		)
+		return nil, fmt.Errorf("another seccomp listener is installed already (%w); "+
+			"run lena-exec outside the sandbox or runtime that holds it", errno)
 	default:
-		return nil, fmt.Errorf("the kernel refused a seccomp listener (%w); use Linux 5.19 or later, and not gVisor", errno)
+		return nil, fmt.Errorf("the kernel refused a seccomp listener (%w); "+
+			"use Linux 5.19 or later, and not gVisor", errno)
 	}
 	return &Listener{fd: int(fd)}, nil
 }
@@ -40,10 +35,6 @@ func Install() (*Listener, error) {
 // HandOverOnOneCPU makes round trips faster, from Linux 6.6. The thread that
 // installed the filter must not call it: it would wait for itself.
 func (l *Listener) HandOverOnOneCPU() {
-	_, _, _ = unix.RawSyscall(
-		unix.SYS_IOCTL,
-		uintptr(l.fd),
-		unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS,
-		unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP,
-	)
+	_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(l.fd),
+		unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 }

@@ -66,5 +66,5 @@ func firstMatch(rows []Row, args [6]uint64) Row {
 			return row
 		}
 	}
-	return Row{Action: Refuse, Errno: syscall.ENOSYS, Reason: "unknown"}
+	return refuse(syscall.ENOSYS, "", "unknown")
 }

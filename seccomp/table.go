@@ -10,9 +10,10 @@ import (
 // Action is what becomes of a system call.
 type Action uint8
 
+// The zero Action is none of these: it is not compiled, and no supervisor serves it.
 const (
 	// Allow lets the kernel run the call.
-	Allow Action = iota
+	Allow Action = iota + 1
 	// Broker hands the call to the supervisor, which judges it and acts.
 	Broker
 	// Refuse fails the call, and the supervisor records a denial.
@@ -45,11 +46,7 @@ var Architectures = []Arch{{"amd64", 0x10000}, {"arm64", 0x4000}}
 
 // Table returns every row for arch. A call that none matches fails with ENOSYS.
 func Table(arch Arch) []Row {
-	sockets := socketRows()
-	for i := range sockets {
-		sockets[i].Socket = true
-	}
-	return slices.Concat(fileRows(arch), controlRows(), processRows(), sockets, refusedRows())
+	return slices.Concat(fileRows(arch), controlRows(), processRows(), socketRows(), refusedRows())
 }
 
 // Matches reports whether the row's conditions hold.
@@ -57,12 +54,35 @@ func (r *Row) Matches(args [6]uint64) bool {
 	return !slices.ContainsFunc(r.When, func(c Condition) bool { return args[c.Arg]&c.Mask != c.Value })
 }
 
+// The tables make every row with one of the next five functions, so none can lack its action or reason.
+
+func allow(names, reason string) Row { return Row{Names: names, Action: Allow, Reason: reason} }
+
+func broker(names, reason string) Row { return Row{Names: names, Action: Broker, Reason: reason} }
+
+func brokerSocket(names, reason string) Row {
+	return Row{Names: names, Action: Broker, Reason: reason, Socket: true}
+}
+
+func refuse(errno syscall.Errno, names, reason string) Row {
+	return Row{Names: names, Action: Refuse, Errno: errno, Reason: reason}
+}
+
+func answer(errno syscall.Errno, names, reason string) Row {
+	return Row{Names: names, Action: Answer, Errno: errno, Reason: reason}
+}
+
+// when narrows a row to the calls whose arguments meet the conditions.
+func (r Row) when(conditions ...Condition) Row {
+	r.When = slices.Concat(conditions, r.When)
+	return r
+}
+
 // oneOf repeats a row for each value of an int argument.
 func oneOf(row Row, arg uint, values ...uint32) []Row {
 	rows := make([]Row, len(values))
 	for i, value := range values {
-		rows[i] = row
-		rows[i].When = when(is(arg, value))
+		rows[i] = row.when(is(arg, value))
 	}
 	return rows
 }
@@ -81,5 +101,3 @@ func isNull(arg uint) Condition { return Condition{arg, 1<<64 - 1, 0} }
 func hasAll(arg uint, bits uint64) Condition { return Condition{arg, bits, bits} }
 
 func hasNone(arg uint, bits uint64) Condition { return Condition{arg, bits, 0} }
-
-func when(conditions ...Condition) []Condition { return conditions }

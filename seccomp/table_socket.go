@@ -22,28 +22,30 @@ func IsDatagramFD(fd int) bool { return fd&datagramFDBits == datagramFDBits }
 
 func socketRows() []Row {
 	const typeBits = 0xf
-	pair := func(kind uint64) []Condition { return when(is(0, unix.AF_UNIX), Condition{1, typeBits, kind}) }
+	pair := func(kind uint64) []Condition { return []Condition{is(0, unix.AF_UNIX), {1, typeBits, kind}} }
 	options := func(level uint32, first, count uint64) []Condition {
-		return when(is(1, level), Condition{2, 1<<32 - count, first})
+		return []Condition{is(1, level), {2, 1<<32 - count, first}}
 	}
 	return slices.Concat(
 		[]Row{
-			{Names: "accept accept4 shutdown getsockopt recvmmsg", Reason: "uses a socket that was judged"},
-			{Names: "socketpair", When: pair(unix.SOCK_STREAM), Reason: "reaches only its other end"},
-			{Names: "socketpair", When: pair(unix.SOCK_SEQPACKET), Reason: "reaches only its other end"},
-			{Names: "getpeername", When: when(is(0, 0)), Reason: "bash asks at every start whether stdin is a socket"},
-			{Names: "setsockopt", When: options(unix.SOL_SOCKET, 0, 16), Reason: "buffers, reuse, keepalive, linger"},
-			{Names: "setsockopt", When: options(unix.SOL_SOCKET, 16, 8), Reason: "credentials, timeouts"},
-			{Names: "setsockopt", When: options(unix.SOL_TCP, 0, 16), Reason: "delays, keepalive, congestion"},
-			{Names: "sendto", When: when(hasNone(3, unix.MSG_FASTOPEN), isNull(4)), Reason: "has no address"},
+			allow("accept accept4 shutdown getsockopt recvmmsg", "uses a socket that was judged"),
+			allow("socketpair", "reaches only its other end").when(pair(unix.SOCK_STREAM)...),
+			allow("socketpair", "reaches only its other end").when(pair(unix.SOCK_SEQPACKET)...),
+			allow("getpeername", "bash asks at every start whether stdin is a socket").when(is(0, 0)),
+			allow("setsockopt", "buffers, reuse, keepalive, linger").when(options(unix.SOL_SOCKET, 0, 16)...),
+			allow("setsockopt", "credentials, timeouts").when(options(unix.SOL_SOCKET, 16, 8)...),
+			allow("setsockopt", "delays, keepalive, congestion").when(options(unix.SOL_TCP, 0, 16)...),
+			allow("sendto", "has no address").when(hasNone(3, unix.MSG_FASTOPEN), isNull(4)),
 		},
-		offDatagramFDs(Row{Names: "sendmsg", When: when(hasNone(2, unix.MSG_FASTOPEN)), Reason: "without Fast Open, no socket of a command's heeds the address"}),
-		offDatagramFDs(Row{Names: "sendmmsg", When: when(hasNone(3, unix.MSG_FASTOPEN)), Reason: "as sendmsg"}),
-		offDatagramFDs(Row{Names: "recvfrom recvmsg getsockname", Reason: "uses a socket that was judged"}),
-		[]Row{{
-			Names:  "socket socketpair bind listen connect setsockopt getsockname getpeername sendto sendmsg sendmmsg recvfrom recvmsg",
-			Action: Broker, Reason: "the network policy applies",
-		}},
+		offDatagramFDs(allow("sendmsg",
+			"without Fast Open, no socket of a command's heeds the address").when(hasNone(2, unix.MSG_FASTOPEN))),
+		offDatagramFDs(allow("sendmmsg", "as sendmsg").when(hasNone(3, unix.MSG_FASTOPEN))),
+		offDatagramFDs(allow("recvfrom recvmsg getsockname", "uses a socket that was judged")),
+		[]Row{
+			brokerSocket("socket socketpair bind listen connect setsockopt getsockname getpeername sendto "+
+				"sendmsg sendmmsg recvfrom recvmsg",
+				"the network policy applies"),
+		},
 	)
 }
 
@@ -51,9 +53,7 @@ func socketRows() []Row {
 // outside those numbers: a filter can only test for equality.
 func offDatagramFDs(row Row) (rows []Row) {
 	for bit := uint64(DatagramFDCount); bit&datagramFDBits != 0; bit <<= 1 {
-		next := row
-		next.When = append(when(hasNone(0, bit)), row.When...)
-		rows = append(rows, next)
+		rows = append(rows, row.when(hasNone(0, bit)))
 	}
 	return rows
 }

@@ -59,6 +59,20 @@ func TestEverySyscallIsAccountedFor(t *testing.T) {
 	}
 }
 
+func TestARowWithNoActionAllowsNothing(t *testing.T) {
+	actions := []Action{Allow, Broker, Refuse, Answer}
+	if slices.Contains(actions, Row{}.Action) {
+		t.Error("a row that names no action has one all the same")
+	}
+	for _, arch := range Architectures {
+		for _, row := range Table(arch) {
+			if !slices.Contains(actions, row.Action) {
+				t.Errorf("%s: the row for %s has no action", arch.Name, row.Names)
+			}
+		}
+	}
+}
+
 // samples returns arguments that meet each row, and that miss it by one bit.
 func samples(rows []Row) (all [][6]uint64) {
 	random := rand.New(rand.NewPCG(1, 2))

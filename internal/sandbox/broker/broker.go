@@ -8,8 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
 	"lena-exec/audit"
 	"lena-exec/internal/egress"
 	"lena-exec/internal/sandbox/proc"
@@ -100,7 +98,7 @@ func (b *Broker) Serve(listener *seccomp.Listener) {
 			}
 		}
 		r := &request{Call: call, broker: b, refusals: b.commitClosedDrafts()}
-		r.finish(r.dispatch(seccomp.Name(call.Nr)))
+		r.finish(r.dispatch())
 	}
 }
 
@@ -113,137 +111,4 @@ func (b *Broker) Finish() {
 	if b.claimedTemp.Load() {
 		b.Paths.ForgetLostClaims()
 	}
-}
-
-const here = unix.AT_FDCWD
-
-// dispatch brings each call's older forms to its newest.
-func (r *request) dispatch(name string) error {
-	a, n := r.Args, r.Int
-	switch name {
-	case "openat":
-		return r.open(target{n(0), a[1]}, n(2), uint32(a[3]))
-	case "open":
-		return r.open(target{here, a[0]}, n(1), uint32(a[2]))
-	case "creat":
-		return r.open(target{here, a[0]}, unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, uint32(a[1]))
-	case "execve":
-		return r.exec(target{here, a[0]}, a[1], 0)
-	case "execveat":
-		return r.exec(target{n(0), a[1]}, a[2], n(4))
-	case "access":
-		return r.access(target{here, a[0]}, n(1), 0)
-	case "faccessat":
-		return r.access(target{n(0), a[1]}, n(2), 0)
-	case "faccessat2":
-		return r.access(target{n(0), a[1]}, n(2), n(3))
-	case "mkdir":
-		return r.mkdir(target{here, a[0]}, uint32(a[1]))
-	case "mkdirat":
-		return r.mkdir(target{n(0), a[1]}, uint32(a[2]))
-	case "mknod":
-		return r.mknod(target{here, a[0]}, uint32(uint16(a[1])))
-	case "mknodat":
-		return r.mknod(target{n(0), a[1]}, uint32(uint16(a[2])))
-	case "symlink":
-		return r.symlink(a[0], target{here, a[1]})
-	case "symlinkat":
-		return r.symlink(a[0], target{n(1), a[2]})
-	case "link":
-		return r.link(target{here, a[0]}, target{here, a[1]}, 0)
-	case "linkat":
-		return r.link(target{n(0), a[1]}, target{n(2), a[3]}, n(4))
-	case "rename":
-		return r.rename(target{here, a[0]}, target{here, a[1]}, 0)
-	case "renameat":
-		return r.rename(target{n(0), a[1]}, target{n(2), a[3]}, 0)
-	case "renameat2":
-		return r.rename(target{n(0), a[1]}, target{n(2), a[3]}, uint(uint32(a[4])))
-	case "unlink":
-		return r.unlink(target{here, a[0]}, 0)
-	case "rmdir":
-		return r.unlink(target{here, a[0]}, unix.AT_REMOVEDIR)
-	case "unlinkat":
-		return r.unlink(target{n(0), a[1]}, n(2))
-	}
-	return r.dispatchAttributes(name)
-}
-
-func (r *request) dispatchAttributes(name string) error {
-	a, n := r.Args, r.Int
-	named, link, held := r.at(target{here, a[0]}, 0), r.at(target{here, a[0]}, unix.AT_SYMLINK_NOFOLLOW), r.held(n(0))
-	switch name {
-	case "chmod":
-		return r.chmod(named, uint32(a[1]))
-	case "fchmod":
-		return r.chmod(held, uint32(a[1]))
-	case "fchmodat":
-		return r.chmod(r.at(target{n(0), a[1]}, 0), uint32(a[2]))
-	case "fchmodat2":
-		return r.chmod(r.at(target{n(0), a[1]}, n(3)), uint32(a[2]))
-	case "chown":
-		return r.chown(named, n(1), n(2))
-	case "lchown":
-		return r.chown(link, n(1), n(2))
-	case "fchown":
-		return r.chown(held, n(1), n(2))
-	case "fchownat":
-		return r.chown(r.at(target{n(0), a[1]}, n(4)), n(2), n(3))
-	case "utime":
-		return r.setTimes(named, a[1], seconds)
-	case "utimes":
-		return r.setTimes(named, a[1], microseconds)
-	case "futimesat":
-		return r.setTimes(r.atOrHeld(target{n(0), a[1]}, 0), a[2], microseconds)
-	case "utimensat":
-		return r.setTimes(r.atOrHeld(target{n(0), a[1]}, n(3)), a[2], nanoseconds)
-	case "truncate":
-		return r.truncate(named, int64(a[1]))
-	case "setxattr":
-		return r.setAttribute(named)
-	case "lsetxattr":
-		return r.setAttribute(link)
-	case "fsetxattr":
-		return r.setAttribute(held)
-	case "removexattr":
-		return r.removeAttribute(named)
-	case "lremovexattr":
-		return r.removeAttribute(link)
-	case "fremovexattr":
-		return r.removeAttribute(held)
-	}
-	return r.dispatchByTable(name)
-}
-
-func (r *request) dispatchByTable(name string) error {
-	row := seccomp.Lookup(name, r.Args)
-	switch {
-	case row.Action == seccomp.Allow:
-		return errContinue
-	case row.Action == seccomp.Answer && row.Errno == 0:
-		return nil
-	case row.Action != seccomp.Broker:
-		// Other errnos say "not supported", which programs take in their stride.
-		if row.Errno == unix.EPERM || row.Errno == unix.EACCES {
-			r.refuse(rules.Finding{
-				Rule: rules.Syscall, Op: "syscall", Target: name,
-				What: "the system call " + name + ": " + row.Reason,
-				Hint: "do without it, or ask the operator to run this outside",
-			})
-		}
-		return row.Errno
-	case row.Socket:
-		r.broker.network().Handle(r.Call)
-		return errAnswered
-	}
-	switch name {
-	case "ioctl":
-		return r.openPeerTerminal(r.Int(0), r.Int(2))
-	case "prctl":
-		fd, err := r.broker.Nested(r.Process(), r.Args[1] != 0)
-		return r.give(fd, err, unix.O_CLOEXEC)
-	case "shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget", "msgsnd", "msgrcv", "msgctl":
-		return r.systemV(name)
-	}
-	return r.aimAtProcess(name)
 }

@@ -226,7 +226,7 @@ func (r *request) unlink(t target, flags int) error {
 	})
 }
 
-func (r *request) rename(from, to target, flags uint) error {
+func (r *request) rename(from, to target, flags int) error {
 	if flags != 0 && flags != unix.RENAME_NOREPLACE && flags != unix.RENAME_EXCHANGE {
 		return unix.EINVAL
 	}
@@ -253,8 +253,8 @@ func (r *request) rename(from, to target, flags uint) error {
 }
 
 // move judges and makes a rename whose arguments the kernel would accept.
-func (r *request) move(source, e *workspace.Entry, flags uint) error {
-	c := &Change{Kind: Rename, Entry: e, Source: source, flags: int(flags)}
+func (r *request) move(source, e *workspace.Entry, flags int) error {
+	c := &Change{Kind: Rename, Entry: e, Source: source, flags: flags}
 	if flags == unix.RENAME_EXCHANGE {
 		c.Kind = Exchange
 	}

@@ -7,43 +7,56 @@ import (
 
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
+	"lena-exec/seccomp"
 	"lena-exec/workspace"
 )
 
-// aimAtProcess serves the calls that signal or adjust another process. The
-// target is in a register, so the kernel may go on to run them. A pid would
+// aimAt serves a call that signals or adjusts the process or thread pid. The
+// target is in a register, so the kernel may go on to run the call: a pid would
 // have to be reused within microseconds to mislead that.
-func (r *request) aimAtProcess(name string) error {
-	pid := r.Int(0)
-	switch name {
-	case "kill":
-		return r.kill(pid, unix.Signal(r.Int(1)))
-	case "pidfd_send_signal":
-		return r.signalByDescriptor()
-	case "fcntl": // F_SETOWN
-		if pid = r.Int(2); pid == 0 {
-			return errContinue
-		}
-	case "setpriority", "ioprio_set":
-		oneProcess := (name == "setpriority" && pid == unix.PRIO_PROCESS) || (name == "ioprio_set" && pid == 1)
-		if pid = r.Int(1); !oneProcess {
-			pid = -1
-		}
+func (r *request) aimAt(pid int) error {
+	if pid == r.TID {
+		return errContinue
 	}
-	if pid == r.TID || (name == "tgkill" && unix.Tgkill(pid, r.TID, 0) == nil) {
-		return errContinue // at itself, as Go's runtime does all the time
-	}
-	if _, err := r.reach(name, pid); err != nil {
+	if _, err := r.reach(seccomp.Name(r.Nr), pid); err != nil {
 		return err
 	}
 	return errContinue
 }
 
-// reach reports whether pid, one of this workspace's commands, is in this very sandbox.
+func (r *request) aimAtFirstArgument() error { return r.aimAt(r.Int(0)) }
+
+// signalThread serves tgkill, with which Go's runtime signals its own threads all the time.
+func (r *request) signalThread() error {
+	pid := r.Int(0)
+	if isOwnProcess := unix.Tgkill(pid, r.TID, 0) == nil; isOwnProcess {
+		return errContinue
+	}
+	return r.aimAt(pid)
+}
+
+// setSignalOwner serves F_SETOWN, which names who gets a descriptor's signals.
+func (r *request) setSignalOwner() error {
+	if r.Int(2) == 0 {
+		return errContinue // nobody
+	}
+	return r.aimAt(r.Int(2))
+}
+
+// setPriority serves setpriority and ioprio_set. Unless their first argument is
+// oneProcess, they aim at a whole group or user, which would include the agent.
+func (r *request) setPriority(oneProcess int) error {
+	if r.Int(0) != oneProcess {
+		return r.aimAt(-1)
+	}
+	return r.aimAt(r.Int(1))
+}
+
+// reach fails unless pid is one of this workspace's commands. Local says that it is in this very sandbox.
 func (r *request) reach(op string, pid int) (local bool, err error) {
 	if pid > 0 {
-		kinship, local := r.broker.Registry.Place(pid)
-		if kinship == workspace.Sibling {
+		relation, local := r.broker.Registry.Place(pid)
+		if relation == workspace.Sibling {
 			return local, nil
 		} else if unix.Kill(pid, 0) == unix.ESRCH {
 			return false, unix.ESRCH
@@ -74,6 +87,7 @@ func (r *request) kill(pid int, signal unix.Signal) error {
 // killMany signals the commands in a process group, or for -1 all of this
 // sandbox's. The group may hold the agent too, which is left out.
 func (r *request) killMany(pid int, signal unix.Signal) error {
+	const everyone = -1
 	group := -pid
 	if pid == 0 {
 		caller, _ := proc.Stat(r.TID)
@@ -82,18 +96,22 @@ func (r *request) killMany(pid int, signal unix.Signal) error {
 	var targets []int
 	strangers := false
 	proc.All(func(p proc.Process) {
-		if (pid != -1 && p.Group != group) || (pid == -1 && p.PID == r.Process()) {
+		addressed := p.Group == group
+		if pid == everyone {
+			addressed = p.PID != r.Process()
+		}
+		if !addressed {
 			return
 		}
 		// The caller's own group is the agent's, and so that of other calls too.
-		shared := pid == -1 || group == r.broker.Group
-		if kinship, local := r.broker.Registry.Place(p.PID); kinship == workspace.Sibling && (local || !shared) {
+		shared := pid == everyone || group == r.broker.Group
+		if relation, local := r.broker.Registry.Place(p.PID); relation == workspace.Sibling && (local || !shared) {
 			targets = append(targets, p.PID)
 		} else {
 			strangers = true
 		}
 	})
-	if len(targets) == 0 && strangers && pid != -1 {
+	if len(targets) == 0 && strangers && pid != everyone {
 		_, err := r.reach("kill", pid)
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/rules"
+	"lena-exec/seccomp"
 )
 
 // ipcObjects are the System V objects that this sandbox's commands made.
@@ -22,19 +23,24 @@ type ipcObject struct {
 
 const ipcInfo, ipc64 = 3, 0x100
 
-// Commands of the *ctl calls that take an index into the kernel's table, not an id.
+// byIndex finds the commands of the *ctl calls that take an index into the
+// kernel's table, not an id, and so would show other programs' objects.
 func byIndex(family string, command int) bool {
+	const shmStat, semStat, msgStat = 13, 18, 11 // the first such command of each family
 	command &^= ipc64
 	switch family {
 	case "shm":
-		return command == ipcInfo || command >= 13
+		return command == ipcInfo || command >= shmStat
 	case "sem":
-		return command == ipcInfo || command >= 18
+		return command == ipcInfo || command >= semStat
 	}
-	return command == ipcInfo || command >= 11
+	return command == ipcInfo || command >= msgStat
 }
 
-func (r *request) systemV(name string) error {
+// systemV serves the calls on shared memory, semaphores and message queues. Their
+// ids are the whole machine's, so a command could attach to another program's.
+func (r *request) systemV() error {
+	name := seccomp.Name(r.Nr)
 	objects, family, verb := &r.broker.ipc, name[:3], name[3:]
 	objects.Lock()
 	defer objects.Unlock()
