@@ -57,7 +57,8 @@ type Broker struct {
 	network     func() *sockets.Broker
 	networked   atomic.Bool
 
-	terminals  terminals
+	ptys       ptys
+	typing     typing
 	drafts     drafts
 	newSecrets newSecrets
 	ipc        ipcObjects

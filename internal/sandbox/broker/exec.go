@@ -39,6 +39,7 @@ func (r *request) exec(t target, argvAddress uint64, flags int) error {
 	if err := r.applyRules(slices.Compact([]string{path.Base(called), path.Base(e.Path)}), argvAddress); err != nil {
 		return err
 	}
+	r.makeStderrReadable(called)
 	b.Tally.Ran(e.Path)
 	b.Starting(path.Base(called))
 	return errContinue

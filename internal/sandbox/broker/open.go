@@ -144,9 +144,12 @@ func (r *request) openExisting(e *workspace.Entry, flags int) error {
 		return r.reopen(e, flags) // names are visible, and the kernel refuses the rest
 	}
 	if stream := b.streamOf(e); stream != nil {
-		if stream.allows(flags) {
+		switch {
+		case stream.terminal != 0:
+			return r.openCallersTerminal(stream.terminal, flags, e.Open)
+		case stream.allows(flags):
 			return r.reopen(e, flags)
-		} else if !e.Named() {
+		case !e.Named():
 			return unix.EACCES // or a command could write to its caller's input
 		}
 	}
@@ -248,54 +251,19 @@ func (r *request) detachFromStore(e *workspace.Entry) error {
 	})
 }
 
-// stream is one of the caller's descriptors 0 to 2, which /dev/stdout and its
-// like open anew wherever they lead, though for no more than they allow.
-type stream struct {
-	device, inode, terminal uint64
-	readable, writable      bool
-}
-
-func streamAt(fd int) stream {
-	var stat unix.Stat_t
-	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	if err != nil || flags&unix.O_PATH != 0 || unix.Fstat(fd, &stat) != nil {
-		return stream{}
-	}
-	return stream{stat.Dev, stat.Ino, stat.Rdev, reads(flags), writes(flags)}
-}
-
-func (s *stream) allows(flags int) bool {
-	return (s.readable || !reads(flags)) && (s.writable || !writes(flags))
-}
-
-func (b *Broker) streamOf(e *workspace.Entry) (found *stream) {
-	for _, s := range b.streams {
-		if s.inode == e.Stat.Ino && s.device == e.Stat.Dev && s.terminal != ttyDevice && s.terminal != ptmxDevice {
-			if found != nil {
-				s.readable, s.writable = s.readable || found.readable, s.writable || found.writable
-			}
-			match := s
-			found = &match
-		}
-	}
-	return found
-}
-
 // newSecrets are files with a secret's name that this invocation made. Their
 // mode and times may be set, as cp -p and tar do.
 type newSecrets struct{ files sync.Map }
-
-type fileID struct{ device, inode uint64 }
 
 func (s *newSecrets) note(paths *workspace.Policy, e *workspace.Entry, fd int) {
 	var stat unix.Stat_t
 	denial := paths.Decide(workspace.Process, workspace.Read, e)
 	if denial != nil && denial.IsSecret() && unix.Fstat(fd, &stat) == nil {
-		s.files.Store(fileID{stat.Dev, stat.Ino}, e.Path)
+		s.files.Store(idOf(&stat), e.Path)
 	}
 }
 
 func (s *newSecrets) has(e *workspace.Entry) bool {
-	path, found := s.files.Load(fileID{e.Stat.Dev, e.Stat.Ino})
+	path, found := s.files.Load(idOf(&e.Stat))
 	return found && path == e.Path
 }

@@ -239,4 +239,6 @@ func (r *request) refuse(refusal rules.Finding) {
 	r.refusals = append(r.refusals, refusal)
 }
 
-func (r *request) program() string { return strings.TrimSuffix(proc.Read(r.TID, "comm"), "\n") }
+func (r *request) program() string { return programOf(r.TID) }
+
+func programOf(tid int) string { return strings.TrimSuffix(proc.Read(tid, "comm"), "\n") }

@@ -19,16 +19,16 @@ const (
 	ptsMajor   = 136
 )
 
-// terminals are the pseudo-terminals that commands have made. An O_PATH
+// ptys are the pseudo-terminals that commands have made. An O_PATH
 // descriptor of each shows when its number has passed to somebody else.
-type terminals struct {
+type ptys struct {
 	sync.Mutex
 	byNumber map[uint32]int
 }
 
 func ptsPath(number uint32) string { return "/dev/pts/" + strconv.Itoa(int(number)) }
 
-func (t *terminals) add(master int) error {
+func (t *ptys) add(master int) error {
 	number, err := unix.IoctlGetUint32(master, unix.TIOCGPTN)
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func (t *terminals) add(master int) error {
 	return nil
 }
 
-func (t *terminals) has(number uint32) bool {
+func (t *ptys) has(number uint32) bool {
 	t.Lock()
 	defer t.Unlock()
 	var stat unix.Stat_t
@@ -64,52 +64,69 @@ func (r *request) openDevice(e *workspace.Entry, flags int) error {
 	case e.Stat.Rdev == ptmxDevice:
 		fd, err := e.Open(flags)
 		if err == nil {
-			if err = r.broker.terminals.add(fd); err != nil {
+			if err = r.broker.ptys.add(fd); err != nil {
 				_ = unix.Close(fd)
 			}
 		}
 		return r.give(fd, err, flags)
-	case strings.HasPrefix(e.Path, "/dev/pts/") && !r.mayUseTerminal(e.Stat.Rdev):
-		return r.deny(
-			"read",
-			&workspace.Denial{
-				Rule: workspace.RuleWithin,
-				Path: e.Path,
-				Why:  "is another program's terminal",
-				Hint: "use /dev/tty, or make a pty",
-			},
-		)
+	case strings.HasPrefix(e.Path, "/dev/pts/") && !r.broker.ptys.has(unix.Minor(e.Stat.Rdev)):
+		if r.broker.hasStreamOn(e.Stat.Rdev, unix.O_WRONLY) {
+			return r.openCallersTerminal(e.Stat.Rdev, flags, e.Open)
+		}
+		return r.deny("read", &workspace.Denial{
+			Rule: workspace.RuleWithin, Path: e.Path,
+			Why: "is another program's terminal", Hint: "use the command's own streams, or make a pty",
+		})
 	}
 	return r.reopen(e, flags)
 }
 
-func (r *request) mayUseTerminal(device uint64) bool {
-	caller, _ := proc.Stat(r.TID)
-	return device == caller.Terminal || r.broker.terminals.has(unix.Minor(device)) ||
-		slices.ContainsFunc(r.broker.streams[:], func(s stream) bool { return s.terminal == device })
+// hasStreamOn reports whether the caller has handed a terminal to the command as
+// one of its streams: for an open that reads, as one that can be read.
+func (b *Broker) hasStreamOn(terminal uint64, flags int) bool {
+	return slices.ContainsFunc(b.streams[:], func(s stream) bool {
+		return s.terminal == terminal && (s.readable || !reads(flags))
+	})
 }
 
-// openControllingTerminal opens the caller's /dev/tty, which is the
-// supervisor's only while they share a session.
+// openCallersTerminal opens a terminal that no command has made. An agent that
+// runs commands on pipes has not given them its own, so to them there is none.
+func (r *request) openCallersTerminal(terminal uint64, flags int, openNode func(flags int) (int, error)) error {
+	if !r.broker.hasStreamOn(terminal, flags) {
+		return unix.ENXIO
+	}
+	fd, err := r.broker.typing.open(flags, openNode)
+	return r.give(fd, err, flags)
+}
+
+// openControllingTerminal opens what /dev/tty means to the calling thread, which
+// is what it means to the supervisor only while they share a session.
 func (r *request) openControllingTerminal(tty *workspace.Entry, flags int) error {
 	caller, _ := proc.Stat(r.TID)
 	own, _ := proc.Stat(unix.Getpid())
+	number := unix.Minor(caller.Terminal)
 	switch {
-	case caller.Terminal != 0 && caller.Terminal == own.Terminal:
-		return r.reopen(tty, flags)
+	case caller.Terminal != 0 && caller.Terminal == own.Terminal && caller.Session == own.Session:
+		return r.openCallersTerminal(caller.Terminal, flags, tty.Open)
 	case unix.Major(caller.Terminal) != ptsMajor:
 		return unix.ENXIO
+	case r.broker.ptys.has(number):
+		fd, err := openPty(number, flags)
+		return r.give(fd, err, flags)
 	}
-	fd, err := unix.Open(ptsPath(unix.Minor(caller.Terminal)), flags&^unix.O_NOFOLLOW|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	return r.give(fd, err, flags)
+	return r.openCallersTerminal(caller.Terminal, flags, func(flags int) (int, error) { return openPty(number, flags) })
+}
+
+func openPty(number uint32, flags int) (int, error) {
+	return unix.Open(ptsPath(number), flags&^unix.O_NOFOLLOW|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 }
 
 // openPeerTerminal answers TIOCGPTPEER.
 func (r *request) openPeerTerminal(master, flags int) error {
 	number, isMaster := proc.Field(proc.Read(r.TID, "fdinfo/"+strconv.Itoa(master)), "tty-index", 10)
-	if !isMaster || !r.broker.terminals.has(uint32(number)) {
+	if !isMaster || !r.broker.ptys.has(uint32(number)) {
 		return unix.ENOTTY
 	}
-	fd, err := unix.Open(ptsPath(uint32(number)), flags&(unix.O_ACCMODE|unix.O_NONBLOCK)|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	fd, err := openPty(uint32(number), flags&(unix.O_ACCMODE|unix.O_NONBLOCK))
 	return r.give(fd, err, flags)
 }

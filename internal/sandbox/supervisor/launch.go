@@ -64,7 +64,8 @@ func (s *supervisor) launch(floor uintptr) (err error) {
 		return fmt.Errorf("cannot use the workspace's state: %w", err)
 	}
 	s.broker = s.newBroker()
-	files := []uintptr{0, 1, 2}
+	files, releaseStreams := s.broker.CommandStreams(job.Programs[0].Path)
+	defer releaseStreams()
 	if job.Script != "" {
 		script, err := proc.MemoryFile([]byte(job.Script))
 		if err != nil {

@@ -176,6 +176,7 @@ func (s *supervisor) await() *audit.Result {
 	if stopped != nil {
 		reapAll()
 	}
+	s.broker.TakeBackTerminal()
 	s.broker.CommitDrafts()
 	result := s.tally.Result()
 	if result.ExitCode = status.ExitStatus(); status.Signaled() {
