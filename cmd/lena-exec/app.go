@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"lena-exec/audit"
 	"lena-exec/internal/host/environ"
 	"lena-exec/internal/pipeline"
 )
@@ -198,5 +199,6 @@ func (a *app) refuseOperatorsCommands(cmd *cobra.Command, args []string) error {
 		) {
 		return nil
 	}
-	return a.refuseSubcommand(append([]string{"lena-exec", cmd.Name()}, args...))
+	argv := append([]string{"lena-exec", cmd.Name()}, args...)
+	return a.submit(pipeline.Request{Entry: audit.EntryCLI, Argv: argv, Stdio: stdio(), OperatorOnly: true})
 }

@@ -15,6 +15,7 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/pipeline"
 	"lena-exec/internal/tools"
 	"lena-exec/internal/tools/builtin"
 )
@@ -52,7 +53,7 @@ the argv in its run:, or is only judged if it has none.`,
 			}
 		}
 		if *fromStdin != "" {
-			value, err := io.ReadAll(io.LimitReader(os.Stdin, tools.MaxArguments+1))
+			value, err := io.ReadAll(io.LimitReader(os.Stdin, pipeline.MaxArguments+1))
 			if err != nil {
 				return err
 			}
@@ -81,7 +82,7 @@ func untilSignalled() (context.Context, context.CancelFunc) {
 // helperCommand is what a built-in tool runs inside the sandbox.
 func helperCommand(*app) *cobra.Command {
 	return &cobra.Command{
-		Use: tools.Helper, Hidden: true, DisableFlagParsing: true,
+		Use: pipeline.Helper, Hidden: true, DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			switch {
 			case len(args) == 4 && args[0] == manifest.ReadFile:

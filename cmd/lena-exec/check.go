@@ -9,7 +9,6 @@ import (
 	"lena-exec/audit"
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/report/check"
-	"lena-exec/internal/tools"
 	"lena-exec/rules"
 )
 
@@ -41,12 +40,9 @@ be parsed. With --jsonl it is 0 once every row has been answered.`,
 			if err != nil {
 				return err
 			}
-			judgeRequest := func(request pipeline.Request) rules.Verdict {
-				request.Entry = audit.EntryCLI
-				tools.ApplyShellEntry(session.Policy, &request)
-				return session.Judge(request)
+			judge := func(script string) rules.Verdict {
+				return session.Judge(pipeline.Request{Entry: audit.EntryCLI, Script: script})
 			}
-			judge := func(script string) rules.Verdict { return judgeRequest(pipeline.Request{Script: script}) }
 			var verdict rules.Verdict
 			switch {
 			case rows:
@@ -54,7 +50,7 @@ be parsed. With --jsonl it is 0 once every row has been answered.`,
 			case len(words) == 1:
 				verdict = judge(words[0])
 			default:
-				verdict = judgeRequest(pipeline.Request{Argv: words})
+				verdict = session.Judge(pipeline.Request{Entry: audit.EntryCLI, Argv: words})
 			}
 			show := check.Text
 			if asJSON {
@@ -63,7 +59,7 @@ be parsed. With --jsonl it is 0 once every row has been answered.`,
 			if err := show(os.Stdout, verdict); err != nil {
 				return err
 			}
-			return exitStatus(check.Status(verdict))
+			return exitStatus(pipeline.Status(verdict))
 		},
 	}
 	cmd.Flags().SetInterspersed(false)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lena-exec/internal/clients"
 	"lena-exec/internal/clients/hook"
 	"lena-exec/internal/host/environ"
+	"lena-exec/internal/pipeline/wrapper"
 	"lena-exec/internal/sandbox"
 )
 
@@ -38,7 +38,7 @@ The call comes on stdin and the answer goes to stdout. Every failure is a deny.`
 				if err := errors.Join(err, programErr); err != nil {
 					return hook.Setup{}, err
 				}
-				prefixed := client == hook.Claude && strings.Contains(environ.Get(a.env, clients.PrefixVariable), "lena-exec")
+				prefixed := client == hook.Claude && strings.Contains(environ.Get(a.env, wrapper.PrefixVariable), "lena-exec")
 				return hook.Setup{Session: session, Wired: wired || prefixed, Wrap: func(runID, reason string) []string {
 					argv := []string{cmp.Or(launcher, program)}
 					if !a.nested() {

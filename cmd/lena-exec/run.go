@@ -12,8 +12,6 @@ import (
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/tools"
-	"lena-exec/rules"
 )
 
 func stdio() [3]*os.File { return [3]*os.File{os.Stdin, os.Stdout, os.Stderr} }
@@ -60,9 +58,8 @@ func (a *app) runShell(name string, args []string) error {
 	}
 	request, err := session.ShellRequest(shell, stdio())
 	if pipeline.IsNotFound(err) {
-		_, _ = os.Stderr.WriteString(
-			sandbox.Failure(shell.Operand + " is no subcommand or script file; to run a program, use `lena-exec -- COMMAND`"),
-		)
+		const problem = " is no subcommand or script file; to run a program, use `lena-exec -- COMMAND`"
+		_, _ = os.Stderr.WriteString(sandbox.Failure(shell.Operand + problem))
 		return exitStatus(sandbox.StatusNotFound)
 	} else if err != nil {
 		return err
@@ -76,16 +73,7 @@ func (a *app) submit(request pipeline.Request) error {
 		return err
 	}
 	if a.operator.Entrypoint {
-		request.Entry, request.Trusted, request.Grant = audit.EntryEntrypoint, true, session.Policy.Entrypoint
-	} else {
-		tools.ApplyShellEntry(session.Policy, &request)
+		request.Entry = audit.EntryEntrypoint
 	}
 	return exitStatus(session.Run(context.Background(), request).Status)
-}
-
-func (a *app) refuseSubcommand(argv []string) error {
-	return a.submit(pipeline.Request{Entry: audit.EntryCLI, Argv: argv, Stdio: stdio(), Denied: &rules.Finding{
-		Decision: rules.Deny, Rule: rules.Protected,
-		What: "`lena-exec " + argv[1] + "` is for the operator", Hint: "a person can run it outside the sandbox",
-	}})
 }

@@ -8,22 +8,12 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/gate"
-	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/internal/sandbox"
 	"lena-exec/parse"
 	"lena-exec/rules"
 )
 
-// Judge gives the verdict alone: it runs nothing and logs nothing.
-func (s *Session) Judge(request Request) rules.Verdict {
-	in, err := s.begin(request)
-	if err != nil {
-		return verdictOf(rules.Finding{Decision: rules.Deny, Rule: rules.Tool, What: err.Error()})
-	}
-	return in.judge()
-}
-
-// Admit judges a request, settles approvals and rate limits, and writes the
+// Admit judges a request, applies approvals and rate limits, and writes the
 // start record. It runs nothing.
 func (s *Session) Admit(request Request) Result {
 	in, err := s.begin(request)
@@ -33,60 +23,6 @@ func (s *Session) Admit(request Request) Result {
 	return in.admit(false)
 }
 
-func verdictOf(finding rules.Finding) rules.Verdict {
-	return rules.Verdict{Finding: finding, Findings: []rules.Finding{finding}}
-}
-
-func (in *invocation) judge() rules.Verdict {
-	own := in.Denied
-	verdict := rules.Verdict{Finding: rules.Finding{Decision: rules.Allow}}
-	if in.runs() {
-		in.filterEnvironment()
-	}
-	if in.runs() && !in.Trusted {
-		verdict = in.applyRules()
-		if gate := in.policy.ToolDecision(
-			audit.ShellTool,
-		); gate != rules.Allow &&
-			(own == nil || own.Decision != rules.Deny) {
-			own = &rules.Finding{
-				Decision: gate,
-				Rule:     rules.Tool,
-				What:     "the manifest does not allow free-form commands",
-				Hint:     "use one of its named tools, with `lena-exec call`",
-			}
-			if gate == rules.Ask {
-				own.What = "the manifest wants a person to approve each command"
-			}
-		}
-	}
-	if own == nil {
-		return verdict
-	}
-	// A refusal comes before a question, and the entry's own refusal before all.
-	if (own == in.Denied && own.Decision == rules.Deny) || verdict.Decision == rules.Allow ||
-		(own.Decision == rules.Deny && verdict.Decision == rules.Ask) {
-		verdict.Finding, verdict.Findings = *own, append([]rules.Finding{*own}, verdict.Findings...)
-	} else {
-		verdict.Findings = append(verdict.Findings, *own)
-	}
-	return verdict
-}
-
-func (in *invocation) applyRules() rules.Verdict {
-	judge := rules.Judge{Config: in.policy.Rules, Paths: in.paths, Cwd: in.Cwd, Env: in.env}
-	switch shell := in.Shell; {
-	case len(in.Argv) > 0:
-		return judge.Argv(in.Argv)
-	case shell == nil:
-		return judge.Script(in.Script)
-	case shell.Source == shellargs.Inline:
-		return judge.Script(in.Script, shell.Params...)
-	default:
-		return judge.Script(in.Script, append([]string{shell.Operand}, shell.Params...)...)
-	}
-}
-
 // admit takes the verdict through the gate, which writes the start record.
 // willRun says that an end record will follow if the request is allowed.
 func (in *invocation) admit(willRun bool) Result {
@@ -94,7 +30,7 @@ func (in *invocation) admit(willRun bool) Result {
 	call := gate.Call{
 		Start:      in.startRecord(),
 		Finding:    verdict.Finding,
-		ClientAsks: in.ClientAsks && !s.Nested,
+		ClientAsks: in.Client.Asks && !s.Nested,
 		Quota:      in.quota(),
 	}
 	asked := verdict.Decision == rules.Ask
@@ -118,7 +54,7 @@ func (in *invocation) admit(willRun bool) Result {
 		}
 	}
 	verdict.Finding = finding
-	result := Result{ID: in.subject.ID, Verdict: verdict, Status: Status(verdict)}
+	result := Result{ID: in.subject.ID, Status: Status(verdict), Verdict: verdict, Reason: in.Reason}
 	if approval := call.Start.Approval; approval != nil {
 		result.Approval = approval.ID
 	}
@@ -152,15 +88,13 @@ func (s *Session) appendStart(record *audit.Record) error {
 	return nil
 }
 
-func (s *Session) redact(text string) string { return s.Redactor().Text(text) }
-
 // fail logs, if it can, a request that lena-exec could not even judge or start.
 func (in *invocation) fail(cause error) Result {
 	if !errors.Is(cause, errNotLogged) {
 		failure := rules.Finding{Decision: rules.Deny, What: cause.Error()}
 		_ = in.session.append(failure.Fill(in.startRecord())) // the caller hears of the first failure
 	}
-	verdict := rules.Finding{Decision: rules.Deny, Rule: rules.Tool, What: cause.Error()}.Verdict()
+	verdict := deny(rules.Tool, cause.Error(), "").Verdict()
 	return Result{ID: in.subject.ID, Status: sandbox.StatusFailed, Err: cause, Verdict: verdict}
 }
 
@@ -188,7 +122,7 @@ func (in *invocation) commandToApprove() string {
 		command = wrapped.Command
 	}
 	command = strings.TrimSpace(command)
-	if params := in.Args["params"]; params != "" {
+	if params := in.Args[argParams]; params != "" {
 		command += " # " + params
 	}
 	return command
@@ -197,7 +131,7 @@ func (in *invocation) commandToApprove() string {
 // onlyInside reports whether all that needs approval is in the wrapped command.
 // Otherwise a forged wrapper could put a second push beside the approved one.
 func (in *invocation) onlyInside(command string) bool {
-	judge := rules.Judge{Config: in.policy.Rules, Paths: in.paths, Cwd: in.Cwd, Env: in.env}
+	judge := in.ruleJudge()
 	return slices.EqualFunc(judge.Script(command).Findings, judge.Script(in.Script).Findings,
 		func(a, b rules.Finding) bool { return a.Rule == b.Rule && a.What == b.What })
 }

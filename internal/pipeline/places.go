@@ -28,7 +28,8 @@ func loadWithUsableState(operator Operator) (*manifest.Policy, error) {
 	// Without its state directory the default log cannot be written. That is
 	// a failure, except where a container's collector takes stderr.
 	toStderr := !hasState && !policy.AuditNamed
-	if (hasState && hasCache) || (toStderr && !operator.Entrypoint && !isContainersMainProcess()) {
+	mustFail := toStderr && !operator.Entrypoint && !isContainersMainProcess()
+	if (hasState && hasCache) || mustFail {
 		return policy, nil
 	}
 	spare := ownDirIn(policy.Paths.Temp, "state."+strconv.Itoa(os.Getuid()))
@@ -75,10 +76,8 @@ func chooseTempDir(paths *workspace.Spec, env []string) string {
 			parents = append([]string{named}, parents...)
 		}
 	}
-	parents = slices.DeleteFunc(
-		slices.Clone(parents),
-		func(dir string) bool { return strings.HasPrefix(dir+"/", paths.Root+"/") },
-	)
+	inWorkspace := func(dir string) bool { return strings.HasPrefix(dir+"/", paths.Root+"/") }
+	parents = slices.DeleteFunc(slices.Clone(parents), inWorkspace)
 	const idLength = 12 // short, since a unix socket's path must be
 	if dir := ownDirIn(parents, filepath.Base(paths.Private[0])[:idLength]); dir != "" {
 		return dir
@@ -118,15 +117,13 @@ func makeOwnDir(dir string) error {
 	return err
 }
 
-// makePlaces creates the directories that the floor will name.
+// makePlaces creates the directories that the Landlock rules will name.
 func (s *Session) makePlaces() error {
 	paths := &s.Policy.Paths
 	for _, dir := range append([]string{paths.State}, paths.Private...) {
 		if err := makeOwnDir(dir); err != nil {
-			return fmt.Errorf(
-				"cannot keep state and caches: %w; set XDG_STATE_HOME and XDG_CACHE_HOME to writable directories",
-				err,
-			)
+			const remedy = "set XDG_STATE_HOME and XDG_CACHE_HOME to writable directories"
+			return fmt.Errorf("cannot keep state and caches: %w; %s", err, remedy)
 		}
 	}
 	return nil

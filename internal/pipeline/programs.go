@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,10 +26,8 @@ func (in *invocation) choosePrograms(job *sandbox.Job, lone []string) error {
 		path := in.lookPath(in.Argv[0])
 		job.Programs = []sandbox.Program{{Path: path, Argv: in.Argv, Env: in.env}}
 		if sh, err := RealShell("sh", nil); err == nil { // as execvp does for a script without #!
-			job.Programs = append(
-				job.Programs,
-				sandbox.Program{Path: sh, Argv: slices.Concat([]string{"sh", path}, in.Argv[1:]), Env: in.env, OnlyIfText: true},
-			)
+			argv := slices.Concat([]string{"sh", path}, in.Argv[1:])
+			job.Programs = append(job.Programs, sandbox.Program{Path: sh, Argv: argv, Env: in.env, OnlyIfText: true})
 		}
 		return nil
 	}
@@ -57,22 +56,18 @@ func (in *invocation) choosePrograms(job *sandbox.Job, lone []string) error {
 }
 
 // withoutBash starts a lone program as bash would, which saves starting bash.
-// If that fails, bash runs after all and says why.
+// parse.Literal has seen to it that no variable makes bash do more. If the start fails, bash
+// runs after all and says why.
 func (in *invocation) withoutBash(argv []string) []sandbox.Program {
-	changesBash := func(entry string) bool {
-		return strings.HasPrefix(entry, "BASH") || strings.HasPrefix(entry, "SHELLOPTS=") ||
-			strings.HasPrefix(entry, "EXECIGNORE=")
-	}
-	if len(argv) == 0 || slices.ContainsFunc(in.env, changesBash) || environ.Get(in.env, "PATH") == "" {
+	if len(argv) == 0 || environ.Get(in.env, "PATH") == "" {
 		return nil
 	}
 	path := in.lookPath(argv[0])
 	if path == "" {
 		return nil
 	}
-	return []sandbox.Program{
-		{Path: path, Argv: argv, Env: environ.With(in.env, "_="+path, "SHLVL="+cmp.Or(environ.Get(in.env, "SHLVL"), "0"))},
-	}
+	env := environ.With(in.env, "_="+path, "SHLVL="+cmp.Or(environ.Get(in.env, "SHLVL"), "0"))
+	return []sandbox.Program{{Path: path, Argv: argv, Env: env}}
 }
 
 // lookPath searches the command's PATH. It returns "" for a name that is not there.
@@ -89,6 +84,7 @@ func (in *invocation) lookPath(name string) string {
 	return ""
 }
 
+// from makes a path absolute. It does not clean it: after a symlink, ".." is not what it seems.
 func from(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
@@ -118,5 +114,5 @@ func RealShell(name string, env []string) (string, error) {
 			}
 		}
 	}
-	return "", errNoBash
+	return "", errors.New("cannot find bash; install it, or name a program and its arguments after --")
 }

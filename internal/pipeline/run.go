@@ -15,9 +15,6 @@ import (
 	"lena-exec/workspace"
 )
 
-// ruleEnv names the withholding of a variable in the log.
-const ruleEnv = "env"
-
 // Run admits a request and runs it in a sandbox. Cancelling ctx ends the
 // command and all that it started. Refusals and failures go to its stderr.
 func (s *Session) Run(ctx context.Context, request Request) Result {
@@ -26,15 +23,15 @@ func (s *Session) Run(ctx context.Context, request Request) Result {
 	switch {
 	case err != nil:
 		result = in.fail(err)
-	case in.runs():
+	case in.hasCommand():
 		result = in.run(ctx)
 	default:
 		result = in.admit(false)
 	}
-	if verdict := result.Verdict; result.Err != nil {
-		in.say(sandbox.Failure(s.Redactor().Text(result.Err.Error())))
-	} else if verdict.Decision != rules.Allow {
-		in.say(sandbox.Refusal(s.Redactor().Text(verdict.What), verdict.Rule, s.Redactor().Text(verdict.Hint)))
+	if result.Err != nil {
+		in.say(sandbox.Failure(s.redact(result.Err.Error())))
+	} else if result.Verdict.Decision != rules.Allow {
+		in.say(result.Verdict.Redacted(s.redact).Message())
 	}
 	return result
 }
@@ -124,30 +121,28 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 		Approved: in.approved, Agent: in.Entry == audit.EntryEntrypoint,
 		Audit: policy.Audit, Subject: in.subject, Credentials: s.credentials(), StateDir: policy.StateDir, HostEnv: s.Env,
 	}
-	job.Limits.Time = shorter(job.Limits.Time, in.Timeout)
+	job.Limits.Time = shorter(job.Limits.Time, in.timeout)
 	if job.Agent {
 		job.Limits = sandbox.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command
 	}
-	job.Pinned = s.pin(in.subject.ID, in.subject.RunID, job.Paths.Git)
+	job.Pinned = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git)
 	return job, in.choosePrograms(job, verdict.Argv)
 }
 
 // noteWithheld spares the model the search for why a variable is empty.
 func (in *invocation) noteWithheld(variables []string) {
-	variables = slices.DeleteFunc(
-		slices.Clone(variables),
-		func(name string) bool { _, withheld := in.withheld[name]; return !withheld },
-	)
+	variables = slices.DeleteFunc(slices.Clone(variables), func(name string) bool {
+		_, withheld := in.withheld[name]
+		return !withheld
+	})
 	if len(variables) == 0 {
 		return
 	}
 	what := "$" + strings.Join(variables, ", $") + " is withheld from commands, so it is unset"
-	in.say(sandbox.Refusal(what, ruleEnv, "work without it, or ask the operator for --allow-env"))
+	finding := deny(rules.Env, what, "work without it, or ask the operator for --allow-env")
+	in.say(finding.Message())
 	for _, name := range variables {
-		record := in.subject.Record(audit.EventDenial)
-		record.Decision, record.Rule, record.Op, record.Target, record.Message = string(
-			rules.Deny,
-		), ruleEnv, ruleEnv, name, what
-		_ = in.session.append(record)
+		finding.Op, finding.Target = rules.Env, name
+		_ = in.session.append(finding.Fill(in.subject.Record(audit.EventDenial))) // it is withheld all the same
 	}
 }

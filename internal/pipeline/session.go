@@ -1,10 +1,14 @@
-// Package pipeline takes every request the same way, whatever its entry:
-// manifest, parse, rules, audit, sandbox, audit.
+// Package pipeline takes every request the same way, whatever its entry. Read it in this order:
+//
+//	session.go, request.go   the loaded policy, and what an entry asks for
+//	invocation.go            the request's grants and environment
+//	judge.go, tool_*.go      the verdict: the manifest's tools, then the rules
+//	admit.go                 approvals, rate limits and the start record
+//	run.go, programs.go      the sandbox and the end record
 package pipeline
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -88,6 +92,8 @@ func (s *Session) Log() (*audit.Log, error) { return s.log() }
 // Redactor knows the credentials in the operator's environment.
 func (s *Session) Redactor() *audit.Redactor { return s.redactor() }
 
+func (s *Session) redact(text string) string { return s.Redactor().Text(text) }
+
 func (s *Session) openLog() (*audit.Log, error) {
 	if len(s.logFiles) > 0 {
 		return audit.Adopt(s.logFiles, s.Redactor())
@@ -103,21 +109,23 @@ func (s *Session) append(record *audit.Record) error {
 	return err
 }
 
-func (s *Session) runID(request *Request) string {
-	if s.Nested {
+func (s *Session) runID(requested string) string {
+	if s.Nested { // the agent does not choose its run
 		return cmp.Or(s.RunID, s.anonymous)
 	}
-	return cmp.Or(s.RunID, request.RunID, s.anonymous)
+	return cmp.Or(s.RunID, requested, s.anonymous)
 }
 
 // relaxed lists, for the log, what the operator's flags added to the policy.
 func (o *Operator) relaxed() (flags []string) {
-	for i, values := range [][]string{o.AllowRead, o.AllowWrite, o.AllowHost, o.AllowEnv} {
+	add := func(flag string, values []string) {
 		for _, value := range values {
-			flags = append(flags, "--allow-"+[]string{"read", "write", "host", "env"}[i]+" "+value)
+			flags = append(flags, flag+" "+value)
 		}
 	}
+	add("--allow-read", o.AllowRead)
+	add("--allow-write", o.AllowWrite)
+	add("--allow-host", o.AllowHost)
+	add("--allow-env", o.AllowEnv)
 	return flags
 }
-
-var errNoBash = errors.New("cannot find bash; install it, or name a program and its arguments after --")

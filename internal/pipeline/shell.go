@@ -6,13 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"lena-exec/audit"
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline/shellargs"
 	"lena-exec/parse"
-	"lena-exec/rules"
 	"lena-exec/workspace"
 )
 
@@ -31,12 +31,7 @@ func (s *Session) ShellRequest(shell shellargs.Invocation, stdio [3]*os.File) (R
 		text, err = s.readScript(from(s.Cwd, shell.Operand), &request)
 	}
 	if denial, denied := errors.AsType[*workspace.Denial](err); denied {
-		request.Denied, err = &rules.Finding{
-			Decision: rules.Deny,
-			Rule:     denial.Rule,
-			What:     denial.Path + " " + denial.Why,
-			Hint:     denial.Hint,
-		}, nil
+		request.scriptDenial, err = denial, nil
 	}
 	request.Script = string(text)
 	return request, err
@@ -56,14 +51,15 @@ func (s *Session) readScript(path string, request *Request) ([]byte, error) {
 	}
 	text, err = workspace.New(wider.Paths).ReadFile(workspace.Process, denial.Path, parse.MaxSize)
 	if err == nil {
-		request.Grant = manifest.Grant{Read: []string{denial.Path}, Literal: true}
+		request.scriptGrant = manifest.Grant{Read: []string{denial.Path}, Literal: true}
 	}
 	return text, err
 }
 
+// isPlainPlace leaves out hidden files and the system's own directories, where credentials tend to be.
 func isPlainPlace(path string) bool {
 	top, _, _ := strings.Cut(path[1:], "/")
-	return !strings.Contains(path, "/.") && top != "etc" && top != "proc" && top != "run" && top != "dev" && top != "sys"
+	return !strings.Contains(path, "/.") && !slices.Contains([]string{"etc", "proc", "run", "dev", "sys"}, top)
 }
 
 // IsNotFound reports whether an error from ShellRequest means that there is no such script.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/parse"
 	"lena-exec/test/testbed"
 	"lena-exec/test/testbed/terminal"
 )
@@ -35,7 +35,7 @@ func wrappers(bed *testbed.Bed, command string) (claude, gemini string) {
 	bed.Setenv("TMPDIR", bed.TempOutside)
 	snapshot := bed.Write(bed.Home+"/.claude/shell-snapshots/snapshot-bash-abc.sh", "greet() { echo hello; }\n")
 	pids := bed.Mkdir(bed.TempOutside+"/gemini-shell-abc") + "/bgpids.tmp"
-	return "source " + snapshot + " 2>/dev/null || true && eval " + shellargs.Quote(command) + " < /dev/null && pwd -P >| " + bed.TempOutside + "/claude-7e7d-cwd",
+	return "source " + snapshot + " 2>/dev/null || true && eval " + parse.Quote(command) + " < /dev/null && pwd -P >| " + bed.TempOutside + "/claude-7e7d-cwd",
 		"shopt -u promptvars nullglob extglob nocaseglob dotglob; _bgpids_file=" + pids + "\n(\n  trap 'jobs -p > \"$_bgpids_file\"' EXIT\n" + command + "\n)\n__code=$?\nexit $__code"
 }
 

@@ -71,17 +71,17 @@ func TestInjectionUnderEntrypoint(t *testing.T) {
 	r.expectRefusalsLogged()
 }
 
-// buildWithoutChecks builds a lena-exec whose tools.Check allows every call.
+// buildWithoutChecks builds a lena-exec whose checkTool allows every call.
 // The source is changed in a build overlay, so no shipped binary has such a switch.
 func buildWithoutChecks(t *testing.T, bed *testbed.Bed) string {
-	const signature = "func Check(s *pipeline.Session, name string, args map[string]string) *rules.Finding {\n"
-	original := filepath.Join(testbed.Repository(t), "internal/tools/check.go")
+	const signature = "func (in *invocation) checkTool(args map[string]string) *rules.Finding {\n"
+	original := filepath.Join(testbed.Repository(t), "internal/pipeline/tool_arguments.go")
 	source, err := os.ReadFile(original)
 	must(t, err)
 	if !strings.Contains(string(source), signature) {
 		t.Fatalf("%s no longer has %s", original, signature)
 	}
-	changed := bed.Write(filepath.Join(bed.Outside, "check.go"), strings.Replace(string(source), signature, signature+"if s != nil { return nil }\n", 1))
+	changed := bed.Write(filepath.Join(bed.Outside, "check.go"), strings.Replace(string(source), signature, signature+"if in != nil { return nil }\n", 1))
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
 	must(t, err)
 	binary := filepath.Join(bed.Root, "bin/lena-exec")

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"lena-exec/internal/clients"
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/pipeline/wrapper"
 )
 
 // isConversationFile reports whether path is one that the client keeps outside
@@ -30,14 +30,14 @@ func (j judge) conversationDirs() (outputs []string, plans string) {
 	switch j.client {
 	case Claude:
 		outputs = []string{filepath.Join(transcripts, session, "tool-results")}
-		for _, temp := range clients.TempDirs(env) {
+		for _, temp := range wrapper.TempDirs(env) {
 			outputs = append(
 				outputs,
 				filepath.Join(temp, "claude-"+strconv.Itoa(os.Getuid()), filepath.Base(transcripts), session, "tasks"),
 			)
 		}
 		if j.call.envelope.text("permission_mode") == "plan" {
-			plans = filepath.Join(clients.ClaudeHome(env, home), "plans")
+			plans = filepath.Join(wrapper.ClaudeHome(env, home), "plans")
 		}
 	case Gemini:
 		project := filepath.Dir(transcripts)

@@ -11,9 +11,8 @@ import (
 	"unicode"
 
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/pipeline"
 	"lena-exec/internal/tools"
-	"lena-exec/rules"
-	"lena-exec/workspace"
 )
 
 const (
@@ -100,10 +99,9 @@ func (j judge) pathUse(tool, untrustedPath string) (use, error) {
 	}
 	var verdict use
 	for i, path := range paths {
-		u := j.use(tool, map[string]string{"path": path})
-		if u.finding != nil && u.finding.Rule == workspace.RuleWithin && j.isConversationFile(tool, path) {
-			u.finding = nil
-		}
+		request := j.request(tool, map[string]string{"path": path})
+		request.Client.OwnFile = j.isConversationFile(tool, path)
+		u := j.judged(request)
 		if u.denied() {
 			return u, nil
 		}
@@ -164,14 +162,8 @@ func (j judge) withContent(u use, content string) use {
 	if u.denied() {
 		return u
 	}
-	whole := j.use(u.tool, map[string]string{"path": u.args["path"], "content": content})
-	if whole.finding == nil || whole.finding.Rule == workspace.RuleWithin { // the path has had its verdict
-		return u
-	}
-	if whole.denied() {
-		whole.args = u.args
-	}
-	return whole
+	u.Client.Unlogged = map[string]string{pipeline.ArgContent: content}
+	return j.judged(u.Request)
 }
 
 func (j judge) uploadUses(tool builtin) ([]use, error) {
@@ -182,8 +174,4 @@ func (j judge) uploadUses(tool builtin) ([]use, error) {
 	}
 	uses, err := j.pathUses(append(paths, more...), manifest.ReadFile)
 	return append(j.namedUses(), uses...), err
-}
-
-func findingOf(denial *workspace.Denial) *rules.Finding {
-	return &rules.Finding{Decision: rules.Deny, Rule: denial.Rule, What: denial.Path + " " + denial.Why, Hint: denial.Hint}
 }

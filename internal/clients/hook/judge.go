@@ -8,11 +8,10 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/pipeline"
-	"lena-exec/internal/tools"
 	"lena-exec/rules"
 )
 
-// judge decides one call.
+// judge puts one call of a client to the pipeline.
 type judge struct {
 	Setup
 	client Client
@@ -21,15 +20,17 @@ type judge struct {
 
 // use is a call, or a part of one, as a use of a tool of the manifest.
 type use struct {
-	tool    string
-	args    map[string]string
-	finding *rules.Finding // nil if the tool's constraints allow it
+	pipeline.Request
+	decision rules.Decision // the pipeline's, before approvals and rate limits
 }
 
-func (u use) denied() bool { return u.finding != nil && u.finding.Decision == rules.Deny }
+func (u use) denied() bool { return u.decision == rules.Deny }
 
-func (j judge) use(tool string, args map[string]string) use {
-	return use{tool, args, tools.Check(j.Session, tool, args)}
+func (j judge) use(tool string, args map[string]string) use { return j.judged(j.request(tool, args)) }
+
+// judged asks the pipeline ahead of logging, since a call has no parts to log if one of them is refused.
+func (j judge) judged(request pipeline.Request) use {
+	return use{request, j.Session.Judge(request).Decision}
 }
 
 func (j judge) decide() (answer, error) {
@@ -78,12 +79,12 @@ func (j judge) decide() (answer, error) {
 func (j judge) admitAll(uses []use) (answer, error) {
 	for _, u := range uses {
 		if u.denied() {
-			return j.admit(j.request(u))
+			return j.admit(u.Request)
 		}
 	}
 	overall := answer{decision: rules.Allow}
 	for _, u := range uses {
-		a, err := j.admit(j.request(u))
+		a, err := j.admit(u.Request)
 		if err != nil || a.decision == rules.Deny {
 			return a, err
 		}
@@ -94,44 +95,39 @@ func (j judge) admitAll(uses []use) (answer, error) {
 	return overall, nil
 }
 
-func (j judge) request(u use) pipeline.Request {
-	request := pipeline.Request{
-		Entry: audit.EntryHook, Tool: u.tool, Args: u.args, Denied: u.finding,
+func (j judge) request(tool string, args map[string]string) pipeline.Request {
+	return pipeline.Request{
+		Entry: audit.EntryHook, Tool: cmp.Or(tool, "unknown"), Args: args,
 		Reason: j.call.reason(), RunID: j.call.session, Cwd: j.cwd(),
-		ClientAsks: j.clientAsks(),
+		Client: pipeline.ClientCall{Asks: j.clientAsks()},
 	}
-	tools.Scrub(j.Session.Redactor(), &request)
-	return request
 }
 
 func (j judge) admit(request pipeline.Request) (answer, error) {
-	result := j.Session.Admit(request)
-	switch v := result.Verdict; {
+	return j.answerFor(request, j.Session.Admit(request))
+}
+
+func (j judge) answerFor(request pipeline.Request, result pipeline.Result) (answer, error) {
+	switch finding := result.Verdict.Redacted(j.Session.Redactor().Text); {
 	case result.Err != nil:
 		return answer{}, result.Err
-	case v.Decision == rules.Allow:
+	case finding.Decision == rules.Allow:
 		return answer{decision: rules.Allow}, nil
-	case v.Decision == rules.Ask && request.ClientAsks:
-		return answer{decision: rules.Ask, reason: j.shown("lena-exec asks: " + v.What + " (" + v.Rule + ")")}, nil
+	case finding.Decision == rules.Ask && request.Client.Asks:
+		return answer{decision: rules.Ask, reason: "lena-exec asks: " + finding.Summary()}, nil
 	default:
-		return answer{
-			decision: rules.Deny,
-			reason:   strings.TrimSpace(j.shown("lena-exec: denied: "+v.What+" ("+v.Rule+")") + "\n" + j.shown(v.Hint)),
-		}, nil
+		return answer{decision: rules.Deny, reason: strings.TrimSpace(finding.Message())}, nil
 	}
 }
 
-// shown makes text fit for the model and for a terminal.
-func (j judge) shown(text string) string { return audit.Printable(j.Session.Redactor().Text(text)) }
-
-// refuse denies and logs a call that makes no sense.
+// refuse has a call that makes no sense denied and logged.
 func (j judge) refuse(cause error) (answer, error) {
-	return j.admit(j.request(use{tool: cmp.Or(j.call.tool, "unknown"), finding: &rules.Finding{
-		Decision: rules.Deny,
-		Rule:     rules.Tool,
-		What:     cause.Error(),
-		Hint:     "correct the call, or do the same with a shell command",
-	}}))
+	request := j.request(j.call.tool, nil)
+	request.Malformed = &pipeline.Mistake{
+		What: cause.Error(),
+		Hint: "correct the call, or do the same with a shell command",
+	}
+	return j.admit(request)
 }
 
 // cwd is where the client takes a relative path from. The model can move it,

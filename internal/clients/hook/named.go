@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/pipeline"
 	"lena-exec/internal/tools"
-	"lena-exec/rules"
 )
 
 // ownServer is the name under which `lena-exec mcp` is best registered. That
@@ -33,14 +33,17 @@ func (j judge) namedUses() []use {
 			args[key] = text
 		}
 	}
-	if _, declared := listed[name].Args[tools.ArgReason]; !declared {
-		delete(args, tools.ArgReason) // logged as the model's reason
+	if _, declared := listed[name].Args[pipeline.ArgReason]; !declared {
+		delete(args, pipeline.ArgReason) // logged as the model's reason
 	}
+	request := j.request(name, args)
 	if name == manifest.RunShell {
-		return []use{{name, args, &rules.Finding{Decision: rules.Deny, Rule: rules.Tool,
-			What: j.call.tool + " would run a command outside the sandbox", Hint: "use the shell tool"}}}
+		request.Malformed = &pipeline.Mistake{
+			What: j.call.tool + " would run a command outside the sandbox",
+			Hint: "use the shell tool",
+		}
 	}
-	return []use{j.use(name, args)}
+	return []use{j.judged(request)}
 }
 
 // mcpName splits the name that a client gives to a tool of an MCP server.
@@ -66,7 +69,7 @@ func (j judge) listedEnding(tool string) string {
 	}
 	for tool != "" {
 		_, tool, _ = strings.Cut(tool, separator)
-		if _, listed := j.Session.Policy.Tools[tool]; listed && !tools.IsBuiltin(tool) {
+		if _, listed := j.Session.Policy.Tools[tool]; listed && !pipeline.IsBuiltin(tool) {
 			return tool
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"lena-exec/internal/manifest"
-	"lena-exec/workspace"
 )
 
 // patchFiles are the files that an apply_patch text names.
@@ -64,8 +63,10 @@ func (j judge) patchUses(tool builtin) ([]use, error) {
 		}
 		// Removing acts on a symlink itself, not on what it points to.
 		for _, path := range paths {
-			if denial := j.Session.Paths.Check(workspace.Tool, workspace.Remove, path); denial != nil {
-				return append(uses, use{manifest.WriteFile, map[string]string{"path": path}, findingOf(denial)}), nil
+			request := j.request(manifest.WriteFile, map[string]string{"path": path})
+			request.Client.Removes = true
+			if removal := j.judged(request); removal.denied() {
+				return append(uses, removal), nil
 			}
 		}
 	}

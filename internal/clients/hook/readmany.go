@@ -69,7 +69,7 @@ func (j judge) globUse(pattern string) (use, error) {
 	found := errors.New("found")
 	err = doublestar.GlobWalk(rawDir(root), glob, func(relative string, _ fs.DirEntry) error {
 		if denial := j.Session.Paths.Check(workspace.Tool, workspace.Read, root+"/"+relative); denial != nil {
-			u = sweptUp(denial, "name the files, or use a narrower glob")
+			u = j.sweptUp(denial, "name the files, or use a narrower glob")
 			return found
 		}
 		return nil

@@ -83,17 +83,20 @@ func (j judge) searchUses(tool builtin) ([]use, fields, error) {
 		return uses, j.call.input.with(tool.detail, excluding), nil
 	}
 	return []use{
-		sweptUp(
+		j.sweptUp(
 			hidden[0].denial,
 			"narrow "+tool.target+" or "+tool.detail+" (such as *.go), or run grep in the shell, which skips such files",
 		),
 	}, nil, nil
 }
 
-func sweptUp(denial *workspace.Denial, hint string) use {
-	finding := findingOf(denial)
-	finding.What, finding.Hint = "this would read "+denial.Path+", which "+denial.Why, hint
-	return use{manifest.ReadFile, map[string]string{"path": denial.Path}, finding}
+// sweptUp describes a search that would read a hidden file. hint says how to narrow it.
+func (j judge) sweptUp(denial *workspace.Denial, hint string) use {
+	hidden := *denial
+	hidden.Hint = hint
+	request := j.request(manifest.ReadFile, map[string]string{"path": denial.Path})
+	request.Client.SweptUp = &hidden
+	return j.judged(request)
 }
 
 // claudeGlobs splits Grep's glob as Claude Code does: at spaces, and at commas

@@ -5,13 +5,14 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lena-exec/internal/clients"
+	"lena-exec/audit"
 	"lena-exec/internal/manifest"
-	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/internal/pipeline/wrapper"
+	"lena-exec/parse"
 	"lena-exec/rules"
 )
 
-// shell judges a command, and sees to it that it runs through lena-exec: the
+// shell has a command judged, and sees to it that it runs through lena-exec: the
 // rules alone are no boundary.
 func (j judge) shell(tool builtin) (answer, error) {
 	command, err := j.call.input.required(tool.target)
@@ -27,8 +28,7 @@ func (j judge) shell(tool builtin) (answer, error) {
 	if stripped {
 		command = "command " + strings.TrimFunc(command, isSpace)
 	}
-	request := j.request(j.use(manifest.RunShell, map[string]string{"command": command}))
-	request.Script = command
+	request := j.request(manifest.RunShell, map[string]string{audit.CommandArg: command})
 	if dir := j.call.input.text(tool.detail); tool.detail != "" && dir != "" {
 		request.Cwd = filepath.Clean(j.absolute(dir))
 	}
@@ -36,13 +36,14 @@ func (j judge) shell(tool builtin) (answer, error) {
 	if dir, err := filepath.EvalSymlinks(request.Cwd); err == nil {
 		request.Cwd = dir
 	}
-	a, err := j.admit(request)
+	result := j.Session.Admit(request)
+	a, err := j.answerFor(request, result)
 	if err != nil || a.decision == rules.Deny {
 		return a, err
 	}
-	note := clients.Note{RunID: request.RunID, Reason: brief(j.Session.Redactor().Text(request.Reason))}
+	note := wrapper.Note{RunID: request.RunID, Reason: brief(j.Session.Redactor().Text(result.Reason))}
 	if !j.Wired {
-		a.input = j.call.input.with(tool.target, shellargs.Quote(append(j.Wrap(note.RunID, note.Reason), "-c", command)...))
+		a.input = j.call.input.with(tool.target, parse.Quote(append(j.Wrap(note.RunID, note.Reason), "-c", command)...))
 		return a, nil
 	}
 	if stripped {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"lena-exec/internal/clients"
+	"lena-exec/internal/pipeline/wrapper"
 )
 
 func (j *job) editClaude() error {
@@ -27,11 +27,11 @@ func (j *job) editClaude() error {
 		[]hookHandler{{Type: "command", Command: "/usr/bin/env", Args: []string{"sh", "-c", j.hookCommand()}}},
 	}
 	own := fmt.Sprintf(`{"disableAllHooks": false, "env": {%q: %s}, "hooks": {"PreToolUse": [%s]}}`+"\n",
-		clients.PrefixVariable, quoted(j.launcher()), hujson.Value{Value: encode(group, 0)})
+		wrapper.PrefixVariable, quoted(j.launcher()), hujson.Value{Value: encode(group, 0)})
 	if err := j.own(j.claudeSettings(), 0o600, own); err != nil {
 		return err
 	}
-	return j.editSettings(filepath.Join(clients.ClaudeHome(j.Env, j.Home), "settings.json"), func(s *settings) error {
+	return j.editSettings(filepath.Join(wrapper.ClaudeHome(j.Env, j.Home), "settings.json"), func(s *settings) error {
 		if !j.undo && s.literal("disableAllHooks") == "true" {
 			return errors.New("disableAllHooks would leave the file tools unguarded; remove it")
 		}
@@ -49,18 +49,18 @@ func (j *job) editClaude() error {
 func (j *job) claudeSettings() string { return filepath.Join(j.dir(), "settings.json") }
 
 func (j *job) putPrefix(s *settings) error {
-	current := s.literal("env", clients.PrefixVariable)
+	current := s.literal("env", wrapper.PrefixVariable)
 	ours := strings.HasSuffix(current, "/clients/claude/lena-exec")
 	switch {
 	case !j.undo:
 		if !ours {
 			j.record.Prefix = current
 		}
-		return s.set(j.launcher(), "env", clients.PrefixVariable)
+		return s.set(j.launcher(), "env", wrapper.PrefixVariable)
 	case ours && j.record.Prefix != "":
-		return s.set(j.record.Prefix, "env", clients.PrefixVariable)
+		return s.set(j.record.Prefix, "env", wrapper.PrefixVariable)
 	case ours:
-		s.remove("env", clients.PrefixVariable)
+		s.remove("env", wrapper.PrefixVariable)
 	}
 	return nil
 }

@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 
-	"lena-exec/internal/pipeline/shellargs"
+	"github.com/pelletier/go-toml/v2"
+
+	"lena-exec/parse"
 )
 
 const (
@@ -136,5 +137,5 @@ func (j *job) codexLaunch(pin Pin) string {
 	for _, dir := range j.dirs {
 		argv = append(argv, "--add-dir", dir)
 	}
-	return shellargs.Quote(argv...)
+	return parse.Quote(argv...)
 }

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/parse"
 )
 
 func (j *job) editGemini() error {
@@ -37,7 +37,7 @@ func (j *job) editGemini() error {
 // project's are left out, and trusted afterwards, without which no hook runs.
 // A relaunch would read them again.
 func (j *job) geminiLaunch() string {
-	return "PATH=" + shellargs.Quote(
+	return "PATH=" + parse.Quote(
 		j.dir(),
 	) + `:"$PATH" GEMINI_CLI_TRUST_WORKSPACE=false GEMINI_CLI_NO_RELAUNCH=true gemini --skip-trust`
 }

@@ -7,7 +7,7 @@ import (
 
 	"lena-exec/internal/clients/hook"
 	"lena-exec/internal/host/environ"
-	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/parse"
 )
 
 // hookFailed also marks our entry among a client's hooks.
@@ -26,27 +26,27 @@ func (j *job) launcher() string {
 }
 
 func (j *job) hookCommand() string {
-	return shellargs.Quote(j.launcher(), "hook", string(j.Client)) + orDeny
+	return parse.Quote(j.launcher(), "hook", string(j.Client)) + orDeny
 }
 
 func (j *job) launcherScript() string {
 	var cases strings.Builder
 	for _, pin := range j.record.Pins {
-		fmt.Fprintf(&cases, "%s) set -- %s \"$@\" ;;\n", shellargs.Quote(pin.Workspace), shellargs.Quote(pin.Flags...))
+		fmt.Fprintf(&cases, "%s) set -- %s \"$@\" ;;\n", parse.Quote(pin.Workspace), parse.Quote(pin.Flags...))
 	}
 	latest := j.record.Pins[len(j.record.Pins)-1].Workspace
 	return `#!/bin/sh
 # Written by "lena-exec init ` + string(j.Client) + `", which replaces it each time.
-` + j.prelude() + `[ "$1" != hook ] || set -- "$@" --launcher ` + shellargs.Quote(j.launcher()) + `
+` + j.prelude() + `[ "$1" != hook ] || set -- "$@" --launcher ` + parse.Quote(j.launcher()) + `
 [ "$1" != --workspace ] || LENA_WORKSPACE=$2
-[ -n "$LENA_WORKSPACE" ] || LENA_WORKSPACE=` + shellargs.Quote(latest) + `
+[ -n "$LENA_WORKSPACE" ] || LENA_WORKSPACE=` + parse.Quote(latest) + `
 case $LENA_WORKSPACE in
 ` + cases.String() + `*)
 	echo "lena-exec: $LENA_WORKSPACE is not wired: run 'lena-exec init ` + string(j.Client) + `' there" >&2
 	exit 125
 	;;
 esac
-exec ` + shellargs.Quote(j.Program) + ` "$@"
+exec ` + parse.Quote(j.Program) + ` "$@"
 `
 }
 
@@ -62,13 +62,13 @@ func (j *job) prelude() string {
 unset LENA_MANIFEST LENA_PROFILE LENA_AUDIT_LOG LENA_TIMEOUT LENA_ENTRYPOINT
 unset LENA_ALLOW_READ LENA_ALLOW_WRITE LENA_ALLOW_HOST LENA_ALLOW_ENV
 ` + j.pinnedPlaces() + `# Commands need the real bash.
-here=` + shellargs.Quote(j.dir()) + `
+here=` + parse.Quote(j.dir()) + `
 PATH=:$PATH:
 while [ "${PATH#*:"$here":}" != "$PATH" ]; do PATH=${PATH%%:"$here":*}:${PATH#*:"$here":}; done
 PATH=${PATH#:}
 PATH=${PATH%:}
 # Gemini runs its hook through bash too. A command of the model's never comes alone.
-if [ "$*" = ` + shellargs.Quote("-c "+j.hookCommand()) + ` ]; then
+if [ "$*" = ` + parse.Quote("-c "+j.hookCommand()) + ` ]; then
 	"$here/bash" hook gemini --wired` + orDeny + `
 	exit
 fi
@@ -81,7 +81,7 @@ fi
 func (j *job) pinnedPlaces() (script string) {
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"} {
 		if value := environ.Get(j.Env, name); value != "" {
-			script += "export " + name + "=" + shellargs.Quote(value) + "\n"
+			script += "export " + name + "=" + parse.Quote(value) + "\n"
 		} else {
 			script += "unset " + name + "\n"
 		}

@@ -14,7 +14,7 @@ import (
 
 	"lena-exec/internal/clients/hook"
 	"lena-exec/internal/host/environ"
-	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/parse"
 )
 
 // Site is the account whose client is wired.
@@ -71,7 +71,7 @@ func Install(site Site, pin Pin) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.Launch = fmt.Sprintf("cd %[1]s && LENA_WORKSPACE=%[1]s %s", shellargs.Quote(pin.Workspace), j.launch(pin))
+	j.Launch = fmt.Sprintf("cd %[1]s && LENA_WORKSPACE=%[1]s %s", parse.Quote(pin.Workspace), j.launch(pin))
 	return &j.Plan, j.own(j.recordPath(), 0o600, string(data)+"\n")
 }
 
@@ -121,7 +121,7 @@ func (j *job) editClient() error {
 func (j *job) launch(pin Pin) string {
 	switch j.Client {
 	case hook.Claude:
-		return shellargs.Quote("claude", "--setting-sources", "user", "--settings", j.claudeSettings())
+		return parse.Quote("claude", "--setting-sources", "user", "--settings", j.claudeSettings())
 	case hook.Codex:
 		return j.codexLaunch(pin)
 	case hook.Gemini:

@@ -1,4 +1,4 @@
-// Package shellargs reads a command line as bash does, and spells one.
+// Package shellargs reads a command line as bash does.
 package shellargs
 
 import (
@@ -45,10 +45,8 @@ func Parse(name string, args []string, stdinIsTerminal bool) (Invocation, error)
 		operands, isLong := longOperands(option)
 		if !isLong {
 			if strings.Trim(option[1:], "abcefhiklmnoprstuvxBCDEHOPT") != "" {
-				return in, fmt.Errorf(
-					"unknown option %q; lena-exec's own flags come before bash's, and `lena-exec --help` lists them",
-					option,
-				)
+				const hint = "lena-exec's own flags come before bash's, and `lena-exec --help` lists them"
+				return in, fmt.Errorf("unknown option %q; %s", option, hint)
 			}
 			operands = strings.Count(strings.ToLower(option), "o")
 			letters += option[1:] // bash takes +c for -c

@@ -10,22 +10,11 @@ import (
 	"lena-exec/rules"
 )
 
-// Status returns the exit status that stands for a verdict.
-func Status(v rules.Verdict) int {
-	switch {
-	case v.Decision == rules.Allow:
-		return 0
-	case v.Rule == rules.Syntax:
-		return 2
-	}
-	return 126
-}
-
 // Text prints the finding that is reported, with its place and what to do instead.
 func Text(w io.Writer, v rules.Verdict) error {
 	text := string(v.Decision)
 	if v.Decision != rules.Allow {
-		text += ": " + audit.Printable(v.What+" ("+v.Rule+")")
+		text += ": " + v.Summary()
 		if v.Line > 0 {
 			text += fmt.Sprintf("\n  line %d, column %d: %s", v.Line, v.Column, v.Span)
 		}

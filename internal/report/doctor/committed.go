@@ -56,8 +56,8 @@ func pathsInHistory(session *pipeline.Session) ([]string, error) {
 			"git", "log", "--all", "--reflog", "--root", "--diff-merges=first-parent", "--no-show-signature",
 			"--no-renames", "--diff-filter=A", "--name-only", "--format=", "-z",
 		},
-		Stdio:   [3]*os.File{nil, output, nil},
-		Timeout: time.Minute,
+		Stdio:          [3]*os.File{nil, output, nil},
+		DefaultTimeout: time.Minute,
 	})
 	listing, err := io.ReadAll(io.NewSectionReader(output, 0, 1<<30))
 	if result.Status != 0 {

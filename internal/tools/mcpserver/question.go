@@ -44,9 +44,9 @@ func (s *server) ask(id string) *mcp.CallToolResult {
 	}
 }
 
-// settle records the answer that comes with a repeated call. It returns nil
+// takeAnswer records the answer that comes with a repeated call. It returns nil
 // if the call goes on, which the approval then covers only if it is the same call.
-func (s *server) settle(request *mcp.CallToolRequest) *mcp.CallToolResult {
+func (s *server) takeAnswer(request *mcp.CallToolRequest) *mcp.CallToolResult {
 	// A client may answer only what this server has asked it.
 	id := request.Params.RequestState
 	if _, asked := s.asked.LoadAndDelete(id); !asked {

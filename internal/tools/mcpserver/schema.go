@@ -8,7 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"lena-exec/internal/manifest"
-	"lena-exec/internal/tools"
+	"lena-exec/internal/pipeline"
 	"lena-exec/rules"
 )
 
@@ -25,11 +25,11 @@ type schema struct {
 }
 
 // describe tells the model a tool's constraints. The schema only informs: it is
-// tools.Check that enforces them, so that a bad call is logged like any other.
+// the pipeline that enforces them, so that a bad call is logged like any other.
 func describe(policy *manifest.Policy, name string) *mcp.Tool {
-	signature := tools.SignatureOf(policy, name)
+	signature := pipeline.SignatureOf(policy, name)
 	input := schema{Type: "object", AdditionalProperties: new(false), Properties: map[string]schema{
-		tools.ArgReason: {Type: "string", Description: "Why you make this call, in one sentence. It is logged."},
+		pipeline.ArgReason: {Type: "string", Description: "Why you make this call, in one sentence. It is logged."},
 	}}
 	for _, arg := range slices.Sorted(maps.Keys(signature.Args)) {
 		input.Properties[arg] = argumentSchema(signature.Args[arg])
@@ -38,7 +38,7 @@ func describe(policy *manifest.Policy, name string) *mcp.Tool {
 		}
 	}
 	description := signature.Description
-	if !tools.Runs(policy, name) {
+	if !pipeline.Runs(policy, name) {
 		description += " This call is only checked against the policy: it runs nothing."
 	}
 	if policy.ToolDecision(name) == rules.Ask {

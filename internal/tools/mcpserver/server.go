@@ -21,7 +21,7 @@ const (
 	// maxRunning bounds the memory that output takes. Further calls wait their turn.
 	maxRunning = 8
 	// maxMessage leaves room for the largest arguments, with JSON's escapes.
-	maxMessage = 4 * tools.MaxArguments
+	maxMessage = 4 * pipeline.MaxArguments
 )
 
 const instructions = "These tools run in a sandbox under a fixed policy. A refusal is final, so carry on without what was refused. " +
@@ -40,7 +40,7 @@ func Serve(ctx context.Context, session *pipeline.Session, version string) error
 		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
-	names := tools.Callable(session.Policy)
+	names := pipeline.Callable(session.Policy)
 	handle := func(callCtx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		// The SDK waits for running calls when it shuts down, and does not cancel them.
 		callCtx, cancel := context.WithCancel(callCtx)
@@ -71,7 +71,7 @@ func Serve(ctx context.Context, session *pipeline.Session, version string) error
 func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) *mcp.CallToolResult {
 	answered := request.Params.RequestState != ""
 	if answered {
-		if refusal := s.settle(request); refusal != nil {
+		if refusal := s.takeAnswer(request); refusal != nil {
 			return refusal
 		}
 	}
@@ -90,5 +90,5 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) *mcp.Ca
 	if outcome.Verdict.Decision == rules.Ask && outcome.Err == nil && !answered && s.canAsk(request) {
 		return s.ask(outcome.Approval)
 	}
-	return reportOf(call.Tool, tools.Runs(s.session.Policy, call.Tool), outcome).result(outcome.Status != 0)
+	return reportOf(call.Tool, pipeline.Runs(s.session.Policy, call.Tool), outcome).result(outcome.Status != 0)
 }

@@ -1,12 +1,11 @@
-// Package tools judges and runs calls of the manifest's tools, for `lena-exec
-// call`, the MCP server and the hook alike.
-package tools
+package pipeline
 
 import (
 	"cmp"
 	"maps"
 	"slices"
 
+	"lena-exec/audit"
 	"lena-exec/internal/manifest"
 	"lena-exec/rules"
 )
@@ -16,13 +15,18 @@ const (
 	argPath    = "path"
 	argOffset  = "offset"
 	argLimit   = "limit"
-	argContent = "content"
-	argCommand = "command"
+	argCommand = audit.CommandArg
 	argCwd     = "cwd"
 	argTimeout = "timeout"
 	argURL     = "url"
 	argBody    = "body"
 
+	// A free-form command is logged with its script file and bash's positional parameters.
+	argFile   = "file"
+	argParams = "params"
+
+	// ArgContent is the text that write_file writes.
+	ArgContent = "content"
 	// ArgReason is no argument of any tool: it carries the model's reason for the call.
 	ArgReason = "reason"
 )
@@ -46,7 +50,7 @@ func builtinSignature(name string) (Signature, bool) {
 	case manifest.WriteFile:
 		return Signature{"Create a file, or replace all of its content.", args{
 			argPath:    path,
-			argContent: {Description: "The file's new content."},
+			ArgContent: {Description: "The file's new content."},
 		}}, true
 	case manifest.RunShell:
 		return Signature{"Run a bash script in the sandbox.", args{
@@ -93,15 +97,11 @@ func SignatureOf(policy *manifest.Policy, name string) Signature {
 
 // Callable lists the tools that the policy allows or asks about, in order of name.
 func Callable(policy *manifest.Policy) []string {
-	names := slices.AppendSeq(
-		[]string{manifest.ReadFile, manifest.WriteFile, manifest.RunShell, manifest.HTTPGet},
-		maps.Keys(policy.Tools),
-	)
+	builtins := []string{manifest.ReadFile, manifest.WriteFile, manifest.RunShell, manifest.HTTPGet}
+	names := slices.AppendSeq(builtins, maps.Keys(policy.Tools))
 	slices.Sort(names)
-	return slices.DeleteFunc(
-		slices.Compact(names),
-		func(name string) bool { return policy.ToolDecision(name) == rules.Deny },
-	)
+	isDenied := func(name string) bool { return policy.ToolDecision(name) == rules.Deny }
+	return slices.DeleteFunc(slices.Compact(names), isDenied)
 }
 
 // Runs reports whether a call of the tool runs anything. If not, it is only judged.

@@ -1,4 +1,4 @@
-package tools
+package pipeline
 
 import (
 	"fmt"
@@ -10,19 +10,16 @@ import (
 	"lena-exec/rules"
 )
 
-// maxWord is the kernel's limit on one argument of a program.
-const maxWord = 128<<10 - 1
-
 // expand fills in a tool's run. A value stays inside its word, and is never
 // searched for placeholders itself. A word that names an absent argument is dropped.
 func expand(tool manifest.Tool, args map[string]string) (argv []string, refusal *rules.Finding) {
 	for i, template := range tool.Run {
 		word, uses := fill(template, tool.Args, args)
-		if slices.ContainsFunc(uses, func(u use) bool { return !u.given }) {
+		if slices.ContainsFunc(uses, func(u placeholder) bool { return !u.given }) {
 			continue
 		}
 		for _, u := range uses {
-			if finding := checkUse(tool, i, word, u); finding != nil {
+			if finding := checkPlaceholder(tool, i, word, u); finding != nil {
 				return nil, finding
 			}
 		}
@@ -31,15 +28,15 @@ func expand(tool manifest.Tool, args map[string]string) (argv []string, refusal 
 	return argv, nil
 }
 
-// use is one placeholder, and the part of the word that its value became.
-type use struct {
+// placeholder is one {name} of a template, and the part of the word that its value became.
+type placeholder struct {
 	arg        string
 	given      bool
 	start, end int
 }
 
-func fill(template string, declared map[string]manifest.Constraint, args map[string]string) (string, []use) {
-	var uses []use
+func fill(template string, declared map[string]manifest.Constraint, args map[string]string) (string, []placeholder) {
+	var uses []placeholder
 	parts := strings.Split(template, "{")
 	word := parts[0]
 	for _, part := range parts[1:] {
@@ -49,23 +46,20 @@ func fill(template string, declared map[string]manifest.Constraint, args map[str
 			continue
 		}
 		value, given := args[arg]
-		uses = append(uses, use{arg, given, len(word), len(word) + len(value)})
+		uses = append(uses, placeholder{arg, given, len(word), len(word) + len(value)})
 		word += value + after
 	}
 	return word, uses
 }
 
-func checkUse(tool manifest.Tool, index int, word string, u use) *rules.Finding {
+func checkPlaceholder(tool manifest.Tool, index int, word string, u placeholder) *rules.Finding {
 	before, value := word[:u.start], word[u.start:u.end]
 	switch {
 	case strings.ContainsRune(value, 0):
 		return deny(rules.Tool, u.arg+" holds a NUL byte", "leave it out")
-	case len(word) > maxWord:
-		return deny(
-			rules.Limit,
-			u.arg+" is too long to pass to a program",
-			fmt.Sprintf("keep it under %d KiB", (maxWord+1)>>10),
-		)
+	case len(word) > maxArgument:
+		hint := fmt.Sprintf("keep it under %d KiB", (maxArgument+1)>>10)
+		return deny(rules.Limit, u.arg+" is too long to pass to a program", hint)
 	case isFixed(tool.Args[u.arg]):
 		return nil // the manifest's own words
 	case isShellScript(tool.Run, index):
@@ -75,11 +69,8 @@ func checkUse(tool manifest.Tool, index int, word string, u use) *rules.Finding 
 		return nil
 	// Compilers, linkers and curl read the file that follows an @.
 	case strings.Trim(before, "-") == "" && strings.HasPrefix(word, "-"), before == "" && strings.HasPrefix(word, "@"):
-		return deny(
-			rules.Tool,
-			u.arg+" would become an option: "+excerpt(word),
-			"do not start it with - or @; for a file, put ./ in front",
-		)
+		const hint = "do not start it with - or @; for a file, put ./ in front"
+		return deny(rules.Tool, u.arg+" would become an option: "+Excerpt(word), hint)
 	}
 	return nil
 }

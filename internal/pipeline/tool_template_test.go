@@ -1,4 +1,4 @@
-package tools
+package pipeline
 
 import (
 	"slices"
@@ -37,7 +37,7 @@ func TestExpand(t *testing.T) {
 		{"before the end of options", "p {a} --", args{"a": "-x"}, nil},
 		{"an option that the manifest lists", "p {fixed}", args{"fixed": "-v"}, []string{"p", "-v"}},
 		{"a NUL", "p {a}", args{"a": "x\x00-y"}, nil},
-		{"too long for exec", "p {a}", args{"a": strings.Repeat("x", maxWord+1)}, nil},
+		{"too long for exec", "p {a}", args{"a": strings.Repeat("x", maxArgument+1)}, nil},
 		{"inside a script", "/bin/sh -c echo_{a}", args{"a": "x"}, nil},
 		{"inside a script, after options", "env bash -eo pipefail -c -- echo_{a}", args{"a": "x"}, nil},
 		{"a script's parameter", "sh -c script sh {a}", args{"a": "x"}, []string{"sh", "-c", "script", "sh", "x"}},

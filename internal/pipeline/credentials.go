@@ -1,4 +1,4 @@
-package tools
+package pipeline
 
 import (
 	"encoding/base32"
@@ -10,43 +10,52 @@ import (
 	"unicode"
 
 	"lena-exec/audit"
+	"lena-exec/audit/redact"
 	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
-	"lena-exec/internal/pipeline"
 	"lena-exec/rules"
 )
 
-func checkCredentials(
-	s *pipeline.Session,
-	tool string,
-	constraints map[string]manifest.Constraint,
-	args map[string]string,
-) *rules.Finding {
-	// With DB_PASSWORD=postgres, ordinary commands, paths and files hold the
-	// password by chance. It counts only for tools that may send it somewhere.
-	local := IsBuiltin(tool) && tool != manifest.HTTPGet
+// checkCredentials refuses an argument that holds a withheld credential. A value
+// that the manifest itself lists for the argument is the operator's choice.
+func (in *invocation) checkCredentials(constraints map[string]manifest.Constraint, args map[string]string) *rules.Finding {
 	for _, arg := range slices.Sorted(maps.Keys(args)) {
-		if isFixed(constraints[arg]) || !holdsCredential(s.Redactor(), args[arg]) ||
-			(local && !holdsCredential(withoutWords(s), args[arg])) {
-			continue
+		if !isFixed(constraints[arg]) && in.holdsWithheld(args[arg]) {
+			return deny(rules.Credential, "the argument "+Excerpt(arg)+" holds a withheld credential",
+				"leave it out; a tool that needs one gets it from the manifest")
 		}
-		return deny(
-			ruleCredential,
-			"the argument "+excerpt(arg)+" holds a withheld credential",
-			"leave it out; a tool that needs one gets it from the manifest",
-		)
 	}
 	return nil
 }
 
-// withoutWords knows the session's credentials but for those that could be an ordinary word.
-func withoutWords(s *pipeline.Session) *audit.Redactor {
+func (in *invocation) holdsWithheld(text string) bool {
+	s := in.session
+	if text == "" || len(s.credentials()) == 0 || !holdsCredential(s.Redactor(), text) {
+		return false
+	}
+	if mayLeaveMachine := !IsBuiltin(in.Tool) || in.Tool == manifest.HTTPGet; mayLeaveMachine {
+		return true
+	}
+	// With DB_PASSWORD=postgres, ordinary commands, paths and files hold the password by chance.
+	values := slices.DeleteFunc(environ.Credentials(s.Env, s.Policy.Env.Reserved...), couldBeWord)
+	if in.Tool == manifest.RunShell {
+		passed := s.passedCredentials()
+		values = slices.DeleteFunc(values, func(value string) bool { return slices.Contains(passed, value) })
+	}
+	return holdsCredential(redact.New(values), text)
+}
+
+// passedCredentials are those that the operator lets commands have, which are therefore not withheld.
+func (s *Session) passedCredentials() []string {
+	spec := s.Policy.Env
+	spec.Granted = slices.Concat(spec.Granted, s.Policy.Tools[manifest.RunShell].Env)
+	passed, _ := environ.Filter(spec, s.Env)
+	return environ.Credentials(passed, spec.Reserved...)
+}
+
+func couldBeWord(value string) bool {
 	const longestWord = 12
-	return audit.NewRedactor(
-		slices.DeleteFunc(environ.Credentials(s.Env, s.Policy.Env.Reserved...), func(value string) bool {
-			return len(value) <= longestWord && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
-		}),
-	)
+	return len(value) <= longestWord && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
 }
 
 // holdsCredential undoes what a model does by heart or with one common program.
@@ -67,13 +76,10 @@ func holdsCredential(redactor *audit.Redactor, text string) bool {
 		return true
 	}
 	const upper = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	return decodesToCredential(
-		redactor,
-		keep(joined, upper+"234567"),
-		8,
-		base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString,
-	) ||
-		decodesToCredential(redactor, keep(joined, upper+strings.ToLower(upper)+"0123456789+/"), 4, base64.RawStdEncoding.DecodeString)
+	base32Digits := keep(joined, upper+"234567")
+	base64Digits := keep(joined, upper+strings.ToLower(upper)+"0123456789+/")
+	return decodesToCredential(redactor, base32Digits, 8, base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString) ||
+		decodesToCredential(redactor, base64Digits, 4, base64.RawStdEncoding.DecodeString)
 }
 
 // decodesToCredential tries each place in a group at which the encoding may have started.
@@ -129,20 +135,22 @@ func unescape(text string) string {
 	return string(plain)
 }
 
-// Scrub takes credentials out of a request's reason and, if it is refused, out
-// of its arguments: the log's own redaction knows fewer spellings.
-func Scrub(redactor *audit.Redactor, request *pipeline.Request) {
+// scrub takes credentials out of the reason and, if the call is refused, out of
+// its arguments: the log's own redaction knows fewer spellings.
+func (in *invocation) scrub() {
+	s := in.session
 	scrubbed := func(text string) string {
-		if holdsCredential(redactor, redactor.Text(text)) {
-			return audit.Redacted
+		if text != "" && len(s.credentials()) > 0 && holdsCredential(s.Redactor(), s.redact(text)) {
+			return redact.Mark
 		}
 		return text
 	}
-	if request.Reason = scrubbed(request.Reason); !isRefusal(request.Denied) {
+	in.Reason = scrubbed(in.Reason)
+	if !isRefusal(in.callFinding) {
 		return
 	}
-	request.Args = maps.Clone(request.Args)
-	for arg, value := range request.Args {
-		request.Args[arg] = scrubbed(value)
+	in.Args = maps.Clone(in.Args)
+	for arg, value := range in.Args {
+		in.Args[arg] = scrubbed(value)
 	}
 }

@@ -1,4 +1,4 @@
-package tools
+package pipeline
 
 import (
 	"encoding/base32"

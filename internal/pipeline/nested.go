@@ -13,22 +13,23 @@ import (
 	"lena-exec/workspace"
 )
 
-// pinned is the operator's session, as the calls nested in a command inherit it.
-type pinned struct {
+// inherited is the operator's session, as the calls nested in a command get it.
+type inherited struct {
 	Policy                     manifest.Policy
 	Operator                   Operator
 	TempDir, Parent, Anonymous string
 }
 
-func (s *Session) pin(invocation, runID string, git *workspace.GitFacts) string {
-	p := pinned{*s.Policy, s.operator, s.tempDir, invocation, runID}
+// forNestedCalls encodes the session for the supervisor, which hands it to Resume unread.
+func (s *Session) forNestedCalls(invocation, runID string, git *workspace.GitFacts) string {
+	p := inherited{*s.Policy, s.operator, s.tempDir, invocation, runID}
 	p.Policy.Paths.Git, p.Operator.Reason, p.Operator.Entrypoint = git, "", false
 	return string(wire.Encode(&p))
 }
 
 // Resume returns the session for a call from inside a sandbox.
 func Resume(data []byte, logFiles []*os.File) (*Session, error) {
-	var p pinned
+	var p inherited
 	if err := wire.Decode(data, &p); err != nil {
 		return nil, err
 	}
@@ -82,9 +83,8 @@ func (s *Session) For(caller Operator) (*Session, error) {
 		}
 	}
 	if len(changed) > 0 {
-		return nil, errors.New(
-			"a call from inside a sandbox cannot set " + strings.Join(changed, ", ") + "; the policy is the operator's",
-		)
+		flags := strings.Join(changed, ", ")
+		return nil, errors.New("a call from inside a sandbox cannot set " + flags + "; the policy is the operator's")
 	}
 	s.Cwd, s.callerEnv, own.Reason = cwd, caller.Env, caller.Reason
 	s.Policy.Limits.Time = shorter(s.Policy.Limits.Time, caller.Timeout)

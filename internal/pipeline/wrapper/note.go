@@ -1,4 +1,4 @@
-package clients
+package wrapper
 
 import (
 	"crypto/sha256"

@@ -1,4 +1,4 @@
-package clients
+package wrapper
 
 import (
 	"os"
@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"lena-exec/internal/pipeline/shellargs"
+	"lena-exec/parse"
 )
 
 func claudeWrapper(snapshot, command, cwdFile string) string {
 	return "source " + snapshot + " 2>/dev/null || true && { \\builtin shopt -u extglob failglob; } >/dev/null 2>&1 || true" +
-		" && { 'eval' 'unset -v x' 2>/dev/null || :; } && eval " + shellargs.Quote(command) + " < /dev/null && pwd -P >| " + cwdFile
+		" && { 'eval' 'unset -v x' 2>/dev/null || :; } && eval " + parse.Quote(command) + " < /dev/null && pwd -P >| " + cwdFile
 }
 
 func geminiWrapper(command, pidFile string) string {
@@ -55,7 +55,7 @@ func TestWrapperGrant(t *testing.T) {
 		"pid file in other tree": {geminiWrapper("ls -l", home+"/gemini-shell-x/bgpids.tmp"), nil, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := WrapperGrant(c.script, env, home)
+			got := Grant(c.script, env, home)
 			if !slices.Equal(got.Read, c.read) || !slices.Equal(got.Write, c.write) || (len(got.Write) > 0 && !got.Literal) {
 				t.Errorf("got %+v, want to read %q and write %q", got, c.read, c.write)
 			}

@@ -1,7 +1,7 @@
-// Package clients lets a command run as an agent client sends it: with the few
+// Package wrapper lets a command run as an agent client sends it: with the few
 // files that the client's wrapper script needs, and with what the client told
 // the hook about it.
-package clients
+package wrapper
 
 import (
 	"cmp"
@@ -14,11 +14,11 @@ import (
 	"lena-exec/parse"
 )
 
-// WrapperGrant returns the files that script needs because it is a client's
+// Grant returns the files that script needs because it is a client's
 // wrapper. The model can forge a wrapper, so each path must have the name and
 // the place that the client gives it. env must be the client's, never that of
 // a nested call.
-func WrapperGrant(script string, env []string, home string) manifest.Grant {
+func Grant(script string, env []string, home string) manifest.Grant {
 	wrapped, ok := parse.Unwrap(script)
 	if !ok {
 		return manifest.Grant{}
