@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"lena-exec/workspace/git"
 )
@@ -33,9 +34,18 @@ func (p *Policy) SecretsAmong(dir string, paths []string) (secrets []string) {
 
 // matchesSecretGlob turns most files away without a system call.
 func (p *Policy) matchesSecretGlob(file string) bool {
-	t, n := p.tables(), nameOf(file, p.spec.Root)
-	return t.secrets.find(n) != nil || t.denyRead.find(n) != nil
+	n := nameOf(file, p.spec.Root)
+	return secretGlobs().find(n) != nil || p.tables().denyRead.find(n) != nil
 }
+
+// secretGlobs are the table's globs without their conditions, as git will match them.
+var secretGlobs = sync.OnceValue(func() globs {
+	var texts []string
+	for _, row := range SecretFiles {
+		texts = append(texts, row.Glob)
+	}
+	return plainGlobs(texts)
+})
 
 // WorkTree returns the top of the git work tree that holds dir, or "".
 func WorkTree(dir string) string {
@@ -69,7 +79,7 @@ func (p *Policy) RepositoryAttributes(bare bool, printing git.Printing) string {
 			lines.Hide(pattern)
 		}
 	}
-	for _, g := range p.tables().secrets {
+	for _, g := range secretGlobs() {
 		name := strings.TrimPrefix(g.Glob, "**/")
 		pattern, ok := git.GlobPattern(g.Glob)
 		// In a directory that is not there, the name alone decides.
@@ -124,7 +134,7 @@ func (p *Policy) DirectoryAttributes(dir string, withGlobs bool, printing git.Pr
 // secretPatterns spells the built-in and the manifest's globs for the attributes of dir.
 func (p *Policy) secretPatterns(dir string) (patterns []string) {
 	var globs []string
-	for _, g := range p.tables().secrets {
+	for _, g := range secretGlobs() {
 		globs = append(globs, g.Glob)
 	}
 	for _, glob := range p.spec.Read.Deny {
