@@ -119,6 +119,9 @@ func (e *encoder) result(r *Result) {
 	e.list("files_deleted", r.Deleted)
 	e.list("hosts", r.Hosts)
 	e.number("denials", int64(r.Denials))
+	if r.Unrecorded > 0 {
+		e.number("denials_unrecorded", int64(r.Unrecorded))
+	}
 	if len(r.Repeats) > 0 {
 		e.open("repeats", '[')
 		for _, repeat := range r.Repeats[:min(len(r.Repeats), maxItems)] {

@@ -134,6 +134,8 @@ type Result struct {
 
 	// Denials counts every refusal, repeats included.
 	Denials int `json:"denials"`
+	// Unrecorded counts those of them that were past the limits on denial records.
+	Unrecorded int `json:"denials_unrecorded"`
 	// Repeats holds the denials that their one record does not fully count.
 	Repeats []Repeat `json:"repeats"`
 

@@ -151,12 +151,13 @@ func TestTally(t *testing.T) {
 
 	recorded := 0
 	secret := Denial{"read", "/src/app/.env", "deny_globs:**/.env", "cat"}
-	for i := range 1000 {
+	const kept = MaxDeniedTargets + maxOtherDenialsOfAKind
+	for i := range kept + 900 {
 		if tally.Denied(Denial{"read", fmt.Sprint("/flood/", i), "must_be_within", "cat"}) {
 			recorded++
 		}
 	}
-	if !tally.Denied(secret) || tally.Denied(secret) || recorded != maxDenialsOfAKind {
+	if !tally.Denied(secret) || tally.Denied(secret) || recorded != kept {
 		t.Errorf("after a flood of which %d were recorded, another kind must get one record", recorded)
 	}
 
@@ -168,7 +169,8 @@ func TestTally(t *testing.T) {
 	want := &Result{
 		Programs: List{1, []string{"/usr/bin/cc"}}, Changed: List{1, []string{"/src/app/go.mod"}},
 		Deleted: List{1, []string{"/src/app/old.go"}}, Hosts: List{1, []string{"example.com:443"}},
-		Denials: 1002, Repeats: []Repeat{{Denial{Op: "read", Rule: "must_be_within"}, 900}, {secret, 2}},
+		Denials: kept + 902, Unrecorded: 900,
+		Repeats: []Repeat{{Denial{Op: "read", Rule: "must_be_within"}, 900}, {secret, 2}},
 	}
 	if !reflect.DeepEqual(r, want) {
 		t.Errorf("got %+v", r)

@@ -11,10 +11,13 @@ import (
 const (
 	// maxRemembered bounds a list's memory. Past it, a repeated item counts again.
 	maxRemembered = 1 << 18
-	// maxDenialsOfAKind is per operation and rule, so that a flood of harmless
-	// denials cannot push one of another kind out of the log.
-	maxDenialsOfAKind = 100
-	maxDenials        = 2000
+	// MaxDeniedTargets is how many distinct targets of one invocation are sure to get a denial record.
+	MaxDeniedTargets = 10_000
+	// Any other denial, such as that of a known target to another program, gets
+	// a record within these bounds. One is per operation and rule, so that a
+	// flood of harmless denials cannot push one of another kind out of the log.
+	maxOtherDenialsOfAKind = 100
+	maxOtherDenials        = 2000
 )
 
 // Tally gathers what one invocation did, in bounded memory. The zero value is
@@ -26,8 +29,9 @@ type Tally struct {
 	mu                                         sync.Mutex
 	programs, created, changed, deleted, hosts distinct
 	denials                                    map[Denial]int
-	recorded                                   map[Denial]int // by kind
-	denied                                     int
+	targets                                    map[string]bool // those that have a record
+	others                                     map[Denial]int  // by kind, the records beyond one for each of targets
+	denied, unrecorded                         int
 }
 
 // Ran notes a program that was started.
@@ -70,22 +74,26 @@ func (t *Tally) interest(path string) int {
 }
 
 // Denied counts a denial, and reports whether it should get a record: the
-// first of its like does, unless there have been too many of its kind.
+// first of its like does, up to the limits.
 func (t *Tally) Denied(d Denial) (first bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.denials == nil {
-		t.denials, t.recorded = map[Denial]int{}, map[Denial]int{}
+		t.denials, t.targets, t.others = map[Denial]int{}, map[string]bool{}, map[Denial]int{}
 	}
 	t.denied++
-	if t.denials[d] == 0 {
-		kind := Denial{Op: d.Op, Rule: d.Rule}
-		first = t.recorded[kind] == 0 || (t.recorded[kind] < maxDenialsOfAKind && len(t.denials) < maxDenials)
-		if first {
-			t.recorded[kind]++
-		} else {
-			d = kind
-		}
+	kind := Denial{Op: d.Op, Rule: d.Rule}
+	roomForOthers := t.others[kind] < maxOtherDenialsOfAKind && len(t.denials)-len(t.targets) < maxOtherDenials
+	switch {
+	case t.denials[d] > 0:
+	case !t.targets[d.Target] && len(t.targets) < MaxDeniedTargets:
+		t.targets[d.Target], first = true, true
+	case roomForOthers || t.others[kind] == 0:
+		t.others[kind]++
+		first = true
+	default:
+		t.unrecorded++
+		d = kind
 	}
 	t.denials[d]++
 	return first
@@ -99,7 +107,7 @@ func (t *Tally) Result() *Result {
 	r := &Result{
 		Programs: t.programs.list(), Hosts: t.hosts.list(),
 		Created: t.created.list(), Changed: t.changed.list(), Deleted: t.deleted.list(),
-		Denials: t.denied,
+		Denials: t.denied, Unrecorded: t.unrecorded,
 	}
 	for d, count := range t.denials {
 		if count > 1 || (d.Target == "" && d.Program == "") {

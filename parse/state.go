@@ -145,12 +145,8 @@ func (in *interpreter) inherited(name string) (string, bool) {
 	if in.host != "" {
 		return "", false
 	}
-	for _, entry := range slices.Backward(in.start.Env) {
-		if len(entry) > len(name) && entry[len(name)] == '=' && entry[:len(name)] == name {
-			return withoutHoles(entry[len(name)+1:]), true
-		}
-	}
-	return "", false
+	value, found := LookupEnv(in.start.Env, name)
+	return withoutHoles(value), found
 }
 
 // lookup returns a variable's value without counting that as a read by the script.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"path"
 	"slices"
-	"strings"
 
 	"lena-exec/parse"
 	"lena-exec/workspace"
@@ -101,12 +100,8 @@ func (j Judge) context() parse.Context {
 }
 
 func (j Judge) variable(name string) string {
-	for _, entry := range slices.Backward(j.Env) {
-		if key, value, _ := strings.Cut(entry, "="); key == name {
-			return value
-		}
-	}
-	return ""
+	value, _ := parse.LookupEnv(j.Env, name)
+	return value
 }
 
 func unreadable(err error) Verdict {

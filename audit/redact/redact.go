@@ -48,7 +48,9 @@ func New(withheldValues []string) *Redactor {
 		// bytes it starts. Keep the characters that depend on the value alone.
 		for shift := range 3 {
 			encoded := base64.StdEncoding.EncodeToString(append(make([]byte, shift, shift+len(value)), value...))
-			r.add(encoded[(shift*8+5)/6 : (shift+len(value))*8/6])
+			encoded = encoded[(shift*8+5)/6 : (shift+len(value))*8/6]
+			r.add(encoded)
+			r.add(strings.ReplaceAll(strings.ReplaceAll(encoded, "+", "-"), "/", "_")) // the alphabet for URLs
 		}
 	}
 	return r
@@ -91,6 +93,15 @@ func LooksLikeCredential(value string) bool {
 	return len(s.run()) > 0
 }
 
+// Find returns the credentials that Text would recognise with no withheld values.
+func Find(text string) (secrets []string) {
+	s := search{text: text}
+	for _, secret := range s.run() {
+		secrets = append(secrets, text[secret.start:secret.end])
+	}
+	return secrets
+}
+
 // Argument redacts a tool's argument, whose name alone may say that it is secret.
 func (r *Redactor) Argument(name, value string) string {
 	if kindOfName(name) != plainName && value != "" && !isSetting(value) && !isPath(value) {
@@ -102,7 +113,7 @@ func (r *Redactor) Argument(name, value string) string {
 // span is the place of a secret in a text.
 type span struct{ start, end int }
 
-// TextFrom searches all of text, and returns the part from an offset on.
+// TextFrom is Text for the part from an offset on. It searches all of text, so a secret across the cut is found.
 func (r *Redactor) TextFrom(text string, from int) string {
 	s := search{text: text, found: r.findWithheld(text)}
 	secrets := s.run()

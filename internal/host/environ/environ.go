@@ -9,6 +9,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"lena-exec/audit/redact"
+	"lena-exec/parse"
 )
 
 // Spec is the environment policy as plain data. A name may hold * for any text.
@@ -22,14 +25,10 @@ type Spec struct {
 	Inherit  bool     // pass whatever looks harmless, not only the basic list
 }
 
-// Get returns a variable's value as getenv(3) would, or "".
+// Get returns a variable's value, or "".
 func Get(env []string, name string) string {
-	for _, entry := range env {
-		if len(entry) > len(name) && entry[len(name)] == '=' && entry[:len(name)] == name {
-			return entry[len(name)+1:]
-		}
-	}
-	return ""
+	value, _ := parse.LookupEnv(env, name)
+	return value
 }
 
 // With returns env with each NAME=value of entries in place of any that it had.
@@ -57,6 +56,7 @@ func Filter(spec Spec, env []string) (kept []string, withheld map[string]string)
 			withheld[name] = value
 		}
 	}
+	kept = withholdCopies(spec, kept, withheld)
 	kept = closeGitConfigGaps(spec, kept, env, withheld)
 	for _, entry := range spec.Set {
 		name, _, _ := strings.Cut(entry, "=")
@@ -75,9 +75,40 @@ func (s Spec) passes(name, value string) bool {
 		return true
 	}
 	// NODE_* is meant to pass NODE_ENV, not NODE_AUTH_TOKEN.
-	wanted := isBasic(name) || matchesAny(s.Granted, name) ||
-		((s.Inherit || matchesAny(s.Allow, name)) && !matchesAny(s.Reserved, name))
+	inherited := (s.Inherit || matchesAny(s.Allow, name)) && !matchesAny(s.Reserved, name)
+	wanted := inherited || isBasic(name) || matchesAny(s.Granted, name)
 	return wanted && !leadsOut(name) && !isCredential(name, value)
+}
+
+// passesByName reports whether the operator passed this very variable, whatever it holds.
+func (s Spec) passesByName(name string) bool {
+	return slices.Contains(s.Granted, name) || slices.Contains(s.Allow, name)
+}
+
+// withholdCopies also withholds each variable that holds a withheld secret, in any spelling.
+func withholdCopies(spec Spec, kept []string, withheld map[string]string) []string {
+	// A variable that the manifest withholds may be no secret, as AWS_REGION under "AWS_*".
+	const shortestUnnamedSecret = 16
+	var secrets []string
+	for name, value := range withheld {
+		chosen := matchesAny(spec.Deny, name) || matchesAny(spec.Reserved, name)
+		if isCredential(name, value) || (chosen && len(value) >= shortestUnnamedSecret) {
+			secrets = append(append(secrets, value), carried(name, value)...)
+		}
+	}
+	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return !isDistinctive(secret) })
+	if len(secrets) == 0 {
+		return kept
+	}
+	redactor := redact.New(secrets)
+	return slices.DeleteFunc(kept, func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		isCopy := !isBasic(name) && !spec.passesByName(name) && slices.ContainsFunc(readings(value), redactor.Contains)
+		if isCopy {
+			withheld[name] = value
+		}
+		return isCopy
+	})
 }
 
 func matchesAny(patterns []string, name string) bool {
@@ -95,9 +126,9 @@ func Credentials(env []string, named ...string) []string {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		// A short value, such as a pull request's number, would blot out ordinary text.
-		if isCredential(name, value) ||
-			(len(value) >= 8 && slices.Contains(named, name) && !isBasic(name) && !isLocation(name, value)) {
-			values = append(values, value)
+		namedSecret := len(value) >= 8 && slices.Contains(named, name) && !isBasic(name) && !isLocation(name, value)
+		if namedSecret || isCredential(name, value) {
+			values = append(append(values, value), carried(name, value)...)
 		}
 	}
 	return values

@@ -25,50 +25,31 @@ func isBasic(name string) bool {
 // sandbox refuses those places anyway; without the variable, programs do not try.
 func leadsOut(name string) bool {
 	switch name {
-	case "SSH_AUTH_SOCK",
-		"SSH_AGENT_PID",
-		"GPG_AGENT_INFO",
-		"GNOME_KEYRING_CONTROL",
-		"KRB5CCNAME", // agents that sign and decrypt
-		"SSH_ASKPASS",
-		"GIT_ASKPASS",
-		"SUDO_ASKPASS", // helpers that hand out passwords
-		"DOCKER_HOST",
-		"DOCKER_CONTEXT",
-		"DOCKER_CERT_PATH",
-		"CONTAINER_HOST",
-		"CONTAINERD_ADDRESS",
-		"BUILDKIT_HOST",
+	case "SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "GNOME_KEYRING_CONTROL", "KRB5CCNAME", // agents with keys
+		"SSH_ASKPASS", "GIT_ASKPASS", "SUDO_ASKPASS", // helpers that hand out passwords
+		// Container engines and clusters.
+		"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CERT_PATH", "CONTAINER_HOST", "CONTAINERD_ADDRESS", "BUILDKIT_HOST",
 		"KUBECONFIG",
-		"GITHUB_ENV",
-		"GITHUB_PATH",
-		"GITHUB_OUTPUT",
-		"GITHUB_STATE",
-		"GITHUB_STEP_SUMMARY", // files that later steps obey
-		"ACTIONS_ID_TOKEN_REQUEST_URL",
-		"AWS_CONTAINER_CREDENTIALS_FULL_URI",
-		"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-		"DBUS_SESSION_BUS_ADDRESS",
-		"DISPLAY",
-		"WAYLAND_DISPLAY",
-		"XAUTHORITY",
-		"XDG_RUNTIME_DIR",
-		"NOTIFY_SOCKET", // the desktop
-		"TMUX",
-		"STY",
-		"KITTY_LISTEN_ON",
-		"WEZTERM_UNIX_SOCKET",
-		"NVIM",
-		"VSCODE_IPC_HOOK_CLI",
-		"VSCODE_GIT_IPC_HANDLE": // terminals that take commands
+		// Files that later steps of a CI job obey.
+		"GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY",
+		// Services that hand out tokens.
+		"ACTIONS_ID_TOKEN_REQUEST_URL", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+		// The desktop.
+		"DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "NOTIFY_SOCKET",
+		// Terminals and editors that take commands.
+		"TMUX", "STY", "KITTY_LISTEN_ON", "WEZTERM_UNIX_SOCKET", "NVIM", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE":
 		return true
 	}
 	return false
 }
 
 func isCredential(name, value string) bool {
-	byName := redact.NamesCredential(name) && !isLocation(name, value) && !isSwitch(value)
-	return value != "" && (byName || redact.LooksLikeCredential(value))
+	return value != "" &&
+		(hasCredentialName(name, value) || redact.LooksLikeCredential(value) || carriesCredential(name, value))
+}
+
+func hasCredentialName(name, value string) bool {
+	return redact.NamesCredential(name) && !isLocation(name, value) && !isSwitch(value)
 }
 
 // isLocation says whether the value only tells where a credential is kept or
