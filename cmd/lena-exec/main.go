@@ -1,7 +1,4 @@
 // Command lena-exec runs an AI agent's commands: judged, confined and logged.
-//
-//go:debug containermaxprocs=0
-//go:debug updatemaxprocs=0
 package main
 
 import (
@@ -15,21 +12,18 @@ import (
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/nested"
-	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/supervisor"
 )
 
 var version = "dev"
 
 func main() {
-	proc.GrowStack()
 	switch os.Args[0] {
 	case sandbox.SupervisorName:
 		supervisor.Main()
 	case sandbox.NestedName:
 		os.Exit(report(serveNested(), nil))
 	default:
-		sandbox.StartEarly(os.Args)
 		os.Exit(report(start(os.Args), os.Args))
 	}
 }
@@ -51,13 +45,15 @@ func start(argv []string) error {
 	}
 	// With fewer, Go's runtime may die before anything could say why.
 	const minDescriptors = 16
-	if limit := (syscall.Rlimit{}); syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Cur < minDescriptors {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Cur < minDescriptors {
 		return errors.New("too few open files are allowed; raise `ulimit -n`")
 	}
 	shell := shellName(argv[0])
 	server, err := nested.Connect(shell != "")
 	switch {
 	case errors.Is(err, nested.ErrOutside):
+		sandbox.StartEarly(argv)
 		return a.execute(argv)
 	case errors.Is(err, nested.ErrUnneeded):
 		real, err := pipeline.RealShell(shell, a.env)
@@ -76,7 +72,7 @@ func start(argv []string) error {
 }
 
 func serveNested() error {
-	policy, logFiles, err := nested.Pinned()
+	policy, logFiles, err := nested.Inherited()
 	if err != nil {
 		return err
 	}

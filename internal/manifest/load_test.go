@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -130,7 +131,7 @@ func TestEveryKey(t *testing.T) {
 		Builtin: map[string]string{"high-impact": "off"},
 		User:    []rules.UserRule{{Name: "no-apply", Program: "terraform", Args: []string{"apply"}, Decision: rules.Deny, Message: "Plan only."}},
 	})
-	equal(t, "limits", p.Limits, Limits{90 * time.Second, time.Minute, 3 << 29, 10 << 20, 64})
+	equal(t, "limits", p.Limits, proc.Limits{Time: 90 * time.Second, CPU: time.Minute, Memory: 3 << 29, FileSize: 10 << 20, Processes: 64})
 	equal(t, "audit", p.AuditNamed && p.Audit.Path == "fd:3" && p.Audit.RotateBytes == 1000 && p.Audit.Keep == 2, true)
 
 	agent, err := p.With(p.Entrypoint)

@@ -14,6 +14,7 @@ import (
 	"lena-exec/internal/egress"
 	"lena-exec/internal/host"
 	"lena-exec/internal/host/environ"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -45,7 +46,7 @@ type Policy struct {
 	Network egress.Spec
 	Env     environ.Spec
 	Rules   rules.Config
-	Limits  Limits
+	Limits  proc.Limits
 
 	Audit      audit.Config
 	AuditNamed bool // the operator chose the log, so there is no falling back from it
@@ -56,13 +57,6 @@ type Policy struct {
 	DefaultAllow bool // for tools that Tools does not list
 
 	Settings []Setting // what all this was built from, and where each value came from
-}
-
-// Limits bound a command's whole process tree. Zero is no limit.
-type Limits struct {
-	Time, CPU        time.Duration
-	Memory, FileSize int64
-	Processes        int
 }
 
 // Grant is what one tool, or the entrypoint's agent, gets beyond the policy.

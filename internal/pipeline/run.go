@@ -11,6 +11,7 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/sandbox"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -117,15 +118,15 @@ func (in *invocation) startSandbox() (*sandbox.Sandbox, error) {
 func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 	s, policy := in.session, in.policy
 	job := &sandbox.Job{
-		Paths: in.paths.Spec(), Network: policy.Network, Rules: policy.Rules, Limits: sandbox.Limits(policy.Limits),
+		Paths: in.paths.Spec(), Network: policy.Network, Rules: policy.Rules, Limits: policy.Limits,
 		Approved: in.approved, Agent: in.Entry == audit.EntryEntrypoint,
 		Audit: policy.Audit, Subject: in.subject, Credentials: s.credentials(), StateDir: policy.StateDir, HostEnv: s.Env,
 	}
 	job.Limits.Time = shorter(job.Limits.Time, in.timeout)
 	if job.Agent {
-		job.Limits = sandbox.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command
+		job.Limits = proc.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command
 	}
-	job.Pinned = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git)
+	job.Session = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git)
 	return job, in.choosePrograms(job, verdict.Argv)
 }
 

@@ -1,70 +1,55 @@
 package sandbox
 
 import (
-	"runtime"
-	"syscall"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 )
 
-var early = make(chan Supervisor, 1)
+// early is the supervisor that StartEarly forked, until Start takes it.
+var early atomic.Pointer[forked]
 
-// StartEarly starts a supervisor if the command line will want one.
-// The calling thread gives up its privileges for this: a front needs no more than
-// its supervisor, and waking another thread would delay both.
+// StartEarly forks a supervisor, with this process's stdio and directory, if the
+// command line looks as if it will need one. The supervisor then starts up while
+// the front reads its flags and the manifest. A wrong guess costs only time: a
+// supervisor that gets no job just ends.
 func StartEarly(argv []string) {
-	if runsCommand(argv) && canConfineItself() && !insideSandbox() {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		early <- fork([3]uintptr{0, 1, 2}, "", func() error { return nil })
+	if !runsCommand(argv) || !canConfineRunningProcess() {
+		return
+	}
+	// After a failure Start tries again, and reports the error.
+	if supervisor, err := forkSupervisor(ownStdio(), "", nil); err == nil {
+		early.Store(&supervisor)
 	}
 }
 
-// takeEarly returns, once, the supervisor that was started with this process's
-// stdio and directory. It has yet to enter its Landlock domain.
-func takeEarly() (Supervisor, bool) {
-	select {
-	case supervisor := <-early:
-		return supervisor, true
-	default:
-		return Supervisor{}, false
-	}
-}
+func ownStdio() [3]uintptr { return [3]uintptr{0, 1, 2} }
 
-// runsCommand guesses from a command line whether a supervisor will be wanted.
-// A wrong guess costs only time: one that gets no job just ends.
+// runsCommand looks past lena-exec's long flags for "--", or for an option of bash's such as -c.
 func runsCommand(argv []string) bool {
-	for i := 1; i < len(argv); i++ {
-		switch word := argv[i]; {
-		case word == "--" || (len(word) > 1 && word[0] == '-' && word[1] != '-' && word != "-h"):
+	mayBeValue := false // the word before was a flag without "="
+	for _, word := range argv[1:] {
+		switch {
+		case word == "--":
 			return true
-		case len(word) < 2 || word[0] != '-':
-			return false
-		case i+1 < len(argv) && (argv[i+1] == "" || argv[i+1][0] != '-') && !hasValue(word):
-			i++
+		case strings.HasPrefix(word, "--"):
+			mayBeValue = !strings.Contains(word, "=")
+		case strings.HasPrefix(word, "-"):
+			return word != "-" && word != "-h"
+		case mayBeValue:
+			mayBeValue = false
+		default:
+			return false // a subcommand or a script file
 		}
 	}
 	return false
 }
 
-func hasValue(flag string) bool {
-	for i := range len(flag) {
-		if flag[i] == '=' {
-			return true
-		}
-	}
-	return false
-}
-
-// canConfineItself reports whether Landlock can take all of a running process's
-// threads into one domain. Before ABI 8 a supervisor has to be born in it.
-func canConfineItself() bool {
-	const createRuleset, askVersion = 444, 1
-	abi, _, errno := syscall.RawSyscall(createRuleset, 0, 0, askVersion)
+// canConfineRunningProcess reports whether Landlock can put all threads of a
+// process in one domain. Before ABI 8 a supervisor has to be forked from inside
+// its domain, and so only once the policy is known.
+func canConfineRunningProcess() bool {
+	abi, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	return errno == 0 && abi >= 8
-}
-
-// insideSandbox asks for a dumpable flag that the kernel rejects, and lena-exec's filter answers.
-func insideSandbox() bool {
-	const noSuchFlag = 99
-	_, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, noSuchFlag, 0)
-	return errno == 0
 }

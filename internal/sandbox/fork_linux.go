@@ -2,51 +2,86 @@ package sandbox
 
 import (
 	"runtime"
+	"slices"
+	"strconv"
+	"sync"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/internal/sandbox/wire"
+	"lena-exec/workspace"
 )
 
-// SupervisorName is the argv[0] by which a supervisor knows itself.
-const SupervisorName = "lena-exec: supervisor"
-
-// Supervisor is a started process that waits for a job.
-type Supervisor struct {
-	PID  int
-	Conn int // a socket, whose other end follows the supervisor's stdio
-	Err  error
+// forked is a supervisor process that waits for its job.
+type forked struct {
+	pid  int
+	conn *wire.Conn
 }
 
-// forkOnOwnThread starts a supervisor in dir, or if that is empty in the current
-// directory. Enter runs first, on the thread that forks it.
-func forkOnOwnThread(stdio [3]uintptr, dir string, enter func() error) Supervisor {
-	started := make(chan Supervisor)
-	proc.OnOwnThread(func() { started <- fork(stdio, dir, enter) })
-	return <-started
-}
-
-func fork(stdio [3]uintptr, dir string, enter func() error) Supervisor {
-	if err := proc.DropPrivileges(proc.OwnershipCaps); err != nil {
-		return Supervisor{Err: err}
-	}
-	if err := enter(); err != nil {
-		return Supervisor{Err: err}
-	}
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+// forkSupervisor starts this program again as a supervisor, with few privileges
+// and inside a Landlock ruleset. With a nil ruleset, it must enter one by itself.
+// An empty dir is the current directory.
+func forkSupervisor(stdio [3]uintptr, dir string, ruleset *workspace.Floor) (forked, error) {
+	conn, itsEnd, err := wire.Pair()
 	if err != nil {
-		return Supervisor{Err: err}
+		return forked{}, err
 	}
-	defer syscall.Close(pair[1])
-	// While the command is being forked one processor is held, and a collection would wait for it.
-	const maxProcessors = 9
-	env := []string{"GOGC=off", "GOMAXPROCS=" + string(rune('0'+min(runtime.NumCPU()+1, maxProcessors)))}
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{SupervisorName}, &syscall.ProcAttr{
-		Dir: dir, Env: env, Files: append(stdio[:], uintptr(pair[1])),
-		// A group that has no number in this PID namespace can only be inherited.
-		Sys: &syscall.SysProcAttr{Setpgid: syscall.Getpgrp() != 0},
+	defer unix.Close(itsEnd)
+	var pid int
+	err = proc.OnOwnThread(func() (err error) {
+		if err := proc.DropPrivileges(proc.OwnershipCaps); err != nil {
+			return err
+		}
+		if ruleset != nil {
+			if err := workspace.EnterFloor(ruleset.Fd(), false); err != nil {
+				return err
+			}
+		}
+		pid, err = syscall.ForkExec("/proc/self/exe", []string{SupervisorName}, &syscall.ProcAttr{
+			Dir:   dir,
+			Env:   supervisorEnv(),
+			Files: append(stdio[:], uintptr(itsEnd)), // the last is ControlFD
+			// In a group of its own, it survives a kill of the caller's group and can
+			// end the command. But if the caller's group has no number in this PID
+			// namespace, the command can join it only by inheriting it.
+			Sys: &syscall.SysProcAttr{Setpgid: unix.Getpgrp() != 0},
+		})
+		return err
 	})
 	if err != nil {
-		_ = syscall.Close(pair[0])
+		conn.Close()
+		return forked{}, err
 	}
-	return Supervisor{pid, pair[0], err}
+	supervisors.add(pid)
+	return forked{pid, conn}, nil
+}
+
+// supervisorEnv keeps a supervisor from waiting for itself. The thread that forks
+// the command holds one of Go's processors until the broker has answered the
+// command's exec. So the broker needs another processor, and no garbage collection
+// may start meanwhile, since that would stop the broker and wait for the thread.
+func supervisorEnv() []string {
+	const maxProcessors = 9
+	return []string{"GOGC=off", "GOMAXPROCS=" + strconv.Itoa(min(runtime.NumCPU()+1, maxProcessors))}
+}
+
+// supervisors are this process's children, which a long-lived server must reap.
+var supervisors children
+
+type children struct {
+	sync.Mutex
+	pids []int
+}
+
+// add notes a new child, and reaps the earlier ones that have ended.
+func (c *children) add(pid int) {
+	c.Lock()
+	defer c.Unlock()
+	c.pids = slices.DeleteFunc(c.pids, func(earlier int) bool {
+		reaped, err := unix.Wait4(earlier, nil, unix.WNOHANG, nil)
+		return reaped == earlier || err == unix.ECHILD
+	})
+	c.pids = append(c.pids, pid)
 }

@@ -1,25 +1,28 @@
-// Package sandbox starts a supervisor and has it run one command. It is the
-// front's side of that pair; package supervisor is the other.
+// Package sandbox starts a supervisor and has it run one command. The process
+// that the caller started, which judges the command and then uses this package,
+// is called the front. Package supervisor is the other side of that pair.
 package sandbox
 
 import (
-	"time"
-
 	"golang.org/x/sys/unix"
 
 	"lena-exec/audit"
 	"lena-exec/internal/egress"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
 
-// NestedName is the argv[0] of a process that serves a nested call.
-const NestedName = "lena-exec: nested call"
+// The argv[0] by which lena-exec's own child processes know their part.
+const (
+	SupervisorName = "lena-exec: supervisor"
+	NestedName     = "lena-exec: nested call"
+)
 
-// ControlFD is the descriptor on which it, or a supervisor, finds its connection.
+// ControlFD is the descriptor on which either of them finds its connection.
 const ControlFD = 3
 
-// Statuses of lena-exec's own.
+// Exit statuses that are lena-exec's own, not the command's.
 const (
 	StatusSyntax   = 2
 	StatusTimeout  = 124
@@ -32,12 +35,13 @@ const (
 type Program struct {
 	Path      string
 	Argv, Env []string
-	// OnlyIfText has it tried only if the one before was of no format that the kernel runs.
+	// OnlyIfText marks a shell that is tried only if the program before it failed
+	// with ENOEXEC, as a script without "#!" does.
 	OnlyIfText bool
 }
 
-// Job is all that a supervisor knows. The command's Landlock ruleset and its
-// own come with it, and then the log's descriptors, if it has no path.
+// Job is all that a supervisor knows. Descriptors come with it: the command's
+// Landlock ruleset, the supervisor's own, and then the log's, if that has no path.
 type Job struct {
 	// Programs are tried in turn until one starts.
 	Programs []Program
@@ -45,13 +49,13 @@ type Job struct {
 	Script   string
 	ScriptFD int
 	Group    int // the caller's process group; 0 if it has no number in this PID namespace
-	// Unconfined says that the supervisor has yet to enter its own ruleset.
+	// Unconfined says that the supervisor was started early, and has yet to enter its own ruleset.
 	Unconfined bool
 
 	Paths   workspace.Spec
 	Network egress.Spec
 	Rules   rules.Config
-	Limits  Limits
+	Limits  proc.Limits
 	// Approved holds the rules about which a person has said yes to this command.
 	Approved []string
 	// Agent marks an entrypoint's agent, which other calls' commands must not reach.
@@ -62,15 +66,9 @@ type Job struct {
 	Credentials []string // to redact
 	StateDir    string
 	HostEnv     []string
-	// Pinned is handed, unread, to the processes that serve nested calls.
-	Pinned string
-}
-
-// Limits bound a command's whole process tree. Zero is no limit.
-type Limits struct {
-	Time, CPU        time.Duration
-	Memory, FileSize int64
-	Processes        int
+	// Session is the operator's policy and choices, which the supervisor hands,
+	// unread, to the processes that serve nested calls.
+	Session string
 }
 
 // Subject is what every record of an invocation says about it.
@@ -108,19 +106,5 @@ type Control struct {
 	Logged bool        // the end record is written
 }
 
-// Refusal is how lena-exec tells of anything that it stopped.
-func Refusal(what, rule, hint string) string {
-	text := "lena-exec: denied: " + audit.Printable(what) + " (" + audit.Printable(rule) + ")\n"
-	if hint != "" {
-		text += "  " + audit.Printable(hint) + "\n"
-	}
-	return text
-}
-
 // Failure is how lena-exec tells that it could not do its job.
 func Failure(cause string) string { return "lena-exec: " + audit.Printable(cause) + "\n" }
-
-// ApprovalHint says how to get a filed question answered.
-func ApprovalHint(id string) string {
-	return "a person can allow it once with `lena-exec approve " + id + "`; then run the same command again"
-}

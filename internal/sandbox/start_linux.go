@@ -2,11 +2,8 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -19,10 +16,9 @@ import (
 
 // Sandbox is a supervisor that waits for its job.
 type Sandbox struct {
-	conn                      *wire.Conn
-	brokerFloor, commandFloor *workspace.Floor
-	pid                       int
-	unconfined                bool // it was started before its floor was known
+	forked
+	supervisorRuleset, commandRuleset *workspace.Floor
+	startedEarly                      bool // before its Landlock ruleset was known
 }
 
 // Start starts a supervisor for the policy. An empty dir is the current one.
@@ -35,33 +31,34 @@ func Start(paths *workspace.Policy, needs workspace.BrokerNeeds, dir string) (s 
 		}
 	}
 	s = &Sandbox{}
-	if s.brokerFloor, s.commandFloor, err = paths.Floors(needs); err != nil {
+	if s.supervisorRuleset, s.commandRuleset, err = paths.Floors(needs); err != nil {
 		return nil, err
 	}
 	// Should the supervisor die, its orphans come here.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-	var supervisor Supervisor
-	if stdio == [3]uintptr{0, 1, 2} && dir == "" {
-		supervisor, s.unconfined = takeEarly()
-	}
-	if !s.unconfined {
-		supervisor = forkOnOwnThread(stdio, dir, func() error { return workspace.EnterFloor(s.brokerFloor.Fd(), false) })
-	}
-	err = CheckYama()
-	if supervisor.Err != nil {
-		err = fmt.Errorf(
-			"cannot start the supervisor: %w; check the working directory, and that /proc is mounted",
-			supervisor.Err,
-		)
-	} else {
-		s.conn, s.pid = &wire.Conn{FD: supervisor.Conn}, supervisor.PID
-		supervisors.add(s.pid)
-	}
-	if err != nil {
+	if err := s.startSupervisor(stdio, dir); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// startSupervisor takes the one from StartEarly if that fits, and otherwise forks one.
+func (s *Sandbox) startSupervisor(stdio [3]uintptr, dir string) (err error) {
+	if err := CheckYama(); err != nil {
+		return err
+	}
+	if stdio == ownStdio() && dir == "" {
+		if waiting := early.Swap(nil); waiting != nil {
+			s.forked, s.startedEarly = *waiting, true
+			return nil
+		}
+	}
+	if s.forked, err = forkSupervisor(stdio, dir, s.supervisorRuleset); err != nil {
+		return fmt.Errorf("cannot start the supervisor: %w; "+
+			"check the working directory, and that /proc is mounted", err)
+	}
+	return nil
 }
 
 // Close lets go of the supervisor. One that has had no job just ends.
@@ -69,15 +66,15 @@ func (s *Sandbox) Close() {
 	if s.conn != nil {
 		s.conn.Close()
 	}
-	s.brokerFloor.Close()
-	s.commandFloor.Close()
+	s.supervisorRuleset.Close()
+	s.commandRuleset.Close()
 }
 
 // Run has the job run, and returns once its command has ended. With forward,
 // signals that this process gets go to the command.
 func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forward bool) (*audit.Result, error) {
-	job.Group, job.Unconfined = unix.Getpgrp(), s.unconfined
-	descriptors := []int{int(s.commandFloor.Fd()), int(s.brokerFloor.Fd())}
+	job.Group, job.Unconfined = unix.Getpgrp(), s.startedEarly
+	descriptors := []int{int(s.commandRuleset.Fd()), int(s.supervisorRuleset.Fd())}
 	for _, file := range logFiles {
 		descriptors = append(descriptors, int(file.Fd()))
 	}
@@ -93,10 +90,10 @@ func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forwar
 	defer context.AfterFunc(ctx, func() { _ = wire.Send(s.conn, &Control{Cancel: true}) })()
 	if err == nil && forward {
 		err = proc.AwaitReadable(s.conn.FD, func(caught proc.CaughtSignal) {
-			if !caught.FromTerminal {
+			if !caught.FromTerminal { // else the command has it already
 				_ = wire.Send(s.conn, &Control{Signal: caught.Signal})
 			}
-		}, proc.ShedCode)
+		})
 	}
 	result := &audit.Result{}
 	if err == nil {
@@ -104,9 +101,8 @@ func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forwar
 	}
 	if err != nil {
 		s.endOrphans()
-		return nil, errors.New(
-			"the supervisor ended unexpectedly (" + err.Error() + "), and the command with it; `lena-exec doctor` tests this host",
-		)
+		return nil, fmt.Errorf("the supervisor ended unexpectedly (%w), and the command with it; "+
+			"`lena-exec doctor` tests this host", err)
 	}
 	return result, nil
 }
@@ -114,8 +110,8 @@ func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forwar
 // Logged tells the supervisor that the end record is written.
 func (s *Sandbox) Logged() {
 	// When PID 1 exits everything dies, so it lets the supervisor finish first.
-	last := os.Getpid() == 1
-	if wire.Send(s.conn, &Control{Logged: true, Cancel: last}) == nil && last {
+	isInit := os.Getpid() == 1
+	if wire.Send(s.conn, &Control{Logged: true, Cancel: isInit}) == nil && isInit {
 		_, _ = wire.Receive(s.conn, &audit.Result{})
 	}
 }
@@ -135,21 +131,4 @@ func (s *Sandbox) endOrphans() {
 			}
 		})
 	}
-}
-
-// supervisors are this process's children, which a long-lived server must reap.
-var supervisors children
-
-type children struct {
-	sync.Mutex
-	pids []int
-}
-
-func (c *children) add(pid int) {
-	c.Lock()
-	defer c.Unlock()
-	c.pids = append(slices.DeleteFunc(c.pids, func(old int) bool {
-		reaped, err := unix.Wait4(old, nil, unix.WNOHANG, nil)
-		return reaped == old || err == unix.ECHILD
-	}), pid)
 }

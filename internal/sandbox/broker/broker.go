@@ -52,7 +52,6 @@ type Broker struct {
 	launch      atomic.Pointer[func(pid int) error]
 	sighted     atomic.Bool  // a caller's memory has been read
 	lookingUp   atomic.Int64 // the thread that last read the accounts
-	served      atomic.Int64
 	claimedTemp atomic.Bool
 	network     func() *sockets.Broker
 	networked   atomic.Bool
@@ -84,19 +83,19 @@ func (b *Broker) ExpectLaunch(prepare func(pid int) error) { b.launch.Store(&pre
 
 // Serve answers calls until no process is left to make any.
 func (b *Broker) Serve(listener *seccomp.Listener) {
-	// A short command is over before more threads would pay for themselves.
-	const callsBeforeMoreWorkers, maxWorkers = 64, 8
-	proc.GrowStack()
+	const maxWorkers = 8
 	listener.HandOverOnOneCPU()
+	for range min(max(runtime.NumCPU(), 2), maxWorkers) - 1 {
+		go b.work(listener)
+	}
+	b.work(listener)
+}
+
+func (b *Broker) work(listener *seccomp.Listener) {
 	for {
 		call, err := listener.Receive()
 		if err != nil {
 			return
-		}
-		if b.served.Add(1) == callsBeforeMoreWorkers {
-			for range min(max(runtime.NumCPU(), 2), maxWorkers) - 1 {
-				go b.Serve(listener)
-			}
 		}
 		r := &request{Call: call, broker: b, refusals: b.commitClosedDrafts()}
 		r.finish(r.dispatch())

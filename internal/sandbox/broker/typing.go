@@ -215,7 +215,7 @@ func (t *typing) canRead(pid int) bool {
 func (b *Broker) killJobs(killed map[int]bool, chosen func(pid int) bool) {
 	var programs []string
 	proc.Descendants(func(p proc.Process) {
-		if !b.Registry.IsGuard(p.PID) && chosen(p.PID) {
+		if !b.Registry.IsLenaExec(p.PID) && chosen(p.PID) {
 			if !killed[p.PID] {
 				programs, killed[p.PID] = append(programs, programOf(p.PID)), true
 			}

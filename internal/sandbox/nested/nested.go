@@ -50,40 +50,49 @@ func Connect(asShell bool) (*wire.Conn, error) {
 }
 
 // Forward hands over this process's whole call, and returns its status.
-func Forward(server *wire.Conn) (status int, err error) {
-	cwd, err := unix.Open(".", unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err == nil {
-		_, err = proc.CatchSignals()
-	}
-	if err == nil {
-		err = wire.Send(server, &Call{os.Args, os.Environ(), unix.Umask(0)}, 0, 1, 2, cwd)
-	}
-	if err == nil {
-		err = proc.AwaitReadable(server.FD, func(caught proc.CaughtSignal) { _ = wire.Send(server, &caught) }, proc.ShedCode)
-	}
-	if err == nil {
-		_, err = wire.Receive(server, &status)
-	}
+func Forward(server *wire.Conn) (int, error) {
+	status, err := forward(server)
 	if err != nil {
 		return 0, fmt.Errorf("the enclosing lena-exec did not finish this call: %w", err)
 	}
 	return status, nil
 }
 
-// Pinned returns what the supervisor passed on from the operator's own call.
-func Pinned() (policy []byte, logFiles []*os.File, err error) {
-	const first = sandbox.ControlFD + 1
+func forward(server *wire.Conn) (status int, err error) {
+	cwd, err := unix.Open(".", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := proc.CatchSignals(); err != nil {
+		return 0, err
+	}
+	call := &Call{Argv: os.Args, Env: os.Environ(), Umask: unix.Umask(0)}
+	if err := wire.Send(server, call, 0, 1, 2, cwd); err != nil {
+		return 0, err
+	}
+	passOn := func(caught proc.CaughtSignal) { _ = wire.Send(server, &caught) }
+	if err := proc.AwaitReadable(server.FD, passOn); err != nil {
+		return 0, err
+	}
+	_, err = wire.Receive(server, &status)
+	return status, err
+}
+
+// Inherited returns what the supervisor passed on from the operator's own call:
+// the Job's Session, and the log's descriptors if it has no path.
+func Inherited() (session []byte, logFiles []*os.File, err error) {
+	const sessionFD = sandbox.ControlFD + 1
 	// Inherited descriptors are the ones without close-on-exec.
-	for fd := first + 1; ; fd++ {
+	for fd := sessionFD + 1; ; fd++ {
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err != nil || flags != 0 {
 			break
 		}
 		logFiles = append(logFiles, os.NewFile(uintptr(fd), "log"))
 	}
-	file := os.NewFile(first, "policy")
+	file := os.NewFile(sessionFD, "session")
 	defer file.Close()
-	policy, err = io.ReadAll(file)
-	return policy, logFiles, err
+	session, err = io.ReadAll(file)
+	return session, logFiles, err
 }
 
 // Serve takes on a forwarded call's stdio, directory and umask, and runs it.
@@ -111,7 +120,8 @@ func Serve(run func(Call) int) error {
 	return wire.Send(client, &status)
 }
 
-// followClient gives this process the fate of the one that it stands in for.
+// followClient makes this process share the fate of the lena-exec inside the
+// sandbox: it gets the same signals, and ends if that one is killed.
 func followClient(client *wire.Conn) {
 	session, _ := unix.Getsid(0)
 	for {
@@ -120,7 +130,8 @@ func followClient(client *wire.Conn) {
 			os.Exit(sandbox.StatusFailed) // the command's supervisor then ends it, and writes the record
 		}
 		// In the caller's own job, the command has had the terminal's signal already.
-		if proc.IsCaught(caught.Signal) && (!caught.FromTerminal || session == os.Getpid()) {
+		alreadyDelivered := caught.FromTerminal && session != os.Getpid()
+		if proc.IsCaught(caught.Signal) && !alreadyDelivered {
 			_ = unix.Kill(os.Getpid(), caught.Signal)
 		}
 	}

@@ -62,6 +62,7 @@ func Stat(pid int) (Process, bool) {
 	const tick = 10 * time.Millisecond
 	return Process{
 		PID: pid, Parent: number(4), Group: number(5), Session: number(6), Terminal: uint64(uint32(number(7))),
+		// A main thread that has ended shows as a zombie while other threads run on.
 		Dead:     fields[0] == "Z" && number(20) <= 1,
 		CPU:      time.Duration(number(14)+number(15)+number(16)+number(17)) * tick,
 		Resident: int64(number(24)) * int64(os.Getpagesize()),
@@ -88,7 +89,8 @@ func All(visit func(Process)) {
 // Descendants visits the living descendants of this process. Each is visited as
 // soon as it is known, so that one which keeps forking and exiting can be caught.
 func Descendants(visit func(Process)) {
-	children, known := map[int][]Process{}, map[int]bool{os.Getpid(): true}
+	known := map[int]bool{os.Getpid(): true}
+	children := map[int][]Process{} // those seen before their parent was known
 	var adopt func(Process)
 	adopt = func(process Process) {
 		known[process.PID] = true
@@ -108,9 +110,10 @@ func Descendants(visit func(Process)) {
 	})
 }
 
-// ShedCode unmaps this program's code, most of which only its start needed.
-// It comes back from the page cache as it is used.
-func ShedCode() {
+// ReleaseCode lowers the resident size of a process that will wait for long. It
+// unmaps the pages of this program's code, most of which only start-up needed.
+// They come back from the page cache as they are used.
+func ReleaseCode() {
 	for mapping := range strings.Lines(Read(os.Getpid(), "maps")) {
 		var start, end uintptr
 		if _, err := fmt.Sscanf(mapping, "%x-%x r-xp", &start, &end); err == nil {

@@ -14,10 +14,10 @@ import (
 // keeps the list current however a process ends, and the file stays empty.
 type Registry struct{ fd int }
 
-// What a byte's lock says of a pid.
+// Each pid has these bytes. A lock on one is a mark.
 const (
-	isGuard = iota
-	sharesCommands
+	partOfLenaExec = iota // the process is a supervisor, or serves a nested call
+	sharesCommands        // other calls' commands may signal its descendants
 	marks
 )
 
@@ -37,12 +37,15 @@ func Join(stateDir string, share bool) (*Registry, error) {
 
 func (r *Registry) marked(pid, mark int) bool {
 	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: int64(pid*marks + mark), Len: 1}
+	err := unix.FcntlFlock(uintptr(r.fd), unix.F_GETLK, &lock)
 	// The holder's pid differs if it is in another PID namespace.
-	return unix.FcntlFlock(uintptr(r.fd), unix.F_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK && int(lock.Pid) == pid
+	return err == nil && lock.Type != unix.F_UNLCK && int(lock.Pid) == pid
 }
 
-// IsGuard reports whether pid is a supervisor, or serves a nested call.
-func (r *Registry) IsGuard(pid int) bool { return pid == os.Getpid() || r.marked(pid, isGuard) }
+// IsLenaExec reports whether pid is a supervisor, or serves a nested call.
+func (r *Registry) IsLenaExec(pid int) bool {
+	return pid == os.Getpid() || r.marked(pid, partOfLenaExec)
+}
 
 // Place says what a process or thread is to this supervisor's commands, and
 // whether it runs in this supervisor's own sandbox.
@@ -52,7 +55,7 @@ func (r *Registry) Place(tid int) (kinship workspace.Kinship, local bool) {
 	if !alive {
 		return workspace.Stranger, false
 	}
-	if r.IsGuard(int(pid)) {
+	if r.IsLenaExec(int(pid)) {
 		return workspace.Guard, false
 	}
 	// A supervisor's helper that has not joined yet is not under the filter.
@@ -61,10 +64,12 @@ func (r *Registry) Place(tid int) (kinship workspace.Kinship, local bool) {
 	}
 	const maxDepth = 4096
 	parent, _ := Field(status, "PPid", 10)
+	// The nearest supervisor above it says whose command it is.
 	for ancestor, depth := int(parent), 0; ancestor > 1 && depth < maxDepth; depth++ {
 		if ancestor == os.Getpid() {
 			return workspace.Sibling, true
-		} else if r.marked(ancestor, isGuard) {
+		}
+		if r.marked(ancestor, partOfLenaExec) {
 			if r.marked(ancestor, sharesCommands) {
 				return workspace.Sibling, false
 			}

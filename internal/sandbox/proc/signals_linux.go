@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// This file does two things that os/signal cannot: it tells who sent a signal,
+// and it lets one interrupt a system call.
+
 // action is the kernel's struct sigaction, on amd64 and arm64 alike.
 type action struct {
 	handler, flags, restorer uintptr
@@ -23,20 +26,26 @@ const (
 	infoSize    = 12         // si_signo, si_errno and si_code, as the handler writes them
 )
 
-func amend(signal unix.Signal, change func(*action)) {
+func changeAction(signal unix.Signal, change func(*action)) {
 	var current action
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), 0, uintptr(unsafe.Pointer(&current)), 8, 0, 0)
+	sigaction(signal, nil, &current)
 	change(&current)
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&current)), 0, 8, 0, 0)
+	sigaction(signal, &current, nil)
+}
+
+func sigaction(signal unix.Signal, set, old *action) {
+	const maskSize = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION,
+		uintptr(signal), uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(old)), maskSize, 0, 0)
 }
 
 // IgnoreSignal has the kernel drop a signal. Children inherit that.
-func IgnoreSignal(signal unix.Signal) { amend(signal, func(a *action) { a.handler = ignored }) }
+func IgnoreSignal(signal unix.Signal) { changeAction(signal, func(a *action) { a.handler = ignored }) }
 
 // InterruptingSignal returns a signal that does nothing but fail a blocked call with EINTR.
 func InterruptingSignal() unix.Signal {
 	const spare = 50 // a real-time signal, which Go's handler ignores
-	amend(spare, func(a *action) { a.flags &^= restartFlag })
+	changeAction(spare, func(a *action) { a.flags &^= restartFlag })
 	return spare
 }
 
@@ -47,7 +56,7 @@ type CaughtSignal struct {
 	FromTerminal bool
 }
 
-var caught = []unix.Signal{
+var caughtSignals = []unix.Signal{
 	unix.SIGHUP,
 	unix.SIGINT,
 	unix.SIGQUIT,
@@ -61,7 +70,7 @@ var caught = []unix.Signal{
 }
 
 // IsCaught reports whether CatchSignals takes over a signal.
-func IsCaught(signal unix.Signal) bool { return slices.Contains(caught, signal) }
+func IsCaught(signal unix.Signal) bool { return slices.Contains(caughtSignals, signal) }
 
 // noticeFD is where the handler writes.
 var noticeFD uintptr //nolint:unused // the assembly reads it
@@ -71,17 +80,17 @@ func handlerAddress() uintptr
 
 func notice() //nolint:unused // the assembly takes its address
 
-// CatchSignals takes over the signals that a caller would send to a command, but for
-// those that this process was started ignoring. It returns a descriptor that is
-// readable whenever one waits.
+// CatchSignals takes over the signals that a caller would send to a command,
+// except those that this process was started ignoring. It returns a descriptor
+// that is readable whenever one waits.
 var CatchSignals = sync.OnceValues(func() (int, error) {
 	var pipe [2]int
 	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
 		return -1, err
 	}
 	noticeFD = uintptr(pipe[1])
-	for _, signal := range caught {
-		amend(signal, func(a *action) {
+	for _, signal := range caughtSignals {
+		changeAction(signal, func(a *action) {
 			if a.handler != ignored {
 				a.handler = handlerAddress()
 			}
@@ -90,8 +99,8 @@ var CatchSignals = sync.OnceValues(func() (int, error) {
 	return pipe[0], nil
 })
 
-// next returns a caught signal, if one waits on the descriptor from CatchSignals.
-func next(fd int) (CaughtSignal, bool) {
+// nextSignal returns a caught signal, if one waits on the descriptor from CatchSignals.
+func nextSignal(fd int) (CaughtSignal, bool) {
 	var info [infoSize]byte
 	if n, _ := unix.Read(fd, info[:]); n != infoSize {
 		return CaughtSignal{}, false
@@ -102,22 +111,27 @@ func next(fd int) (CaughtSignal, bool) {
 }
 
 // AwaitReadable waits until fd can be read, and meanwhile hands on each signal.
-// Once the wait has proved long, it calls idle.
-func AwaitReadable(fd int, forward func(CaughtSignal), idle func()) error {
-	patience := 100 // milliseconds
+// Once the wait has proved long, it calls ReleaseCode.
+func AwaitReadable(fd int, forward func(CaughtSignal)) error {
+	const longWait, forever = 100, -1 // milliseconds
 	notices, err := CatchSignals()
-	for err == nil || errors.Is(err, unix.EINTR) {
+	if err != nil {
+		return err
+	}
+	for timeout := longWait; ; {
 		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(notices), Events: unix.POLLIN}}
-		var ready int
-		if ready, err = unix.Poll(fds, patience); fds[0].Revents != 0 {
+		ready, err := unix.Poll(fds, timeout)
+		switch {
+		case fds[0].Revents != 0:
 			return nil
-		} else if ready == 0 {
-			patience = -1
-			idle()
+		case err != nil && !errors.Is(err, unix.EINTR):
+			return err
+		case ready == 0:
+			timeout = forever
+			ReleaseCode()
 		}
-		if signal, found := next(notices); found {
+		if signal, found := nextSignal(notices); found {
 			forward(signal)
 		}
 	}
-	return err
 }

@@ -30,91 +30,112 @@ func (e notStarted) Error() string {
 	return e.program + ": " + e.errno.Error()
 }
 
-// start returns, with an error, the status to end with.
-func (s *supervisor) start(commandFloor, ownFloor int, err error) (int, error) {
-	defer unix.Close(commandFloor)
-	defer unix.Close(ownFloor)
-	if err == nil && s.job.Unconfined {
-		err = workspace.EnterFloor(uintptr(ownFloor), true)
+// failureStatus is the exit status for a command that could not be started.
+func failureStatus(err error) int {
+	failed, isExec := errors.AsType[notStarted](err)
+	if !isExec {
+		return sandbox.StatusFailed
 	}
-	if err == nil {
-		err = s.launch(uintptr(commandFloor))
+	switch failed.errno {
+	case unix.ENOENT:
+		return sandbox.StatusNotFound
+	case unix.EAGAIN, unix.ENOMEM, unix.EMFILE: // the machine lacks something, not the program
+		return sandbox.StatusFailed
 	}
-	release(0, 1)
-	_ = unix.Chdir("/")
-	_ = unix.Setpgid(0, 0)
-	proc.IgnoreSignal(unix.SIGTTOU) // it writes to the terminal from the background
-	switch failed, isExec := errors.AsType[notStarted](err); {
-	case err == nil:
-		return 0, nil
-	case isExec && failed.errno == unix.ENOENT:
-		return sandbox.StatusNotFound, err
-	case isExec && failed.errno != unix.EAGAIN && failed.errno != unix.ENOMEM && failed.errno != unix.EMFILE:
-		return sandbox.StatusRefused, err
-	}
-	return sandbox.StatusFailed, err
+	return sandbox.StatusRefused
 }
 
-func (s *supervisor) launch(floor uintptr) (err error) {
-	job := &s.job
+// start confines this process, and starts the command. It closes both Landlock rulesets.
+func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
+	defer unix.Close(commandRuleset)
+	defer unix.Close(ownRuleset)
+	if s.job.Unconfined {
+		if err := workspace.EnterFloor(uintptr(ownRuleset), true); err != nil {
+			return err
+		}
+	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot become a subreaper: %w", err)
 	}
-	if s.registry, err = proc.Join(job.Paths.State, !job.Agent); err != nil {
+	if s.registry, err = proc.Join(s.job.Paths.State, !s.job.Agent); err != nil {
 		return fmt.Errorf("cannot use the workspace's state: %w", err)
 	}
 	s.broker = s.newBroker()
-	files, releaseStreams := s.broker.CommandStreams(job.Programs[0].Path)
+	files, releaseStreams := s.broker.CommandStreams(s.job.Programs[0].Path)
 	defer releaseStreams()
-	if job.Script != "" {
-		script, err := proc.MemoryFile([]byte(job.Script))
+	if s.job.Script != "" {
+		script, err := proc.MemoryFile([]byte(s.job.Script))
 		if err != nil {
 			return fmt.Errorf("cannot hand over the script: %w", err)
 		}
 		defer unix.Close(script)
-		files = append(files, 0)[:max(len(files), job.ScriptFD+1)]
-		files[job.ScriptFD] = uintptr(script)
+		if s.job.ScriptFD == len(files) {
+			files = append(files, notInherited)
+		}
+		files[s.job.ScriptFD] = uintptr(script)
 	}
 	// The forking thread shares the command's Landlock domain for a moment. The
 	// command cannot reach it: the filter refuses ptrace, the broker refuses
 	// signals and /proc, and this process is not dumpable.
 	keep := s.commandCapabilities()
-	return runFiltered(func(listener *seccomp.Listener) error {
-		err := errors.Join(proc.DropPrivileges(keep), workspace.EnterFloor(floor, false))
+	return proc.OnOwnThread(func() error {
+		listener, err := confineThread(keep, commandRuleset)
 		if err != nil {
 			return err
 		}
 		// The child closes its copy of the listener before it execs. Otherwise,
 		// if the supervisor dies now, that exec waits for an answer for ever.
 		for len(files) <= listener.FD() {
-			files = append(files, ^uintptr(0))
+			files = append(files, notInherited)
 		}
 		go s.broker.Serve(listener)
-		for _, program := range job.Programs {
-			if program.OnlyIfText && !errors.Is(err, unix.ENOEXEC) {
-				break
-			}
-			if err = s.fork(program, files); err == nil {
-				break
-			}
-		}
-		return err
+		return s.forkFirstThatStarts(files)
 	})
+}
+
+// notInherited, in a list of a child's descriptors, has that number closed.
+const notInherited = ^uintptr(0)
+
+// confineThread puts on the calling thread all the restrictions that the command is to inherit.
+func confineThread(keep proc.Capabilities, ruleset int) (*seccomp.Listener, error) {
+	if err := proc.DropPrivileges(keep); err != nil {
+		return nil, err
+	}
+	if err := workspace.EnterFloor(uintptr(ruleset), false); err != nil {
+		return nil, err
+	}
+	return seccomp.Install()
+}
+
+// forkFirstThatStarts tries the job's programs in turn.
+func (s *supervisor) forkFirstThatStarts(files []uintptr) (err error) {
+	callersUmask := unix.Umask(0)
+	for _, program := range s.job.Programs {
+		if program.OnlyIfText && !errors.Is(err, unix.ENOEXEC) {
+			break
+		}
+		unix.Umask(callersUmask) // for the child to inherit, however the last try failed
+		if err = s.fork(program, files); err == nil {
+			break
+		}
+	}
+	return err
 }
 
 func (s *supervisor) fork(program sandbox.Program, files []uintptr) error {
 	s.broker.ExpectLaunch(func(pid int) error {
-		s.umask = unix.Umask(0) // the command has its own copy by now, which the broker applies
+		// The command has its own umask by now. The broker applies that to the
+		// files that it creates for the command, and ours must take nothing more away.
+		unix.Umask(0)
 		s.broker.Starting(path.Base(program.Path))
 		return s.setLimits(pid)
 	})
 	pid, err := syscall.ForkExec(program.Path, program.Argv, &syscall.ProcAttr{
 		Env:   program.Env,
 		Files: files,
-		Sys:   &syscall.SysProcAttr{Setpgid: s.job.Group != 0, Pgid: s.job.Group, PidFD: &s.commandFD},
+		Sys:   &syscall.SysProcAttr{Setpgid: s.job.Group != 0, Pgid: s.job.Group},
 	})
 	if err != nil {
-		unix.Umask(s.umask)
 		errno, _ := errors.AsType[unix.Errno](err)
 		return notStarted{program.Argv[0], errno}
 	}

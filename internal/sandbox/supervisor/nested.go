@@ -12,7 +12,7 @@ import (
 
 // serveNested starts a lena-exec outside the filter, for one inside it, and
 // returns the latter's end of their connection. The new process finds the
-// pinned policy on the descriptor after ControlFD, and then the log's.
+// operator's session on the descriptor after ControlFD, and then the log's.
 func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 	if asShell && !s.job.Agent {
 		return -1, unix.EALREADY // a command's own `bash` needs no second sandbox
@@ -21,11 +21,11 @@ func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 	if err != nil {
 		return -1, unix.EIO
 	}
-	pinned, err := proc.MemoryFile([]byte(s.job.Pinned))
+	operatorSession, err := proc.MemoryFile([]byte(s.job.Session))
 	if err != nil {
 		return -1, err
 	}
-	defer unix.Close(pinned)
+	defer unix.Close(operatorSession)
 	null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return -1, err
@@ -36,22 +36,19 @@ func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 		return -1, err
 	}
 	defer server.Close()
-	files := []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(server.FD), uintptr(pinned)}
+	files := []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(server.FD), uintptr(operatorSession)}
 	for _, file := range log.Files() {
 		files = append(files, file.Fd())
 	}
 	// The nested command belongs in its caller's job, if the caller shares our session ID.
-	place := &syscall.SysProcAttr{Setsid: true}
+	job := &syscall.SysProcAttr{Setsid: true}
 	if session, _ := unix.Getsid(0); session != 0 {
 		if process, _ := proc.Stat(caller); process.Session == session {
-			place = &syscall.SysProcAttr{Setpgid: true, Pgid: process.Group}
+			job = &syscall.SysProcAttr{Setpgid: true, Pgid: process.Group}
 		}
 	}
-	if _, err := syscall.ForkExec(
-		"/proc/self/exe",
-		[]string{sandbox.NestedName},
-		&syscall.ProcAttr{Files: files, Sys: place},
-	); err != nil {
+	attributes := &syscall.ProcAttr{Files: files, Sys: job}
+	if _, err := syscall.ForkExec("/proc/self/exe", []string{sandbox.NestedName}, attributes); err != nil {
 		_ = unix.Close(client)
 		return -1, err
 	}

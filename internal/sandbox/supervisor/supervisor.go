@@ -29,16 +29,13 @@ type supervisor struct {
 	tally    audit.Tally
 	reporter reporter
 
-	umask     int          // the caller's
-	command   atomic.Int64 // its pid, while it lives
-	commandFD int          // readable once it has ended
-	stopped   atomic.Pointer[stop]
-	logged    chan bool // whether the front has written the end record
+	command atomic.Int64 // its pid, while it lives
+	stopped atomic.Pointer[stop]
+	logged  chan bool // whether the front has written the end record
 }
 
 // Main is the whole life of a supervisor.
 func Main() {
-	installFilter()
 	// Neither its memory nor its descriptors are open to the account's other processes.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	unix.CloseOnExec(sandbox.ControlFD)
@@ -52,59 +49,50 @@ func Main() {
 	s.reporter.prepare(&s.job, &s.tally, descriptors[2:])
 
 	began := time.Now()
-	status, err := s.start(descriptors[0], descriptors[1], strayErr)
-	brief := err != nil || s.endsAtOnce()
-	if !brief {
-		go s.obeyFront()
-		go s.attend()
+	if err = strayErr; err == nil {
+		err = s.start(descriptors[0], descriptors[1])
 	}
-	result := &audit.Result{ExitCode: status}
+	detachFromCaller()
+	go s.obeyFront()
+	var result *audit.Result
 	if err == nil {
-		result = s.await()
+		go s.watch()
+		result = s.awaitCommand()
 	} else {
-		s.reporter.say(sandbox.Failure(err.Error()))
-		if status == sandbox.StatusFailed {
-			result.Error = err.Error()
-		}
+		result = s.failedStart(err)
 	}
 	result.Duration = audit.Duration(time.Since(began))
 	s.reporter.leaveStderr()
 	_ = wire.Send(s.front, result)
-	if brief {
-		s.obeyFront()
-	}
 	if !<-s.logged {
 		s.end(stop{reason: audit.StoppedCallerGone})
 		s.reporter.append(s.job.Subject.End(result))
 	}
-	if brief && hasChildren() {
-		go s.attend()
-	}
-	s.outlast()
+	s.awaitBackgroundJobs()
 }
 
-// endsAtOnce waits a moment for the command, unless the front has something to
-// say. Most commands are over before threads to watch them would have started.
-func (s *supervisor) endsAtOnce() bool {
-	const moment = 20 // milliseconds
-	if s.job.Limits != (sandbox.Limits{}) {
-		return false
-	}
-	fds := []unix.PollFd{{Fd: int32(s.commandFD), Events: unix.POLLIN}, {Fd: int32(s.front.FD), Events: unix.POLLIN}}
-	_, _ = unix.Poll(fds, moment)
-	return fds[0].Revents == unix.POLLIN
+// detachFromCaller lets go of what this process held only for the command to
+// inherit: stdin, stdout, the directory and the process group.
+func detachFromCaller() {
+	release(0, 1)
+	_ = unix.Chdir("/")
+	_ = unix.Setpgid(0, 0)
+	proc.IgnoreSignal(unix.SIGTTOU) // refusals now reach the terminal from the background
 }
 
-func hasChildren() bool {
-	return unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil
+func (s *supervisor) failedStart(err error) *audit.Result {
+	s.reporter.say(sandbox.Failure(err.Error()))
+	result := &audit.Result{ExitCode: failureStatus(err)}
+	if result.ExitCode == sandbox.StatusFailed {
+		result.Error = err.Error()
+	}
+	return result
 }
 
 func (s *supervisor) newBroker() *broker.Broker {
 	job := &s.job
 	return broker.New(broker.Config{
-		Paths: workspace.New(
-			job.Paths,
-		),
+		Paths:    workspace.New(job.Paths),
 		StateDir: job.Paths.State,
 		Network:  job.Network,
 		HostEnv:  job.HostEnv,
@@ -118,29 +106,25 @@ func (s *supervisor) newBroker() *broker.Broker {
 		Nested:   s.serveNested,
 		Starting: func(program string) { caches.Seed(&job.Paths, job.HostEnv, program) },
 		Blind: func() {
-			s.end(
-				stop{
-					status: sandbox.StatusFailed,
-					message: sandbox.Failure(
-						"the broker cannot read the command's memory; run lena-exec outside the sandbox or security module that forbids it",
-					),
-				},
-			)
+			const cause = "the broker cannot read the command's memory; " +
+				"run lena-exec outside the sandbox or security module that forbids it"
+			s.end(stop{status: sandbox.StatusFailed, message: sandbox.Failure(cause)})
 		},
 	})
 }
 
-// attend does what need not hold up the command's start.
-func (s *supervisor) attend() {
+// watch enforces the limits, after the chores that need not hold up the command's start.
+func (s *supervisor) watch() {
 	if log, err := s.reporter.log(); err == nil {
 		// The start record should not wait for the end of a long command.
 		time.AfterFunc(time.Second, func() { _ = log.Sync() })
 	}
-	time.AfterFunc(time.Second, proc.ShedCode)
-	debug.SetGCPercent(50)
+	time.AfterFunc(time.Second, proc.ReleaseCode)
+	debug.SetGCPercent(50) // collection was off while the command was being forked
 	s.enforceLimits()
 }
 
+// obeyFront follows the front's messages until it has logged the end, or has died.
 func (s *supervisor) obeyFront() {
 	for {
 		var control sandbox.Control
@@ -162,8 +146,8 @@ func (s *supervisor) obeyFront() {
 	}
 }
 
-// await reaps until the command itself has ended, and says how.
-func (s *supervisor) await() *audit.Result {
+// awaitCommand reaps until the command itself has ended, and says how.
+func (s *supervisor) awaitCommand() *audit.Result {
 	var status unix.WaitStatus
 	for {
 		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
@@ -179,11 +163,13 @@ func (s *supervisor) await() *audit.Result {
 	s.broker.TakeBackTerminal()
 	s.broker.CommitDrafts()
 	result := s.tally.Result()
-	if result.ExitCode = status.ExitStatus(); status.Signaled() {
+	result.ExitCode = status.ExitStatus()
+	if status.Signaled() {
 		result.ExitCode, result.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
 	}
 	if stopped != nil {
-		if result.Stopped = stopped.reason; stopped.message != "" {
+		result.Stopped = stopped.reason
+		if stopped.message != "" {
 			s.reporter.say(stopped.message)
 		}
 		if stopped.status == sandbox.StatusFailed {
@@ -207,8 +193,8 @@ func reapAll() {
 	}
 }
 
-// outlast serves background jobs until they too have gone.
-func (s *supervisor) outlast() {
+// awaitBackgroundJobs keeps the broker serving until they too have gone.
+func (s *supervisor) awaitBackgroundJobs() {
 	var synced sync.WaitGroup
 	synced.Go(s.reporter.sync)
 	reapAll()
@@ -243,7 +229,7 @@ func closeInherited() error {
 	}
 }
 
-// release replaces some of the caller's descriptors, which would keep its pipes open.
+// release points descriptors from the caller at /dev/null, so that its pipes can close.
 func release(descriptors ...int) {
 	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	for _, fd := range descriptors {

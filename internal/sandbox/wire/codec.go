@@ -1,8 +1,8 @@
 // Package wire carries plain data between lena-exec's own processes.
 //
 // Both ends are the same binary, so the format needs no names or versions. It
-// keeps bytes that are not UTF-8, and costs nothing to set up in a new process;
-// JSON and gob do neither.
+// keeps bytes that are not UTF-8, which JSON does not, and it needs no setting up
+// in a new process, which gob does.
 package wire
 
 import (
@@ -12,6 +12,11 @@ import (
 )
 
 var errMalformed = errors.New("malformed message")
+
+// maxElementMemory bounds the memory, in bytes, for one message's slices, maps and
+// pointers. An empty string takes 1 byte to send and 16 to hold, so a bound on
+// the message's size is not enough. The longest argv that Linux allows needs 11 MiB.
+const maxElementMemory = 32 << 20
 
 // Encode returns the bytes for a value made of exported fields, strings,
 // booleans, integers, slices, maps and pointers.
@@ -55,38 +60,45 @@ func encode(out []byte, v reflect.Value) []byte {
 
 // Decode reverses Encode. A sandboxed process may have written the data.
 func Decode[T any](data []byte, value *T) error {
-	d := decoder{data: data, text: string(data)}
-	if d.decode(reflect.ValueOf(value).Elem()); d.failed || d.at != len(data) {
+	d := decoder{data: data, memoryLeft: maxElementMemory}
+	d.decode(reflect.ValueOf(value).Elem())
+	if d.failed || len(d.data) != 0 {
 		return errMalformed
 	}
 	return nil
 }
 
 type decoder struct {
-	data   []byte
-	text   string // the same bytes, from which strings are cut without copying
-	at     int
-	failed bool
+	data       []byte // what is still to be read
+	memoryLeft int
+	failed     bool
 }
 
 func (d *decoder) number() int64 {
-	n, size := binary.Varint(d.data[d.at:])
+	n, size := binary.Varint(d.data)
 	if size <= 0 {
 		d.failed = true
 		return 0
 	}
-	d.at += size
+	d.data = d.data[size:]
 	return n
 }
 
-// length is bounded by what is left, so a lie cannot ask for much memory.
+// length reads a count of things, each of which takes at least a byte of the message.
 func (d *decoder) length() int {
 	n := d.number()
-	if n < 0 || n > int64(len(d.data)-d.at) {
+	if n < 0 || n > int64(len(d.data)) {
 		d.failed = true
 		return 0
 	}
 	return int(n)
+}
+
+// reserve reports whether there is memory left for count values of a type.
+func (d *decoder) reserve(count int, element reflect.Type) bool {
+	d.memoryLeft -= count * int(element.Size())
+	d.failed = d.failed || d.memoryLeft < 0
+	return !d.failed
 }
 
 func (d *decoder) decode(v reflect.Value) {
@@ -94,8 +106,8 @@ func (d *decoder) decode(v reflect.Value) {
 	case d.failed:
 	case kind == reflect.String:
 		n := d.length()
-		v.SetString(d.text[d.at : d.at+n])
-		d.at += n
+		v.SetString(string(d.data[:n]))
+		d.data = d.data[n:]
 	case kind == reflect.Bool:
 		v.SetBool(d.number() != 0)
 	case v.CanInt():
@@ -103,7 +115,7 @@ func (d *decoder) decode(v reflect.Value) {
 	case v.CanUint():
 		v.SetUint(uint64(d.number()))
 	case kind == reflect.Pointer:
-		if d.number() != 0 {
+		if d.number() != 0 && d.reserve(1, v.Type().Elem()) {
 			v.Set(reflect.New(v.Type().Elem()))
 			d.decode(v.Elem())
 		}
@@ -112,21 +124,34 @@ func (d *decoder) decode(v reflect.Value) {
 			d.decode(v.Field(i))
 		}
 	case kind == reflect.Slice:
-		n := d.length()
-		v.Grow(n)
-		v.SetLen(n)
-		for i := range n {
-			d.decode(v.Index(i))
-		}
+		d.decodeSlice(v)
 	case kind == reflect.Map:
-		for n := d.length(); n > 0 && !d.failed; n-- {
-			if v.IsNil() {
-				v.Set(reflect.MakeMap(v.Type()))
-			}
-			key, element := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
-			d.decode(key)
-			d.decode(element)
-			v.SetMapIndex(key, element)
-		}
+		d.decodeMap(v)
+	}
+}
+
+func (d *decoder) decodeSlice(v reflect.Value) {
+	n := d.length()
+	if !d.reserve(n, v.Type().Elem()) {
+		return
+	}
+	v.Grow(n)
+	v.SetLen(n)
+	for i := range n {
+		d.decode(v.Index(i))
+	}
+}
+
+func (d *decoder) decodeMap(v reflect.Value) {
+	n, keyType, elementType := d.length(), v.Type().Key(), v.Type().Elem()
+	if n == 0 || !d.reserve(n, keyType) || !d.reserve(n, elementType) {
+		return
+	}
+	v.Set(reflect.MakeMap(v.Type()))
+	for range n {
+		key, element := reflect.New(keyType).Elem(), reflect.New(elementType).Elem()
+		d.decode(key)
+		d.decode(element)
+		v.SetMapIndex(key, element)
 	}
 }

@@ -71,6 +71,7 @@ func Receive[T any](c *Conn, message *T) (descriptors []int, err error) {
 	return descriptors, Decode(body, message)
 }
 
+// fill reads until buf is full, and collects the descriptors that arrive meanwhile.
 func (c *Conn) fill(buf []byte, descriptors *[]int) error {
 	control := make([]byte, unix.CmsgSpace(4*maxDescriptors))
 	for len(buf) > 0 {

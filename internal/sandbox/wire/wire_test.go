@@ -76,3 +76,14 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestEmptyElementsCannotMultiplyMemory(t *testing.T) {
+	const longestArgv = 6 << 20 / 9 // each word takes a pointer and a NUL
+	for count, want := range map[int]error{longestArgv: nil, MaxMessage - 8: errMalformed} {
+		data := append(binary.AppendVarint(nil, int64(count)), make([]byte, count)...)
+		var words []string
+		if err := Decode(data, &words); !errors.Is(err, want) || (err == nil) != (cap(words) > 0) {
+			t.Errorf("%d empty words: %v, with room for %d", count, err, cap(words))
+		}
+	}
+}
