@@ -1,10 +1,30 @@
 package workspace
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"lena-exec/workspace/content"
 )
+
+// Pattern is one row of a built-in table. Globs are in lower case, without braces.
+type Pattern struct {
+	Glob   string
+	Reason string
+
+	// The rest is for tables of secrets. The two tests of a name get its last part, in lower case.
+
+	// holding makes the content decide. Without it, the name is enough.
+	holding content.Test
+	// unless finds names that say the file is harmless. It is a secret all the same if it holds a private key.
+	unless func(base string) bool
+	// skip finds names that the row is not about. Such a file is not even read.
+	skip func(base string) bool
+	// evenInstalled marks a tool's own settings, which the user edits where the tool is installed.
+	evenInstalled bool
+}
 
 // name is a path prepared for matching. It is in lower case, because on some
 // file systems ".ENV" opens ".env".
@@ -38,8 +58,8 @@ func newGlob(pattern Pattern) glob {
 			g.literal = part
 		}
 	}
-	g.inBase = strings.HasPrefix(g.lower, "**/") && !strings.Contains(g.lower[3:], "/") &&
-		!strings.Contains(g.lower[3:], "**")
+	last, atAnyDepth := strings.CutPrefix(g.lower, "**/")
+	g.inBase = atAnyDepth && !strings.Contains(last, "/") && !strings.Contains(last, "**")
 	return g
 }
 
@@ -51,8 +71,74 @@ func (g *glob) matches(n name) bool {
 	if strings.HasPrefix(g.lower, "/") {
 		subject = n.whole
 	}
-	return strings.Contains(subject, g.literal) && doublestar.MatchUnvalidated(g.lower, subject) &&
-		(g.unless == nil || !g.unless(n.base))
+	if !strings.Contains(subject, g.literal) || !doublestar.MatchUnvalidated(g.lower, subject) {
+		return false
+	}
+	return g.skip == nil || !g.skip(n.base)
+}
+
+// globIndex finds the globs that match a path at a cost that depends on the
+// path's length, not on their number. Each glob is filed under the first three
+// bytes of its literal, so only those filed under some three bytes of the path
+// need trying. Building it takes two allocations, and happens at first use.
+type globIndex struct {
+	globs
+	// Each bucket is a chain of positions in globs. They count from 1, and 0 ends the chain.
+	first [indexBuckets]uint16
+	next  []uint16
+	// unfiled starts the chain of globs whose literal is too short to file.
+	unfiled uint16
+}
+
+const indexBuckets, indexKeyLength = 2048, 3
+
+func bucketOf(text string) int {
+	return (int(text[0])*961 + int(text[1])*31 + int(text[2])) % indexBuckets
+}
+
+func newGlobIndex(table []Pattern) *globIndex {
+	index := &globIndex{globs: tableGlobs(table), next: make([]uint16, len(table)+1)}
+	for i := range index.globs {
+		chain := &index.unfiled
+		if literal := index.globs[i].literal; len(literal) >= indexKeyLength {
+			chain = &index.first[bucketOf(literal)]
+		}
+		index.next[i+1], *chain = *chain, uint16(i+1)
+	}
+	return index
+}
+
+// all returns the globs that match, in the table's order.
+func (index *globIndex) all(n name) (matches []*glob) {
+	var found []uint16
+	try := func(chain uint16, text string) {
+		for at := chain; at != 0; at = index.next[at] {
+			g := &index.globs[at-1]
+			mayMatch := chain == index.unfiled || strings.HasPrefix(text, g.literal)
+			if mayMatch && !slices.Contains(found, at) && g.matches(n) {
+				found = append(found, at)
+			}
+		}
+	}
+	try(index.unfiled, "")
+	for text := n.whole; len(text) >= indexKeyLength; text = text[1:] {
+		if chain := index.first[bucketOf(text)]; chain != 0 {
+			try(chain, text)
+		}
+	}
+	slices.Sort(found)
+	for _, at := range found {
+		matches = append(matches, &index.globs[at-1])
+	}
+	return matches
+}
+
+// find returns the first glob that matches, or nil.
+func (index *globIndex) find(n name) *glob {
+	if matches := index.all(n); len(matches) > 0 {
+		return matches[0]
+	}
+	return nil
 }
 
 type globs []glob
@@ -78,7 +164,7 @@ func plainGlobs(texts []string) globs {
 func manifestGlobs(texts []string) globs {
 	list := plainGlobs(texts)
 	for i := range list {
-		if g := &list[i]; g.lower != "**/.env" && !strings.HasSuffix(g.lower, "/**") {
+		if g := &list[i]; g.lower != envFileGlob && !strings.HasSuffix(g.lower, "/**") {
 			g.lower, g.inBase = strings.TrimSuffix(g.lower, "/")+"/**", false
 		}
 	}

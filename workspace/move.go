@@ -4,48 +4,50 @@ import (
 	"cmp"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxMovedEntries bounds the look into a directory that is being renamed.
-const maxMovedEntries = 200_000
-
 // JudgeArrival decides whether an object of fileType may be put at the place e.
 // An alias is an object that stays reachable some other way: a hard link or a
 // symlink. Call it with the names locked.
 func (p *Policy) JudgeArrival(e *Entry, fileType uint32, alias bool) *Denial {
-	if e.Exists() && !e.IsDir() {
+	where, root := p.areaOf(e.Path)
+	arrival := e.as(fileType)
+	if replacesFile := e.Exists() && !e.IsDir(); replacesFile {
 		if denial := p.Decide(Process, Write, e); denial != nil && !denial.ByContent {
 			return denial
 		}
-	}
-	arrival := e.as(fileType)
-	if e.Exists() && !e.IsDir() {
 		arrival.FD, arrival.links = -1, nil
-		if where, root := p.areaOf(e.Path); where == temp && path.Dir(e.Path) == root {
+		if where == temp && path.Dir(e.Path) == root {
 			arrival.FD = e.FD // whose ownership has just been judged
 		}
 	}
-	if denial := p.Decide(Process, Write, arrival); denial != nil {
+	if denial := cmp.Or(p.Decide(Process, Write, arrival), p.judgeReceipt(e.Path)); denial != nil {
 		return denial
 	}
-	// The user would later fill in a secret that the other name gives away.
-	if where, root := p.areaOf(e.Path); alias {
+	if alias {
+		// The user would later fill in a secret that the other name gives away.
 		if denial := p.secretAt(e.Path, e.as(unix.S_IFLNK), where, root); denial != nil {
 			denial.Why, denial.Hint = "has a secret file's name, so it cannot be a link", "copy the file instead"
 			return denial
 		}
 	}
-	dir, base := path.Dir(e.Path), path.Base(e.Path)
-	if slices.ContainsFunc(repositoryParts, func(part string) bool { return strings.EqualFold(part, base) }) &&
-		!wouldBeRepository(dir, "", exists) && wouldBeRepository(dir, base, mayExist) {
+	if dir := path.Dir(e.Path); completesRepository(dir, path.Base(e.Path)) {
 		return p.judgeNewRepository(dir, dir)
 	}
+	if fileType == unix.S_IFREG {
+		p.noteUnpacked(e.Path, root)
+	}
 	return nil
+}
+
+// completesRepository reports whether git would take dir for a repository once it holds newPart.
+func completesRepository(dir, newPart string) bool {
+	isPart := slices.ContainsFunc(repositoryParts, func(part string) bool { return strings.EqualFold(part, newPart) })
+	return isPart && !wouldBeRepository(dir, "", exists) && wouldBeRepository(dir, newPart, mayExist)
 }
 
 // JudgeMove decides whether the object from may be renamed to the place to.
@@ -56,7 +58,7 @@ func (p *Policy) JudgeMove(from, to *Entry) *Denial {
 		denial = p.Decide(Process, Remove, to)
 	}
 	if denial == nil {
-		denial = p.JudgeArrival(to, from.Type(), from.Type() == unix.S_IFLNK || (from.Stat.Nlink > 1 && !from.IsDir()))
+		denial = p.JudgeArrival(to, from.Type(), from.isAlias())
 	}
 	if denial == nil && from.IsDir() {
 		denial = p.judgeContents(from, to)
@@ -64,47 +66,44 @@ func (p *Policy) JudgeMove(from, to *Entry) *Denial {
 	return denial
 }
 
+// isAlias reports whether the content can be reached under another name too.
+func (e *Entry) isAlias() bool { return e.Type() == unix.S_IFLNK || (e.Stat.Nlink > 1 && !e.IsDir()) }
+
 // judgeContents decides whether all that is in the directory from may appear
 // under to: no secret may come to light, and no file may start or stop being
 // protected.
 func (p *Policy) judgeContents(from, to *Entry) *Denial {
-	fromArea, fromRoot := p.areaOf(from.Path)
-	toArea, toRoot := p.areaOf(to.Path)
+	m := move{Policy: p, from: from.Path, to: to.Path}
+	m.fromArea, m.fromRoot = p.areaOf(from.Path)
+	m.toArea, m.toRoot = p.areaOf(to.Path)
+
 	pointed, _ := p.pointedAt(to.Path) // JudgeArrival has refused if some are unknown
-	guarded := slices.Concat(p.spec.Pinned, p.spec.Sealed, pointed)
-	if toArea == project && slices.ContainsFunc(guarded, func(name string) bool { return Within(name, to.Path) }) {
+	if m.toArea == project && holdsAny(to.Path, slices.Concat(p.spec.Pinned, p.spec.Sealed, pointed)) {
 		return protected(to.Path, "would hold a protected file")
 	}
-	if slices.ContainsFunc(p.linkedEnv(), func(name string) bool { return Within(name, from.Path) }) {
-		return secret(from.Path, SecretFiles[0].Glob)
+	if holdsAny(from.Path, p.linkedEnv()) {
+		return secret(from.Path, envFileGlob)
 	}
-	m := move{p, from.Path, to.Path, fromArea, toArea, fromRoot, toRoot}
-	if !m.concernsGit() && m.isFree(from.Path, fromArea, fromRoot) && m.isFree(to.Path, toArea, toRoot) {
+	if !m.concernsGit() && m.isFree(m.from, m.fromArea, m.fromRoot) && m.isFree(m.to, m.toArea, m.toRoot) {
 		return nil
 	}
 	var denial *Denial
-	count := 0
-	err := filepath.WalkDir(from.Path, func(old string, entry fs.DirEntry, err error) error {
-		if count++; err != nil || count > maxMovedEntries {
-			return unix.E2BIG
-		}
-		if denial = m.judge(old, entry.Type()); denial != nil {
-			return fs.SkipAll
-		}
-		return nil
+	err := walk(from.Path, func(old string, mode fs.FileMode) bool {
+		denial = m.judge(old, mode)
+		return denial == nil
 	})
 	if err != nil {
-		return &Denial{
-			Rule:  RuleProtected,
-			Path:  from.Path,
-			Why:   "is too large or too closed to check before a rename",
-			Hint:  "copy it instead",
-			Probe: true,
-		}
+		return &Denial{Rule: RuleProtected, Path: from.Path, Why: "is too large or too closed to check before a rename",
+			Hint: "copy it instead", Probe: true}
 	}
 	return denial
 }
 
+func holdsAny(dir string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(name string) bool { return Within(name, dir) })
+}
+
+// move is the renaming of a directory.
 type move struct {
 	*Policy
 	from, to         string
@@ -114,9 +113,12 @@ type move struct {
 
 // isFree reports whether no glob can apply to anything below dir.
 func (m *move) isFree(dir string, where area, root string) bool {
+	if where != project {
+		return true
+	}
 	t := m.tables()
-	return where != project ||
-		(len(t.denyRead)+len(t.denyWrite)+len(t.reserved) == 0 && t.dependencies.find(nameOf(dir, root)) != nil)
+	manifestHasGlobs := len(t.denyRead)+len(t.denyWrite)+len(t.reserved) > 0
+	return !manifestHasGlobs && t.packageDirs.find(nameOf(dir+"/any", root)) != nil
 }
 
 func (m *move) concernsGit() bool {
@@ -125,19 +127,19 @@ func (m *move) concernsGit() bool {
 	})
 }
 
+// judge decides on one entry of the directory, which is now at old.
 func (m *move) judge(old string, mode fs.FileMode) *Denial {
-	below := old[len(m.from):]
-	future := m.to + below
+	future := m.to + old[len(m.from):]
 	if mode.IsDir() {
-		if (isDotGit(future) && !isRepository(old)) || (m.concernsGit() && isRepository(old)) {
+		becomesRepository := isDotGit(future) && !isRepository(old)
+		if becomesRepository || (m.concernsGit() && isRepository(old)) {
 			return m.judgeNewRepository(old, future)
 		}
 		return nil
 	}
-	object := &Entry{Path: old, FD: -1, Dir: -1}
-	object.Stat.Mode = unix.S_IFIFO // anything that is neither a symlink nor judged by content
-	before, after := nameOf(old, m.fromRoot), nameOf(future, m.toRoot)
-	t := m.tables()
+	// Most entries need no look at the disk. For them, any type will do that is neither a link nor read.
+	object := &Entry{Path: old, FD: -1, Dir: -1, Stat: unix.Stat_t{Mode: unix.S_IFIFO}}
+	t, before, after := m.tables(), nameOf(old, m.fromRoot), nameOf(future, m.toRoot)
 	if mode&fs.ModeSymlink != 0 || t.secrets.find(before) != nil || t.secrets.find(after) != nil {
 		found, err := LocateOwn(old, 0)
 		if err != nil {
@@ -146,32 +148,48 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 		defer found.Close()
 		object = found
 	}
-	was, will := m.secretAt(old, object, m.fromArea, m.fromRoot), m.secretAt(future, object, m.toArea, m.toRoot)
-	if was != nil && will == nil {
-		return was
-	}
-	if was == nil && will != nil && (object.Type() == unix.S_IFLNK || object.Stat.Nlink > 1) {
-		return will
+	wasSecret := m.secretAt(old, object, m.fromArea, m.fromRoot)
+	if denial := m.judgeSecrecy(future, object, wasSecret); denial != nil {
+		return denial
 	}
 	if m.concernsGit() && m.changesGitRole(old, future, object.Type()) {
 		return protected(future, "would change what git runs")
 	}
-	// What is protected by its name inside the directory stays so, and may move with it.
-	inside := m.protectedBy(
-		name{"/" + strings.ToLower(below[1:]), strings.ToLower(below[1:]), before.base},
-		object.Type(),
-	) != nil
-	wasProtected := m.fromArea == project && m.protectedBy(before, object.Type()) != nil
-	willBeProtected := m.toArea == project && m.protectedBy(after, object.Type()) != nil
-	if wasProtected != willBeProtected || (wasProtected && !inside) {
+	if m.changesProtection(old, before, after, object.Type()) {
 		return protected(future, "is or would be a protected file")
 	}
 	for _, n := range []name{before, after} {
-		if g := t.denyWrite.find(n); g != nil && t.exceptWrite.find(n) == nil && was == nil {
+		if g := t.denyWrite.find(n); g != nil && t.exceptWrite.find(n) == nil && wasSecret == nil {
 			return &Denial{Rule: RuleDenyGlobs + g.Glob, Path: old, Why: "may not be moved", Hint: "leave it as it is"}
 		}
 	}
 	return nil
+}
+
+// judgeSecrecy keeps a secret a secret, and gives a secret's name to no file that has another.
+func (m *move) judgeSecrecy(future string, object *Entry, wasSecret *Denial) *Denial {
+	willBeSecret := m.secretAt(future, object, m.toArea, m.toRoot)
+	inVendorFolder := receiptsFor(future, m.toRoot) != nil
+	switch {
+	case wasSecret != nil && (willBeSecret == nil || inVendorFolder):
+		return wasSecret
+	case wasSecret != nil:
+		return nil
+	case willBeSecret != nil && object.isAlias():
+		return willBeSecret
+	}
+	m.noteUnpacked(future, m.toRoot)
+	return m.judgeReceipt(future)
+}
+
+func (m *move) changesProtection(old string, before, after name, fileType uint32) bool {
+	was := m.fromArea == project && m.protectedBy(before, fileType) != nil
+	willBe := m.toArea == project && m.protectedBy(after, fileType) != nil
+	if !was || !willBe {
+		return was != willBe
+	}
+	// What is protected by its name inside the directory stays so, and may move with it.
+	return m.protectedBy(nameOf(old[len(m.from):], "/"), fileType) == nil
 }
 
 func (m *move) changesGitRole(old, future string, fileType uint32) bool {

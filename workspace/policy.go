@@ -21,13 +21,15 @@ type Policy struct {
 	gitFacts     func() *GitFacts
 	linkedEnv    func() []string
 
-	pointed pointedCache
-	temp    tempClaims
-	names   nameLock
+	pointed  pointedCache
+	temp     tempClaims
+	names    nameLock
+	unpacked unpackedFiles
 }
 
 type tables struct {
-	secrets, protected, dependencies, systemSecrets        globs
+	secrets, systemSecrets, packageDirs                    *globIndex
+	protected                                              *globIndex
 	denyRead, denyWrite, exceptRead, exceptWrite, reserved globs
 }
 
@@ -36,8 +38,8 @@ func New(spec Spec) *Policy {
 	p := &Policy{spec: spec}
 	p.tables = sync.OnceValue(func() *tables {
 		return &tables{
-			secrets: tableGlobs(SecretFiles), protected: tableGlobs(ProtectedFiles),
-			dependencies: plainGlobs(dependencies), systemSecrets: plainGlobs(systemSecrets),
+			secrets: newGlobIndex(SecretFiles), protected: newGlobIndex(ProtectedFiles),
+			packageDirs: newGlobIndex(packageDirs), systemSecrets: newGlobIndex(systemSecrets),
 			denyRead: manifestGlobs(spec.Read.Deny), denyWrite: manifestGlobs(spec.Write.Deny),
 			exceptRead: plainGlobs(spec.Read.Except), exceptWrite: plainGlobs(spec.Write.Except),
 			reserved: manifestGlobs(spec.Protected),
@@ -291,9 +293,12 @@ func (p *Policy) isProbe(access Access, realPath string) bool {
 	if access == Read {
 		probes = slices.Concat(readProbes, writeProbes)
 	}
-	// curl and npm look for these two secrets in every run.
-	return plainGlobs(probes).find(n) != nil &&
-		(p.tables().secrets.find(n) == nil || n.relative == ".npmrc" || n.relative == ".netrc")
+	if plainGlobs(probes).find(n) == nil {
+		return false
+	}
+	// An attempt on a secret is worth reporting, except this one, which curl looks for in every run.
+	isSecretByName := slices.ContainsFunc(p.tables().secrets.all(n), func(row *glob) bool { return row.holding == nil })
+	return !isSecretByName || n.relative == ".netrc"
 }
 
 // isToolCache finds what reading tools write if they can, and skip if they cannot.

@@ -82,7 +82,7 @@ func (p *Policy) protectedBy(n name, fileType uint32) *glob {
 	if g == nil && fileType == unix.S_IFLNK {
 		g = t.protected.leadingThrough(n)
 	}
-	if g == nil || t.dependencies.find(n) != nil {
+	if g == nil || p.mayBeInstalled(n) {
 		return nil
 	}
 	return g

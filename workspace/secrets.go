@@ -2,34 +2,31 @@ package workspace
 
 import (
 	"errors"
+	"io"
 	"os"
+	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace/content"
 )
 
-// sniffLimit bounds a file that is judged by content; a larger one counts as secret.
+// sniffLimit is the most that is read of a file to judge it.
 const sniffLimit = 4 << 20
 
 // secrecy refuses every access to a secret file but a process's making a new one.
 func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root string) *Denial {
-	t := p.tables()
 	if !e.IsDir() && p.namedInGrant(access, e.Path) {
 		return nil
 	}
 	if access != Read && where == project {
-		if n := nameOf(e.Path, root); t.exceptWrite.find(n) == nil {
-			if g := t.denyWrite.find(n); g != nil && (!e.IsDir() || strings.HasSuffix(g.Glob, "/**")) {
-				return &Denial{
-					Rule: RuleDenyGlobs + g.Glob,
-					Path: e.Path,
-					Why:  "may not be changed",
-					Hint: "leave it as it is, or ask the operator to change it",
-				}
-			}
+		if denial := p.deniedForWriting(e, root); denial != nil {
+			return denial
 		}
 	}
-	if (access != Read && actor == Process && !e.Exists()) || (e.IsDir() && actor == Process) {
+	isCreation := access != Read && !e.Exists()
+	if actor == Process && (isCreation || e.IsDir()) {
 		return nil
 	}
 	if denial := p.secretAt(e.Path, e, where, root); denial != nil {
@@ -44,38 +41,45 @@ func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root 
 		}
 	}
 	if where == project && WithinAny(e.Path, p.linkedEnv()) {
-		return secret(e.Path, SecretFiles[0].Glob)
+		return secret(e.Path, envFileGlob)
 	}
 	return nil
+}
+
+// deniedForWriting applies the manifest's deny_globs for writing.
+func (p *Policy) deniedForWriting(e *Entry, root string) *Denial {
+	t, n := p.tables(), nameOf(e.Path, root)
+	g := t.denyWrite.find(n)
+	if g == nil || t.exceptWrite.find(n) != nil {
+		return nil
+	}
+	if e.IsDir() && !strings.HasSuffix(g.Glob, "/**") {
+		return nil // the files in it are judged one by one
+	}
+	return &Denial{Rule: RuleDenyGlobs + g.Glob, Path: e.Path, Why: "may not be changed",
+		Hint: "leave it as it is, or ask the operator to change it"}
 }
 
 // secretAt says whether object would be a secret if it were at realPath.
 func (p *Policy) secretAt(realPath string, object *Entry, where area, root string) *Denial {
 	// A deleted secret's directory is free to move, so its place says nothing.
-	if ((where == private || where == temp) && !object.deleted) || where == sealed {
-		return nil // the commands' own files, or out of reach in any case
+	isCommandsOwn := (where == private || where == temp) && !object.deleted
+	if isCommandsOwn || where == sealed { // what is sealed is out of reach in any case
+		return nil
 	}
 	t, n := p.tables(), nameOf(realPath, root)
-	if where != project && t.systemSecrets.find(n) != nil {
-		return &Denial{
-			Rule: RuleWithin,
-			Path: realPath,
-			Why:  "is one of the system's secret files",
-			Hint: "to look up your own account, use `id`",
-		}
+	file := candidate{Entry: object, base: n.base}
+	if where != project && file.firstSecret(t.systemSecrets.all(n)) != nil {
+		return &Denial{Rule: RuleWithin, Path: realPath, Why: "is one of the system's secret files",
+			Hint: "to look up your own account, use `id`"}
 	}
-	g := t.denyRead.find(n)
-	installed := func() bool { return !object.deleted && t.dependencies.find(n) != nil }
-	if g != nil && where != project && g.Glob[0] != '/' && (where == toolchain || installed()) {
-		g = nil
-	}
-	if g != nil && object.IsDir() && g.lower == "**/.env" {
-		g = nil
-	}
+	g := p.deniedForReading(realPath, object, where, root)
 	if g == nil && !object.IsDir() && where != elsewhere {
-		if g = t.secrets.find(n); g != nil && (installed() || !holdsSecret(g, object)) {
-			g = nil
+		rows := t.secrets.all(n)
+		if len(rows) > 0 && p.isInstalled(realPath, object, root) {
+			rows = rowsForInstalled(rows, where)
 		}
+		g = file.firstSecret(rows)
 	}
 	if g == nil || t.exceptRead.find(n) != nil {
 		return nil
@@ -83,15 +87,93 @@ func (p *Policy) secretAt(realPath string, object *Entry, where area, root strin
 	return secret(realPath, g.Glob)
 }
 
-func holdsSecret(g *glob, object *Entry) bool {
-	if g.holding == nil {
+// deniedForReading returns the one of the manifest's deny_globs that applies.
+func (p *Policy) deniedForReading(realPath string, object *Entry, where area, root string) *glob {
+	t := p.tables()
+	if len(t.denyRead) == 0 {
+		return nil
+	}
+	g := t.denyRead.find(nameOf(realPath, root))
+	if g == nil {
+		return nil
+	}
+	if isVirtualenv := object.IsDir() && g.lower == envFileGlob; isVirtualenv {
+		return nil
+	}
+	// A relative glob is about the project's files, not those of its compilers and libraries.
+	isRelative := !strings.HasPrefix(g.Glob, "/")
+	if isRelative && where != project && (where == toolchain || p.isInstalled(realPath, object, root)) {
+		return nil
+	}
+	return g
+}
+
+// rowsForInstalled keeps the rows for a tool's own settings. A copy of the tool
+// among a project's dependencies has none that the user wrote.
+func rowsForInstalled(rows []*glob, where area) (kept []*glob) {
+	for _, row := range rows {
+		if row.evenInstalled && where != project {
+			kept = append(kept, row)
+		}
+	}
+	return kept
+}
+
+// candidate is a file that rows of a table name. It is read once at most.
+type candidate struct {
+	*Entry
+	base string
+
+	wasRead bool
+	start   []byte // empty if it is no regular file
+	err     error
+}
+
+// firstSecret returns the first of rows by which the file is a secret.
+func (c *candidate) firstSecret(rows []*glob) *glob {
+	for _, row := range rows {
+		test := row.holding
+		if row.unless != nil && row.unless(c.base) {
+			test = content.HoldsPrivateKey
+		}
+		if test == nil || c.holds(test) {
+			return row
+		}
+	}
+	return nil
+}
+
+// holds is true also of a file that cannot be read.
+func (c *candidate) holds(test content.Test) bool {
+	if !c.wasRead && c.Exists() && c.Type() == unix.S_IFREG {
+		c.wasRead = true
+		c.start, c.err = c.readStart()
+	}
+	if c.err != nil {
 		return true
 	}
-	if object.Type() != unix.S_IFREG {
-		return false
+	// Of a large file only the start is at hand. The rest counts as bytes that are
+	// not text, which makes a file of settings a secret, but not tokenizer-keys.json.
+	const notText = "\x00"
+	return test(c.start) || (c.Stat.Size > int64(len(c.start)) && len(c.start) > 0 && test([]byte(notText)))
+}
+
+func (c *candidate) readStart() ([]byte, error) {
+	const limit = 1 << 20
+	fd, err := c.Open(unix.O_RDONLY)
+	if err != nil {
+		return nil, err
 	}
-	content, err := object.Content(sniffLimit)
-	return err != nil || g.holding(content)
+	file := os.NewFile(uintptr(fd), c.Path)
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
+}
+
+// MayBecomeSecret reports whether a new file at the place e is a secret, or could be one by its content.
+func (p *Policy) MayBecomeSecret(e *Entry) bool {
+	where, root := p.areaOf(e.Path)
+	t, n := p.tables(), nameOf(e.Path, root)
+	return where == project && (t.secrets.find(n) != nil || t.denyRead.find(n) != nil)
 }
 
 func secret(realPath, glob string) *Denial {
@@ -99,15 +181,22 @@ func secret(realPath, glob string) *Denial {
 		Hint: "work without it; if it holds no secret, the operator can name it with --allow-read"}
 }
 
+// IsSecret reports whether a denial is about a secret file.
+func (d *Denial) IsSecret() bool { return strings.HasPrefix(d.Rule, RuleDenyGlobs) }
+
 // findLinkedEnv returns the files that the workspace's environment files are symlinks to.
 func (p *Policy) findLinkedEnv() (targets []string) {
 	for _, name := range []string{".env", ".env.local"} {
 		link := join(p.spec.Root, name)
-		switch target, err := readLink(unix.AT_FDCWD, link); {
-		case errors.Is(err, unix.EACCES):
+		text, err := readLink(unix.AT_FDCWD, link)
+		if errors.Is(err, unix.EACCES) {
 			return []string{p.spec.Root} // a command has closed the workspace, so any file could be it
-		case err == nil && !isExample(target) && !p.namedInGrant(Read, RealPath(link)) && !isDirectory(link):
-			targets = append(targets, RealPath(link))
+		}
+		if err != nil || endsAsTemplate(strings.ToLower(path.Base(text))) {
+			continue
+		}
+		if target := RealPath(link); !p.namedInGrant(Read, target) && !isDirectory(link) {
+			targets = append(targets, target)
 		}
 	}
 	return targets
@@ -116,16 +205,4 @@ func (p *Policy) findLinkedEnv() (targets []string) {
 func isDirectory(name string) bool {
 	info, err := os.Stat(name)
 	return err == nil && info.IsDir()
-}
-
-// IsSecret reports whether a denial is about a secret file.
-func (d *Denial) IsSecret() bool { return strings.HasPrefix(d.Rule, RuleDenyGlobs) }
-
-// IsFromStore reports whether e lies where tools put hard links to another
-// store's files: among installed dependencies, or the objects of a local clone.
-func (p *Policy) IsFromStore(e *Entry) bool {
-	if insideDotGit(e.Path) {
-		return strings.Contains(e.Path, "/objects/")
-	}
-	return Within(e.Path, p.spec.Root) && p.tables().dependencies.find(nameOf(e.Path, p.spec.Root)) != nil
 }
