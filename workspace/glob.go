@@ -22,6 +22,8 @@ type Pattern struct {
 	unless func(base string) bool
 	// skip finds names that the row is not about. Such a file is not even read.
 	skip func(base string) bool
+	// wide marks a glob that matches mostly ordinary files. It says nothing of a file that is gone.
+	wide bool
 	// evenInstalled marks a tool's own settings, which the user edits where the tool is installed.
 	evenInstalled bool
 }

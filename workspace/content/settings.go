@@ -89,7 +89,8 @@ func hasCredential(text string) bool {
 		parts := settingValue().FindStringSubmatch(text[at[1]:min(len(text), at[1]+longestValue)])
 		name, value := text[at[2]:at[3]], strings.TrimSpace(parts[1]+parts[2]+parts[3])
 		isProse := !strings.ContainsAny(text[at[3]:at[1]], ":=>") && parts[1] == ""
-		if !isProse && isCredential(name, value) {
+		isInsideReference := strings.HasSuffix(text[:at[2]], "${") // which was judged as a value
+		if !isProse && !isInsideReference && isCredential(name, value) {
 			return true
 		}
 	}

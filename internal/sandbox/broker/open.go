@@ -257,8 +257,7 @@ type newSecrets struct{ files sync.Map }
 
 func (s *newSecrets) note(paths *workspace.Policy, e *workspace.Entry, fd int) {
 	var stat unix.Stat_t
-	denial := paths.Decide(workspace.Process, workspace.Read, e)
-	if denial != nil && denial.IsSecret() && unix.Fstat(fd, &stat) == nil {
+	if paths.MayBecomeSecret(e) && unix.Fstat(fd, &stat) == nil {
 		s.files.Store(idOf(&stat), e.Path)
 	}
 }
