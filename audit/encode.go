@@ -2,9 +2,13 @@ package audit
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"lena-exec/audit/redact"
 )
 
 // Limits on what one record holds. Together they keep a line under MaxLine,
@@ -19,64 +23,20 @@ const (
 	MaxLine = 16 << 20
 )
 
-// encoder writes JSON by hand. Every command appends from two new processes,
-// where encoding/json would first spend a long while studying the types.
+// encoder writes JSON as the types' tags say. It is not encoding/json, which
+// cannot redact or keep bytes that are not UTF-8, and which would first study
+// the types in each of the two new processes of every command.
 type encoder struct {
 	out      []byte
-	redactor *Redactor
+	redactor *redact.Redactor
+	event    Event
 }
 
 // encodeBody returns the members of a record between its time and its link:
 // all that can be prepared before the log is locked.
-func encodeBody(r *Record, redactor *Redactor) []byte {
-	e := encoder{out: make([]byte, 0, 1024), redactor: redactor}
-	e.text("run_id", r.RunID)
-	e.word("id", r.ID)
-	e.word("event", string(r.Event))
-	e.optional("entry", r.Entry)
-	e.optional("parent", r.Parent)
-	e.optional("workspace", r.Workspace)
-	e.optional("cwd", r.Cwd)
-
-	// A judgement has these members even when they are empty.
-	judgement := r.Event == EventStart || r.Event == EventDenial
-	text := e.optional
-	if judgement {
-		text = e.text
-	}
-	text("tool", r.Tool)
-	if r.Event == EventStart {
-		e.args(r.Args, maxArgsText)
-	} else if judgement || len(r.Args) > 0 {
-		e.args(r.Args, maxItemText)
-	}
-	text("decision", r.Decision)
-	text("rule", r.Rule)
-	e.optional("message", r.Message)
-	e.optional("op", r.Op)
-	e.optional("target", r.Target)
-	e.optional("program", r.Program)
-	e.flag("quiet", r.Quiet)
-	text("model_reason", r.Reason)
-	text("pr_id", r.PRID)
-	e.optional("policy", r.Policy)
-	e.optional("policy_digest", r.PolicyDigest)
-	e.optional("manifest", r.Manifest)
-	if len(r.Relaxed) > 0 {
-		e.items("relaxed", r.Relaxed)
-	}
-	e.flag("judged_only", r.JudgedOnly)
-	if a := r.Approval; a != nil {
-		e.open("approval", '{')
-		e.optional("id", a.ID)
-		e.text("question", a.Question)
-		e.text("answer", a.Answer)
-		e.optional("via", a.Via)
-		e.close('}')
-	}
-	if r.Result != nil {
-		e.result(r.Result)
-	}
+func encodeBody(r *Record, redactor *redact.Redactor) []byte {
+	e := encoder{out: make([]byte, 0, 1024), redactor: redactor, event: r.Event}
+	e.members(reflect.ValueOf(r).Elem(), maxText)
 	return e.out
 }
 
@@ -84,154 +44,113 @@ func encodeBody(r *Record, redactor *Redactor) []byte {
 // short is never mistaken for a record.
 func appendLine(out []byte, now time.Time, body []byte, link Link) []byte {
 	e := encoder{out: slices.Grow(out, len(body)+256)}
-	e.out = append(e.out, '{')
-	e.number("v", Version)
-	e.open("ts", '"')
-	e.out = now.UTC().AppendFormat(e.out, "2006-01-02T15:04:05.000000Z")
-	e.close('"')
+	e.out = strconv.AppendInt(append(e.out, `{"v":`...), Version, 10)
+	e.out = now.UTC().AppendFormat(append(e.out, `,"ts":`...), `"2006-01-02T15:04:05.000000Z"`)
 	e.out = append(e.out, body...)
-	if link.Torn != "" {
-		e.word("torn", link.Torn)
-	}
-	if link.Pruned != 0 {
-		e.number("pruned", int64(link.Pruned))
-	}
-	if link.Chain != "" {
-		e.word("chain", link.Chain)
-	}
-	e.number("seq", int64(link.Seq))
-	e.word("prev", link.Prev)
+	e.members(reflect.ValueOf(link), maxText)
 	return append(e.out, '}', '\n')
 }
 
-func (e *encoder) result(r *Result) {
-	e.open("result", '{')
-	e.number("exit_code", int64(r.ExitCode))
-	e.optional("signal", r.Signal)
-	e.optional("stopped", r.Stopped)
-	e.optional("error", r.Error)
-	e.duration("duration_ms", r.Duration)
-	e.duration("cpu_ms", r.CPU)
-	e.number("peak_memory_bytes", r.PeakMemory)
-	e.list("programs", r.Programs)
-	e.list("files_created", r.Created)
-	e.list("files_changed", r.Changed)
-	e.list("files_deleted", r.Deleted)
-	e.list("hosts", r.Hosts)
-	e.number("denials", int64(r.Denials))
-	if r.Unrecorded > 0 {
-		e.number("denials_unrecorded", int64(r.Unrecorded))
-	}
-	if len(r.Repeats) > 0 {
-		e.open("repeats", '[')
-		for _, repeat := range r.Repeats[:min(len(r.Repeats), maxItems)] {
-			e.comma()
-			e.out = append(e.out, '{')
-			e.short("op", repeat.Op)
-			e.short("target", repeat.Target)
-			e.short("rule", repeat.Rule)
-			e.short("program", repeat.Program)
-			e.number("count", int64(repeat.Count))
-			e.close('}')
+// members writes the fields of a struct. Here and below, limit bounds each text.
+func (e *encoder) members(object reflect.Value, limit int) {
+	isJudgement := e.event == EventStart || e.event == EventDenial
+	for i := range object.NumField() {
+		field, value := object.Type().Field(i), object.Field(i)
+		how := field.Tag.Get("log")
+		optional := strings.Contains(how, "optional") || (how == "judgement" && !isJudgement)
+		if how == "-" || (optional && isEmpty(value)) {
+			continue
 		}
-		e.close(']')
+		if field.Anonymous {
+			e.members(value, limit)
+			continue
+		}
+		e.key(field.Tag.Get("json"))
+		switch {
+		case strings.Contains(how, "verbatim"):
+			e.out = appendString(e.out, shorten(value.String(), maxItemText))
+		case how == "tail":
+			text := value.String()
+			e.out = appendString(e.out, e.redactor.TextFrom(text, runeStart(text, max(0, len(text)-loggedTail))))
+		default:
+			e.value(value, limit)
+		}
 	}
-	if o := r.Output; o != nil {
-		e.open("output", '{')
-		e.word("sha256", o.SHA256)
-		e.number("size", o.Size)
-		e.key("tail")
-		e.out = appendString(e.out, e.redactor.TextFrom(o.Tail, runeStart(o.Tail, max(0, len(o.Tail)-loggedTail))))
-		e.close('}')
+}
+
+func isEmpty(v reflect.Value) bool {
+	if v.Kind() == reflect.Slice || v.Kind() == reflect.Map {
+		return v.Len() == 0
 	}
-	e.close('}')
+	return v.IsZero()
+}
+
+func (e *encoder) value(v reflect.Value, limit int) {
+	switch v.Kind() {
+	case reflect.String:
+		e.text(v.String(), limit)
+	case reflect.Bool:
+		e.out = strconv.AppendBool(e.out, v.Bool())
+	case reflect.Uint64:
+		e.out = strconv.AppendUint(e.out, v.Uint(), 10)
+	case reflect.Int, reflect.Int64:
+		if v.Type() == reflect.TypeFor[Duration]() {
+			microseconds := max(0, time.Duration(v.Int()).Microseconds())
+			e.out = strconv.AppendFloat(e.out, float64(microseconds)/1000, 'f', 3, 64)
+		} else {
+			e.out = strconv.AppendInt(e.out, v.Int(), 10)
+		}
+	case reflect.Pointer:
+		e.value(v.Elem(), limit)
+	case reflect.Struct:
+		if list, isList := reflect.TypeAssert[List](v); isList {
+			v = reflect.ValueOf(List{max(list.Count, len(list.Items)), list.Items})
+		}
+		e.out = append(e.out, '{')
+		e.members(v, limit)
+		e.out = append(e.out, '}')
+	case reflect.Slice:
+		e.out = append(e.out, '[')
+		for i := range min(v.Len(), maxItems) {
+			e.comma()
+			e.value(v.Index(i), maxItemText)
+		}
+		e.out = append(e.out, ']')
+	case reflect.Map:
+		args, _ := reflect.TypeAssert[map[string]string](v)
+		e.args(args)
+	default:
+		panic("audit: a record cannot hold a " + v.Type().String())
+	}
 }
 
 // args writes the arguments in the order of their names. Each keeps a
 // beginning and an end, however much of the budget the others took.
-func (e *encoder) args(args map[string]string, budget int) {
-	e.open("args", '{')
+func (e *encoder) args(args map[string]string) {
+	budget := maxItemText
+	if e.event == EventStart {
+		budget = maxArgsText
+	}
+	e.out = append(e.out, '{')
 	names := slices.Sorted(maps.Keys(args))
 	for _, name := range names[:min(len(names), maxItems)] {
 		value := shorten(e.redactor.Argument(name, args[name]), max(budget, maxItemText))
 		budget -= len(value)
 		e.comma()
-		e.value(name, maxItemText)
+		e.text(name, maxItemText)
 		e.out = appendString(append(e.out, ':'), value)
 	}
 	if len(names) > maxItems {
-		e.word("[CUT]", strconv.Itoa(len(names)-maxItems)+" more arguments")
+		e.key("[CUT]")
+		e.out = appendString(e.out, strconv.Itoa(len(names)-maxItems)+" more arguments")
 	}
-	e.close('}')
+	e.out = append(e.out, '}')
 }
 
-func (e *encoder) list(key string, l List) {
-	e.open(key, '{')
-	e.number("count", int64(max(l.Count, len(l.Items))))
-	e.items("items", l.Items)
-	e.close('}')
-}
-
-func (e *encoder) items(key string, items []string) {
-	e.open(key, '[')
-	for _, item := range items[:min(len(items), maxItems)] {
-		e.comma()
-		e.value(item, maxItemText)
-	}
-	e.close(']')
-}
-
-// value redacts before it shortens: half a secret would not be recognised.
-func (e *encoder) value(text string, limit int) {
+// text redacts before it shortens: half a secret would not be recognised.
+func (e *encoder) text(text string, limit int) {
 	e.out = appendString(e.out, shorten(e.redactor.Text(text), limit))
 }
-
-func (e *encoder) text(key, text string) {
-	e.key(key)
-	e.value(text, maxText)
-}
-
-func (e *encoder) short(key, text string) {
-	e.key(key)
-	e.value(text, maxItemText)
-}
-
-func (e *encoder) optional(key, text string) {
-	if text != "" {
-		e.text(key, text)
-	}
-}
-
-// word writes one of lena-exec's own words, which redaction must not touch.
-func (e *encoder) word(key, word string) {
-	e.key(key)
-	e.out = appendString(e.out, shorten(word, maxItemText))
-}
-
-func (e *encoder) number(key string, n int64) {
-	e.key(key)
-	e.out = strconv.AppendInt(e.out, n, 10)
-}
-
-func (e *encoder) duration(key string, d Duration) {
-	microseconds := max(0, time.Duration(d).Microseconds())
-	e.number(key, microseconds/1000)
-	e.out = append(e.out, '.', byte('0'+microseconds/100%10), byte('0'+microseconds/10%10), byte('0'+microseconds%10))
-}
-
-func (e *encoder) flag(key string, set bool) {
-	if set {
-		e.key(key)
-		e.out = append(e.out, "true"...)
-	}
-}
-
-func (e *encoder) open(key string, bracket byte) {
-	e.key(key)
-	e.out = append(e.out, bracket)
-}
-
-func (e *encoder) close(bracket byte) { e.out = append(e.out, bracket) }
 
 func (e *encoder) key(key string) {
 	e.comma()

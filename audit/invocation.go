@@ -51,15 +51,19 @@ func (v *Invocation) Result() *Result {
 func (v *Invocation) Refused() bool { return v.Start.Event == EventStart && v.Start.refuses() }
 
 func (r *Record) refuses() bool {
-	return (r.Event == EventStart && r.Decision != "allow" && r.Decision != "" && (r.Approval == nil || r.Approval.Answer != Approved)) ||
-		(r.Event == EventDenial && !r.Quiet)
+	if r.Event == EventDenial {
+		return !r.Quiet
+	}
+	approved := r.Approval != nil && r.Approval.Answer == Approved
+	return r.Event == EventStart && r.Decision != "allow" && r.Decision != "" && !approved
 }
 
 // Unfinished reports whether an end is due and has not been logged: the
 // command is still running, or all of lena-exec's processes were killed.
 func (v *Invocation) Unfinished() bool {
 	start := v.Start
-	return start.Event == EventStart && start.Entry != EntryHook && !start.JudgedOnly && !v.Refused() && v.Result() == nil
+	runs := start.Event == EventStart && start.Entry != EntryHook && !start.JudgedOnly
+	return runs && !v.Refused() && v.Result() == nil
 }
 
 // CountedDenial is a denial's record and how often it happened.

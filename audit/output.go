@@ -16,9 +16,9 @@ const (
 
 // Output sums up what a tool printed.
 type Output struct {
-	SHA256 string `json:"sha256"`
+	SHA256 string `json:"sha256" log:"verbatim"`
 	Size   int64  `json:"size"`
-	Tail   string `json:"tail"` // Append redacts and shortens it
+	Tail   string `json:"tail" log:"tail"` // Append redacts and shortens it
 }
 
 // OutputRecorder is a writer that sums up what passes through it. The zero

@@ -44,67 +44,75 @@ const (
 	CommandArg = "command"
 )
 
-// Record is one line of the log.
+// Record is one line of the log. It and the types below are the format's one
+// definition. Text is redacted and shortened, and a member is always written,
+// unless its log tag says otherwise:
+//
+//	optional   left out when empty
+//	judgement  the same, but always present in a start or denial
+//	verbatim   one of lena-exec's own words, which redaction must not touch
+//	tail       the end of a long text
+//	-          added when the log is locked
 type Record struct {
-	V     int       `json:"v"`  // set by Append
-	Time  time.Time `json:"ts"` // set by Append
+	V     int       `json:"v" log:"-"`  // set by Append
+	Time  time.Time `json:"ts" log:"-"` // set by Append
 	RunID string    `json:"run_id"`
-	ID    string    `json:"id"` // the invocation
-	Event Event     `json:"event"`
+	ID    string    `json:"id" log:"verbatim"` // the invocation
+	Event Event     `json:"event" log:"verbatim"`
 
-	Entry     string            `json:"entry"`
-	Parent    string            `json:"parent"` // the invocation that made this nested call
-	Workspace string            `json:"workspace"`
-	Cwd       string            `json:"cwd"`
-	Tool      string            `json:"tool"`
-	Args      map[string]string `json:"args"`
-	Reason    string            `json:"model_reason"`
-	PRID      string            `json:"pr_id"`
+	Entry     string            `json:"entry" log:"optional"`
+	Parent    string            `json:"parent" log:"optional"` // the invocation that made this nested call
+	Workspace string            `json:"workspace" log:"optional"`
+	Cwd       string            `json:"cwd" log:"optional"`
+	Tool      string            `json:"tool" log:"judgement"`
+	Args      map[string]string `json:"args" log:"judgement"`
+	Reason    string            `json:"model_reason" log:"judgement"`
+	PRID      string            `json:"pr_id" log:"judgement"`
 
-	Decision string `json:"decision"` // allow, deny or ask
-	Rule     string `json:"rule"`
-	Message  string `json:"message"` // what was refused, in the words that the caller saw
+	Decision string `json:"decision" log:"judgement"` // allow, deny or ask
+	Rule     string `json:"rule" log:"judgement"`
+	Message  string `json:"message" log:"optional"` // what was refused, in the words that the caller saw
 
-	Policy       string `json:"policy"` // the manifest's or profile's name
-	PolicyDigest string `json:"policy_digest"`
-	Manifest     string `json:"manifest"` // its file; empty for a profile
+	Policy       string `json:"policy" log:"optional"` // the manifest's or profile's name
+	PolicyDigest string `json:"policy_digest" log:"optional"`
+	Manifest     string `json:"manifest" log:"optional"` // its file; empty for a profile
 	// Relaxed lists what the operator's flags added to the policy.
-	Relaxed []string `json:"relaxed"`
+	Relaxed []string `json:"relaxed" log:"optional"`
 	// JudgedOnly marks a start that no end will follow, because lena-exec
 	// itself runs nothing. A hook's start needs no mark.
-	JudgedOnly bool `json:"judged_only"`
+	JudgedOnly bool `json:"judged_only" log:"optional"`
 
 	// What a denial stopped. A refused start sets Op and Target too where they are known.
-	Op      string `json:"op"`
-	Target  string `json:"target"`
-	Program string `json:"program"`
-	Quiet   bool   `json:"quiet"` // a harmless probe, of which the caller was not told
+	Op      string `json:"op" log:"optional"`
+	Target  string `json:"target" log:"optional"`
+	Program string `json:"program" log:"optional"`
+	Quiet   bool   `json:"quiet" log:"optional"` // a harmless probe, of which the caller was not told
 
-	Approval *Approval `json:"approval"`
-	Result   *Result   `json:"result"`
+	Approval *Approval `json:"approval" log:"optional"`
+	Result   *Result   `json:"result" log:"optional"`
 
-	Link // set by Append
+	Link `log:"-"` // set by Append
 }
 
 // Link ties a record to the one before it.
 type Link struct {
 	// Torn is the SHA-256 of the unfinished lines that a crash left before
 	// this record, or "unknown" on a descriptor, which cannot be read back.
-	Torn string `json:"torn"`
+	Torn string `json:"torn" log:"optional,verbatim"`
 	// Pruned says that records up to this number were deleted on request.
-	Pruned uint64 `json:"pruned"`
+	Pruned uint64 `json:"pruned" log:"optional"`
 	// Chain tells apart the chains that share one descriptor.
-	Chain string `json:"chain"`
+	Chain string `json:"chain" log:"optional,verbatim"`
 	Seq   uint64 `json:"seq"`
-	Prev  string `json:"prev"`
+	Prev  string `json:"prev" log:"verbatim"`
 }
 
 // Approval is a question put to a person, and what came of it.
 type Approval struct {
-	ID       string `json:"id"`
+	ID       string `json:"id" log:"optional"`
 	Question string `json:"question"`
 	Answer   string `json:"answer"`
-	Via      string `json:"via"` // how the person was reached
+	Via      string `json:"via" log:"optional"` // how the person was reached
 }
 
 // The answers of an Approval.
@@ -117,11 +125,11 @@ const (
 // Result is how a command ended and what it did.
 type Result struct {
 	ExitCode int    `json:"exit_code"`
-	Signal   string `json:"signal"` // such as "SIGKILL"
+	Signal   string `json:"signal" log:"optional"` // such as "SIGKILL"
 	// Stopped says why lena-exec ended the command, if it did.
-	Stopped string `json:"stopped"`
+	Stopped string `json:"stopped" log:"optional"`
 	// Error is set when lena-exec could not do its job.
-	Error      string   `json:"error"`
+	Error      string   `json:"error" log:"optional"`
 	Duration   Duration `json:"duration_ms"`
 	CPU        Duration `json:"cpu_ms"`
 	PeakMemory int64    `json:"peak_memory_bytes"`
@@ -135,11 +143,11 @@ type Result struct {
 	// Denials counts every refusal, repeats included.
 	Denials int `json:"denials"`
 	// Unrecorded counts those of them that were past the limits on denial records.
-	Unrecorded int `json:"denials_unrecorded"`
+	Unrecorded int `json:"denials_unrecorded" log:"optional"`
 	// Repeats holds the denials that their one record does not fully count.
-	Repeats []Repeat `json:"repeats"`
+	Repeats []Repeat `json:"repeats" log:"optional"`
 
-	Output *Output `json:"output"`
+	Output *Output `json:"output" log:"optional"`
 }
 
 // Reasons for Result.Stopped.

@@ -22,9 +22,9 @@ type Filter struct {
 
 // admits judges all but Denied, which takes the whole invocation.
 func (f *Filter) admits(r *Record) bool {
-	return strings.HasPrefix(r.ID, f.IDPrefix) && !r.Time.Before(f.Since) &&
-		(f.RunID == "" || Original(r.RunID) == f.RunID) &&
-		(f.Workspace == "" || Original(r.Workspace) == f.Workspace)
+	inRun := f.RunID == "" || Original(r.RunID) == f.RunID
+	inWorkspace := f.Workspace == "" || Original(r.Workspace) == f.Workspace
+	return inRun && inWorkspace && strings.HasPrefix(r.ID, f.IDPrefix) && !r.Time.Before(f.Since)
 }
 
 // clockSlack is how far back a search for Since goes on, in case the clock was set back.
@@ -194,8 +194,10 @@ func (s *selector) take(line []byte, at extent) error {
 		return nil
 	}
 	delete(s.waiting, string(id))
-	if early || (s.filter.Denied && !found.mayRefuse) ||
-		differs(peek(line, `,"run_id":"`), s.filter.RunID) || differs(peek(line, `,"workspace":"`), s.filter.Workspace) {
+	otherRun := differs(peek(line, `,"run_id":"`), s.filter.RunID)
+	otherWorkspace := differs(peek(line, `,"workspace":"`), s.filter.Workspace)
+	notDenied := s.filter.Denied && !found.mayRefuse
+	if early || notDenied || otherRun || otherWorkspace {
 		return nil
 	}
 	return s.consider(found.extents)

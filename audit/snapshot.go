@@ -36,7 +36,7 @@ func OpenSnapshot(path string) (*Snapshot, error) {
 		return nil, fmt.Errorf("%s cannot be read back; name the collected file with --audit-log", Printable(path))
 	}
 	s := &Snapshot{path: path}
-	live, err := s.settle()
+	live, err := s.openBetweenAppends()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -50,15 +50,17 @@ func OpenSnapshot(path string) (*Snapshot, error) {
 	return s, nil
 }
 
-// settle opens the newest file and reads the head at a moment between two
+// openBetweenAppends opens the newest file and reads the head at a moment between two
 // appends, so that a record on its way is not taken for a torn one.
-func (s *Snapshot) settle() (part, error) {
+func (s *Snapshot) openBetweenAppends() (part, error) {
 	for tries := 1; ; tries++ {
 		before, known, _ := peekBookmark(s.path)
 		s.head, s.hasHead = before.Head, known
 		live, err := openLive(s.path)
 		after, _, busy := peekBookmark(s.path)
-		if (err == nil && live.info.Size() == before.size && after == before) || (after == before && !busy) || tries == 500 {
+		endsAtHead := err == nil && live.info.Size() == before.size
+		betweenAppends := after == before && (endsAtHead || !busy)
+		if betweenAppends || tries == 500 {
 			return live, err
 		}
 		if err == nil {

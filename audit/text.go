@@ -18,7 +18,7 @@ func appendString(out []byte, text string) []byte {
 	out = append(out, '"')
 	for len(text) > 0 {
 		plain := 0
-		for plain < len(text) && text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' && text[plain] != '\\' {
+		for plain < len(text) && needsNoEscape(text[plain]) {
 			plain++
 		}
 		out, text = append(out, text[:plain]...), text[plain:]
@@ -45,6 +45,8 @@ func appendString(out []byte, text string) []byte {
 	}
 	return append(out, '"')
 }
+
+func needsNoEscape(c byte) bool { return c >= ' ' && c <= '~' && c != '"' && c != '\\' }
 
 // Original returns the exact bytes that a string read from the log stands for.
 func Original(logged string) string {

@@ -35,60 +35,67 @@ func (s *search) named(start, end int) {
 		s.options = options
 		return
 	}
-	isFlag := word[0] == '-'
-	if isFlag && s.option(start, end) {
+	if word[0] == '-' && s.option(start, end) {
 		return
 	}
 	next := byteAt(s.text, end)
-	if next != '=' && next != ':' && next != ' ' && next != '\t' && next != '"' && next != '\'' && next != '\\' {
+	if !isOneOf(next, "=: \t\"'\\") {
 		return
 	}
-	if word == "Bearer" && next == ' ' {
+	sqlKeyword := word == "PASSWORD" || (word == "BY" && strings.HasSuffix(s.text[:start], "IDENTIFIED "))
+	switch {
+	case word == "Bearer" && next == ' ':
 		s.value(end+1, looksGenerated)
-		return
-	}
-	if word == "pass" && next == ':' { // openssl
+	case word == "pass" && next == ':': // openssl
 		s.value(end+1, isLiteral)
-		return
-	}
-	if (word == "PASSWORD" || (word == "BY" && strings.HasSuffix(s.text[:start], "IDENTIFIED "))) &&
-		strings.HasPrefix(s.text[end:], " '") { // SQL
+	case sqlKeyword && strings.HasPrefix(s.text[end:], " '"):
 		s.value(end+1, isLiteral)
-		return
-	}
-	if next == '=' && strings.HasSuffix(word, "_KEY") && !strings.Contains(word, "CACHE") &&
-		!strings.Contains(word, "PUBLIC") &&
-		kindOfName(word) == plainName {
+	case next == '=' && mayNameKey(word):
 		s.value(end+1, func(value string) bool { return len(value) >= 2*minDistinctive && looksGenerated(value) })
-		return
+	default:
+		isFileName := byteAt(s.text, start-1) == '/' && next != '='                              // "/etc/passwd: denied"
+		isExpansion := byteAt(s.text, start-1) == '$' || strings.HasSuffix(s.text[:start], "${") // "${TOKEN:-}"
+		if kind := kindOfName(word); kind != plainName && !isFileName && !isExpansion {
+			s.assigned(start, end, kind)
+		}
 	}
-	kind := kindOfName(word)
-	if kind == plainName || (byteAt(s.text, start-1) == '/' && next != '=') || byteAt(s.text, start-1) == '$' ||
-		strings.HasSuffix(s.text[:start], "${") {
-		return // "/etc/passwd: denied" and "${TOKEN:-}" assign nothing
-	}
-	quoted := s.skip(end, `\"'`)
-	operator := s.skip(quoted, " \t")
+}
+
+// mayNameKey knows names such as STRIPE_KEY, whose value must show whether it is a secret.
+func mayNameKey(word string) bool {
+	return strings.HasSuffix(word, "_KEY") && !strings.Contains(word, "CACHE") && !strings.Contains(word, "PUBLIC") &&
+		kindOfName(word) == plainName
+}
+
+// assigned looks for the value given to the credential's name at text[start:end].
+func (s *search) assigned(start, end int, kind nameKind) {
+	word := s.text[start:end]
+	afterQuote := s.skip(end, `\"'`)
+	operator := s.skip(afterQuote, " \t")
 	if strings.HasPrefix(s.text[operator:], "\\\n") {
 		operator = s.skip(operator+2, " \t")
 	}
-	value := s.skip(operator+1, " ")
-	switch sign := byteAt(s.text, operator); {
-	case sign == '=' && operator == end && byteAt(s.text, end+1) != '=':
+	sign, afterSign, value := byteAt(s.text, operator), byteAt(s.text, operator+1), s.skip(operator+1, " ")
+	unquoted := afterQuote == end
+	takesValue := word[0] == '-' && !strings.HasPrefix(word, "--no-") && !strings.HasPrefix(word, "--ask-")
+	switch {
+	case sign == '=' && operator == end && afterSign != '=':
 		s.value(end+1, isLiteral)
-	case sign == ':' && (word == "PASS" || byteAt(s.text, start-1) == ':' || s.header(word, value)): // not a test's verdict, nor user:password:reset
-	case sign == ':' && kind == secretName && byteAt(s.text, operator+1) != ':' && byteAt(s.text, operator+1) != '=':
+	case sign == ':' && (word == "PASS" || byteAt(s.text, start-1) == ':'):
+		// A test's verdict, or a name such as user:password:reset.
+	case sign == ':' && s.header(word, value):
+	case sign == ':' && kind == secretName && !isOneOf(afterSign, ":="):
 		s.value(value, isLiteral)
 	case sign == ':' || sign == '=':
 		// Source code or prose, unless the value is a string or looks generated.
-		if c := byteAt(s.text, s.skip(value, `\`)); c == '"' || c == '\'' {
+		if isOneOf(byteAt(s.text, s.skip(value, `\`)), `"'`) {
 			s.value(value, isLiteral)
 		} else {
 			s.value(value, looksGenerated)
 		}
-	case isFlag && quoted == end && sign != '-' && !strings.HasPrefix(word, "--no-") && !strings.HasPrefix(word, "--ask-"):
+	case takesValue && unquoted && sign != '-':
 		s.value(operator, isLiteral)
-	case s.options.setting && kind == secretName && quoted == end:
+	case s.options.setting && kind == secretName && unquoted:
 		s.value(operator, looksGenerated)
 	}
 }
@@ -96,8 +103,9 @@ func (s *search) named(start, end int) {
 // option handles the flags whose meaning depends on the program.
 func (s *search) option(start, end int) bool {
 	word, options := s.text[start:end], s.options
+	endsInU := strings.HasSuffix(word, "u") && !strings.HasPrefix(word, "--") // -u, -su
 	switch {
-	case options.userPair && (word == "--user" || word == "--proxy-user" || (word[len(word)-1] == 'u' && byteAt(word, 1) != '-')):
+	case options.userPair && (word == "--user" || word == "--proxy-user" || endsInU):
 		s.userPair(s.skip(end, " ="))
 	case options.userPair && strings.HasPrefix(word, "-u"):
 		s.userPair(start + 2)
@@ -124,14 +132,14 @@ func (s *search) header(name string, at int) bool {
 	at = s.skip(at, `\"'`)
 	switch strings.ToLower(name) {
 	case "authorization", "proxy-authorization":
-		switch scheme := leading(s.text[at:], ""); strings.ToLower(scheme) {
+		switch scheme := s.leading(s.text[at:], ""); strings.ToLower(scheme) {
 		case "bearer", "basic", "token", "digest", "negotiate", "ntlm", "bot", "apikey", "key", "oauth":
 			at = s.skip(at+len(scheme), " ")
 		}
 		s.value(at, isLiteral)
 	case "cookie", "set-cookie":
 		for {
-			at += len(leading(s.text[at:], "_-."))
+			at += len(s.leading(s.text[at:], "_-."))
 			if byteAt(s.text, at) != '=' {
 				break
 			}
@@ -150,6 +158,7 @@ func (s *search) header(name string, at int) bool {
 func (s *search) skip(at int, set string) int {
 	for at < len(s.text) && strings.IndexByte(set, s.text[at]) >= 0 {
 		at++
+		s.lookedAhead++
 	}
 	return min(at, len(s.text))
 }
@@ -182,11 +191,13 @@ func (s *search) valueAt(start int) span {
 		start, stops, single = quote+1, "\r\n"+string(c), c == '\''
 	}
 	end := start
-	for ; end < len(s.text) && strings.IndexByte(stops, s.text[end]) < 0; end++ {
+	for ; end < len(s.text) && !isOneOf(s.text[end], stops); end++ {
 		c, next := s.text[end], byteAt(s.text, end+1)
-		substitutes := (c == '`' || (c == '$' && next == '(')) && (!single || end == start)
-		separates := (c == ';' || c == '|' || c == '&') && (isSpace(next) || isSpace(byteAt(s.text, end-1)))
-		if substitutes || separates || (c == '\\' && (next == '"' || next == '\n')) {
+		opensSubstitution := c == '`' || (c == '$' && next == '(')
+		substitutes := opensSubstitution && (!single || end == start)
+		separates := isOneOf(c, ";|&") && (isSpace(next) || isSpace(byteAt(s.text, end-1)))
+		escapesEnd := c == '\\' && isOneOf(next, "\"\n")
+		if substitutes || separates || escapesEnd {
 			break
 		}
 		if c == '\\' && !single && end+1 < len(s.text) {
@@ -194,24 +205,25 @@ func (s *search) valueAt(start int) span {
 		}
 	}
 	s.valueEnd = end
+	s.lookedAhead += end - start
 	return span{start, end}
 }
 
 // isLiteral reports whether a value can be a secret itself, and not the name or place of one.
 func isLiteral(value string) bool {
-	return strings.Trim(value, "{}[],=*") != "" && !strings.HasPrefix(value, Mark) &&
-		!isSetting(value) && !isReference(value) && !isPath(value)
+	isPlaceholder := strings.Trim(value, "{}[],=*") == "" || strings.HasPrefix(value, Mark)
+	return !isPlaceholder && !isSetting(value) && !isReference(value) && !isPath(value)
 }
 
 func looksGenerated(value string) bool {
-	return len(value) >= minDistinctive && isLiteral(value) && leading(value, "+/=_-.~!@#%") == value &&
-		(hasDigit(value) || len(value) >= 32)
+	isNoWord := hasDigit(value) || len(value) >= 32
+	return isNoWord && len(value) >= minDistinctive && isLiteral(value) && leading(value, "+/=_-.~!@#%") == value
 }
 
 // isReference reports whether a value is $NAME, ${...} or a substitution.
 func isReference(value string) bool {
 	name, found := strings.CutPrefix(value, "$")
-	return found && (name == "" || name[0] == '{' || name[0] == '(' || leading(name, "_") == name)
+	return found && (isOneOf(byteAt(name, 0), "{(") || leading(name, "_") == name)
 }
 
 // isPath does not take a base64 secret that starts with a slash for a path.

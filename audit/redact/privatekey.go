@@ -33,17 +33,17 @@ const minKeyLine = 16
 func (s *search) keyEnd(end int) int {
 	for at := end; ; {
 		rest := s.text[at:]
-		line := leading(rest, "+/=")
+		line := s.leading(rest, "+/=")
 		switch last := lastKeyLine(rest); {
 		case strings.HasPrefix(rest, "-----END"):
 			at += len("-----")
-			return s.skip(at+len(leading(s.text[at:], " ")), "-")
+			return s.skip(at+len(s.leading(s.text[at:], " ")), "-")
 		case strings.HasPrefix(rest, `\n`) || strings.HasPrefix(rest, `\r`):
 			at += 2
 		case rest != "" && isSpace(rest[0]):
 			at++
 		case isKeyHeader(line, rest[len(line):]):
-			at += len(leading(rest, "-:, ."))
+			at += len(s.leading(rest, "-:, ."))
 		case last != "":
 			at += len(last)
 		case len(line) >= minKeyLine || strings.Contains(line, "="):
@@ -80,6 +80,7 @@ func (s *search) keyStart(start int) int {
 	for last := true; ; last = false {
 		before := strings.TrimRight(s.text[s.shapeEnd:max(start, s.shapeEnd)], "\r\n")
 		line := before[strings.LastIndexByte(before, '\n')+1:]
+		s.lookedAhead += len(line)
 		if line == "" || leading(line, "+/=") != line || (len(line) < minKeyLine && !last) {
 			return start
 		}
@@ -91,7 +92,7 @@ func (s *search) keyStart(start int) int {
 func (s *search) scatteredKey(at int) {
 	const longestKey, fullLine = 16 << 10, 40
 	for limit := min(len(s.text), at+longestKey); at < limit && !strings.HasPrefix(s.text[at:], "-----"); {
-		line := leading(s.text[at:], "+/=")
+		line := s.leading(s.text[at:], "+/=")
 		if len(line) >= fullLine && line != strings.ToLower(line) {
 			s.found = append(s.found, span{at, at + len(line)})
 		}

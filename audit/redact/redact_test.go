@@ -139,13 +139,25 @@ func TestLooksLikeCredential(t *testing.T) {
 	}
 }
 
-// A pass that looked far ahead from each word would not finish these.
+// A pass that looked far ahead from each word would read these many times over.
 func TestRedactionIsLinear(t *testing.T) {
+	// A token's sample of 128 bytes can start at every third byte.
+	const mostPerByte = 128/3 + 2
+	counted := 0
 	for _, unit := range []string{
-		"sk-", "eyJ-", "SG.", "://", "://a:b", "password=", `password="`, "password='", "token: ", "Cookie: a=b; ", "curl -u", "password=$", "password\\",
-		"-----BEGIN PRIVATE" + " KEY-----", "\n-----END PRIVATE" + " KEY-----", "'", "PRIVATE ", "a", "sshpass -p ",
+		"sk-", "eyJ-", "SG.", "://", "://a:b", "password=", `password="`, "password='", "token: ", "Cookie: a=b; ",
+		"curl -u", "password=$", "password\\", "'", "PRIVATE ", "a", "sshpass -p ", "ghp_" + filler + "_", "sk-" + filler + "-",
+		"-----BEGIN PRIVATE" + " KEY-----", "\n-----END PRIVATE" + " KEY-----",
 	} {
-		New([]string{"aaaa"}).Text(strings.Repeat(unit, (512<<10)/len(unit)))
+		s := search{text: strings.Repeat(unit, (64<<10)/len(unit))}
+		s.run()
+		if s.lookedAhead > mostPerByte*len(s.text) {
+			t.Errorf("%q: each byte is read %d times", unit, s.lookedAhead/len(s.text))
+		}
+		counted += s.lookedAhead
+	}
+	if counted == 0 {
+		t.Error("no work was counted")
 	}
 }
 

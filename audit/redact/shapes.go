@@ -10,55 +10,21 @@ type tokenShape struct {
 }
 
 var tokenShapes = [...]tokenShape{
-	{"ghp_", 20, ""},
-	{"gho_", 20, ""},
-	{"ghu_", 20, ""},
-	{"ghs_", 20, ""},
-	{"ghr_", 20, ""}, // GitHub
-	{"github_pat_", 20, "_"},
-	{"glpat-", 16, "_-."},
-	{"glrt-", 16, "_-."},
-	{"gldt-", 16, "_-"},
-	{"glptt-", 16, "_-"}, // GitLab
-	{
-		"xoxb-",
-		10,
-		"-",
-	},
-	{"xoxp-", 10, "-"},
-	{"xoxa-", 10, "-"},
-	{"xoxr-", 10, "-"},
-	{"xoxs-", 10, "-"},
-	{"xapp-", 10, "-"}, // Slack
-	{"hooks.slack.com/services/", 20, "/"},
-	{"sk-ant-", 16, "_-"},
-	{"sk-proj-", 16, "_-"},
-	{"sk-", 20, "_-"},
-	{"gsk_", 40, ""},
-	{"xai-", 40, ""}, // model APIs
-	{
-		"hf_",
-		30,
-		"",
-	}, // Hugging Face
-	{
-		"sk_live_",
-		16,
-		"",
-	},
-	{"sk_test_", 16, ""},
-	{"rk_live_", 16, ""},
-	{"rk_test_", 16, ""},
-	{"whsec_", 24, "+/="}, // Stripe
-	{"AKIA", 16, ""},
-	{"ASIA", 16, ""}, // AWS
-	{"AIza", 30, "_-"},
-	{"ya29.", 20, "_-."},
-	{"GOCSPX-", 20, "_-"}, // Google
-	{"npm_", 30, ""},
-	{"pypi-Ag", 30, "_-"},
-	{"rubygems_", 40, ""},
-	{"dckr_pat_", 20, "_-"},      // package registries
+	// GitHub and GitLab
+	{"ghp_", 20, ""}, {"gho_", 20, ""}, {"ghu_", 20, ""}, {"ghs_", 20, ""}, {"ghr_", 20, ""}, {"github_pat_", 20, "_"},
+	{"glpat-", 16, "_-."}, {"glrt-", 16, "_-."}, {"gldt-", 16, "_-"}, {"glptt-", 16, "_-"},
+	// Slack
+	{"xoxb-", 10, "-"}, {"xoxp-", 10, "-"}, {"xoxa-", 10, "-"}, {"xoxr-", 10, "-"}, {"xoxs-", 10, "-"},
+	{"xapp-", 10, "-"}, {"hooks.slack.com/services/", 20, "/"},
+	// Model APIs and Hugging Face
+	{"sk-ant-", 16, "_-"}, {"sk-proj-", 16, "_-"}, {"sk-", 20, "_-"}, {"gsk_", 40, ""}, {"xai-", 40, ""}, {"hf_", 30, ""},
+	// Stripe
+	{"sk_live_", 16, ""}, {"sk_test_", 16, ""}, {"rk_live_", 16, ""}, {"rk_test_", 16, ""}, {"whsec_", 24, "+/="},
+	// AWS and Google
+	{"AKIA", 16, ""}, {"ASIA", 16, ""}, {"AIza", 30, "_-"}, {"ya29.", 20, "_-."}, {"GOCSPX-", 20, "_-"},
+	// Package registries
+	{"npm_", 30, ""}, {"pypi-Ag", 30, "_-"}, {"rubygems_", 40, ""}, {"dckr_pat_", 20, "_-"},
+
 	{"dop_v1_", 40, ""},          // DigitalOcean
 	{"SG.", 40, "_-."},           // SendGrid
 	{"shpat_", 30, ""},           // Shopify
@@ -84,6 +50,8 @@ type search struct {
 	// shapeEnd and valueEnd are where the last look ahead of each sort
 	// stopped. None starts again before that, which keeps the pass linear.
 	shapeEnd, valueEnd int
+	// lookedAhead counts the bytes that all look aheads have read, so that a test can hold them to that.
+	lookedAhead int
 	// options are the short options that take a password in the command at hand.
 	options passwordOptions
 }
@@ -94,7 +62,7 @@ func (s *search) run() []span {
 		if !isNameByte(c) {
 			if c == ':' && strings.HasPrefix(s.text[i:], "://") {
 				s.urlPassword(i + len("://"))
-			} else if c == ';' || c == '|' || (c == '\n' && byteAt(s.text, i-1) != '\\') || (c == '&' && byteAt(s.text, i+1) == '&') {
+			} else if s.endsCommand(i) {
 				s.options = passwordOptions{}
 			}
 			i++
@@ -116,6 +84,16 @@ func (s *search) run() []span {
 	return s.found
 }
 
+func (s *search) endsCommand(i int) bool {
+	switch s.text[i] {
+	case '\n':
+		return byteAt(s.text, i-1) != '\\'
+	case '&':
+		return byteAt(s.text, i+1) == '&'
+	}
+	return isOneOf(s.text[i], ";|")
+}
+
 // startsWord also accepts a place just after an escape such as \n or %3D.
 func (s *search) startsWord(i int) bool {
 	return !isAlnum(byteAt(s.text, i-1)) || byteAt(s.text, i-2) == '\\' || byteAt(s.text, i-3) == '%'
@@ -133,14 +111,11 @@ func (s *search) token(start int) {
 		}
 		rest := text[len(shape.prefix):]
 		// A token shows its nature early; only then is it followed to its end.
-		if sample := leading(
-			rest[:min(len(rest), 128)],
-			shape.extra,
-		); len(sample) < shape.min ||
-			!shape.accepts(sample, byteAt(s.text, start-1)) {
+		sample := s.leading(rest[:min(len(rest), 128)], shape.extra)
+		if len(sample) < shape.min || !shape.accepts(sample, byteAt(s.text, start-1)) {
 			continue
 		}
-		s.shapeEnd = start + len(shape.prefix) + len(strings.TrimRight(leading(rest, shape.extra), "."))
+		s.shapeEnd = start + len(shape.prefix) + len(strings.TrimRight(s.leading(rest, shape.extra), "."))
 		s.found = append(s.found, span{start, s.shapeEnd})
 		return
 	}
@@ -172,13 +147,14 @@ func (s *search) urlPassword(start int) {
 		// A password from a base64 generator may hold a slash; a port is all digits.
 		_, port, _ := strings.Cut(authority[:end], ":")
 		if authority[end] == '/' && strings.Trim(port, "0123456789") != "" && !strings.ContainsAny(authority[:end], "@[$") {
-			end += len(leading(authority[end:], "/+="))
+			end += len(s.leading(authority[end:], "/+="))
 			if byteAt(authority, end) == '@' {
 				end++
 			}
 		}
 		authority = authority[:end]
 	}
+	s.lookedAhead += len(authority)
 	colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
 	if colon >= 0 && at > colon+1 && !isReference(authority[colon+1:at]) {
 		s.found = append(s.found, span{start + colon + 1, start + at})
@@ -194,6 +170,15 @@ func leading(text, extra string) string {
 	}
 	return text
 }
+
+// leading is the same for a look ahead, which it counts.
+func (s *search) leading(text, extra string) string {
+	found := leading(text, extra)
+	s.lookedAhead += len(found)
+	return found
+}
+
+func isOneOf(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
 
 // byteAt is 0 outside the text.
 func byteAt(text string, i int) byte {
