@@ -150,62 +150,30 @@ func (p *Policy) pointsSafely(dir, base, text string) bool {
 
 // judgeNewRepository looks at a directory that is about to become a repository,
 // in which a command was free to write until now.
-func (p *Policy) judgeNewRepository(dir, futurePath string) *Denial {
+func (p *Policy) judgeNewRepository(dir, futurePath string) ([]JudgedFile, *Denial) {
 	hooks, _ := os.ReadDir(join(dir, "hooks"))
 	_, linkErr := readLink(unix.AT_FDCWD, join(dir, "hooks"))
 	_, listErr := os.ReadDir(dir)
 	if linkErr == nil || listErr != nil || (exists(join(dir, "hooks")) && !isListable(join(dir, "hooks"))) ||
 		slices.ContainsFunc(hooks, func(hook os.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) {
-		return protected(futurePath, "would be a git repository with hooks")
+		return nil, protected(futurePath, "would be a git repository with hooks")
 	}
 	config, err := LocateOwn(join(dir, "config"), Vacancy)
 	if err != nil {
-		return protected(futurePath, "would be a git repository that cannot be checked")
+		return nil, protected(futurePath, "would be a git repository that cannot be checked")
 	}
 	defer config.Close()
 	if !config.Exists() || config.IsDir() {
-		return nil
+		return nil, nil
 	}
 	content, err := config.Content(MaxGitFile)
 	if err != nil {
-		return protected(config.Path, "would be git's configuration, and cannot be checked")
+		return nil, protected(config.Path, "would be git's configuration, and cannot be checked")
 	}
 	if denial := p.JudgeContent(join(futurePath, "config"), nil, content); denial != nil {
-		return denial
+		return nil, denial
 	}
-	// A descriptor or hard link from before must not reach the file any more.
-	if err := Replace(config, content, config.Stat.Mode); err != nil {
-		return protected(config.Path, "would be git's configuration, and cannot be secured")
-	}
-	return nil
+	return []JudgedFile{{config.Path, content}}, nil
 }
 
 func isListable(dir string) bool { return unix.Access(dir, unix.R_OK|unix.X_OK) == nil }
-
-// scratchPrefix starts the name of a file that Replace is writing. No command
-// may open one, or it would hold a descriptor of what replaces a guarded file.
-const scratchPrefix = ".lena-exec-draft."
-
-// Replace puts a new file with content at the place e, in one step.
-func Replace(e *Entry, content []byte, mode uint32) error {
-	scratch := fmt.Sprint(scratchPrefix, os.Getpid())
-	fd, err := unix.Openat(e.Dir, scratch, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
-	if err != nil {
-		return err
-	}
-	file := os.NewFile(uintptr(fd), scratch)
-	defer file.Close()
-	if e.Exists() {
-		_ = file.Chown(int(e.Stat.Uid), int(e.Stat.Gid)) // only root can, and only root needs to
-	}
-	if _, err = file.Write(content); err == nil {
-		err = unix.Fchmod(fd, mode&0o777)
-	}
-	if err == nil {
-		err = unix.Renameat(e.Dir, scratch, e.Dir, e.Name)
-	}
-	if err != nil {
-		_ = unix.Unlinkat(e.Dir, scratch, 0)
-	}
-	return err
-}

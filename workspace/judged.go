@@ -11,4 +11,4 @@ type JudgedFile struct {
 
 // ScratchPrefix starts the name of a file that the broker is writing. No command
 // may open one, or it would hold a descriptor of what replaces a guarded file.
-const ScratchPrefix = scratchPrefix
+const ScratchPrefix = ".lena-exec-draft."

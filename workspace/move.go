@@ -13,12 +13,12 @@ import (
 // JudgeArrival decides whether an object of fileType may be put at the place e.
 // An alias is an object that stays reachable some other way: a hard link or a
 // symlink. Call it with the names locked.
-func (p *Policy) JudgeArrival(e *Entry, fileType uint32, alias bool) *Denial {
+func (p *Policy) JudgeArrival(e *Entry, fileType uint32, alias bool) ([]JudgedFile, *Denial) {
 	where, root := p.areaOf(e.Path)
 	arrival := e.as(fileType)
 	if replacesFile := e.Exists() && !e.IsDir(); replacesFile {
 		if denial := p.Decide(Process, Write, e); denial != nil && !denial.ByContent {
-			return denial
+			return nil, denial
 		}
 		arrival.FD, arrival.links = -1, nil
 		if where == temp && path.Dir(e.Path) == root {
@@ -26,13 +26,13 @@ func (p *Policy) JudgeArrival(e *Entry, fileType uint32, alias bool) *Denial {
 		}
 	}
 	if denial := cmp.Or(p.Decide(Process, Write, arrival), p.judgeReceipt(e.Path)); denial != nil {
-		return denial
+		return nil, denial
 	}
 	if alias {
 		// The user would later fill in a secret that the other name gives away.
 		if denial := p.secretAt(e.Path, e.as(unix.S_IFLNK), where, root); denial != nil {
 			denial.Why, denial.Hint = "has a secret file's name, so it cannot be a link", "copy the file instead"
-			return denial
+			return nil, denial
 		}
 	}
 	if dir := path.Dir(e.Path); completesRepository(dir, path.Base(e.Path)) {
@@ -41,7 +41,7 @@ func (p *Policy) JudgeArrival(e *Entry, fileType uint32, alias bool) *Denial {
 	if fileType == unix.S_IFREG {
 		p.noteUnpacked(e.Path, root)
 	}
-	return nil
+	return nil, nil
 }
 
 // completesRepository reports whether git would take dir for a repository once it holds newPart.
@@ -52,18 +52,20 @@ func completesRepository(dir, newPart string) bool {
 
 // JudgeMove decides whether the object from may be renamed to the place to.
 // Call it with the names locked.
-func (p *Policy) JudgeMove(from, to *Entry) *Denial {
+func (p *Policy) JudgeMove(from, to *Entry) ([]JudgedFile, *Denial) {
 	denial := cmp.Or(p.Decide(Process, Remove, from), p.Decide(Process, Read, from))
 	if denial == nil && to.IsDir() {
 		denial = p.Decide(Process, Remove, to)
 	}
-	if denial == nil {
-		denial = p.JudgeArrival(to, from.Type(), from.isAlias())
+	if denial != nil {
+		return nil, denial
 	}
-	if denial == nil && from.IsDir() {
-		denial = p.judgeContents(from, to)
+	judged, denial := p.JudgeArrival(to, from.Type(), from.isAlias())
+	if denial != nil || !from.IsDir() {
+		return judged, denial
 	}
-	return denial
+	inside, denial := p.judgeContents(from, to)
+	return append(judged, inside...), denial
 }
 
 // isAlias reports whether the content can be reached under another name too.
@@ -72,20 +74,20 @@ func (e *Entry) isAlias() bool { return e.Type() == unix.S_IFLNK || (e.Stat.Nlin
 // judgeContents decides whether all that is in the directory from may appear
 // under to: no secret may come to light, and no file may start or stop being
 // protected.
-func (p *Policy) judgeContents(from, to *Entry) *Denial {
+func (p *Policy) judgeContents(from, to *Entry) ([]JudgedFile, *Denial) {
 	m := move{Policy: p, from: from.Path, to: to.Path}
 	m.fromArea, m.fromRoot = p.areaOf(from.Path)
 	m.toArea, m.toRoot = p.areaOf(to.Path)
 
 	pointed, _ := p.pointedAt(to.Path) // JudgeArrival has refused if some are unknown
 	if m.toArea == project && holdsAny(to.Path, slices.Concat(p.spec.Pinned, p.spec.Sealed, pointed)) {
-		return protected(to.Path, "would hold a protected file")
+		return nil, protected(to.Path, "would hold a protected file")
 	}
 	if holdsAny(from.Path, p.linkedEnv()) {
-		return secret(from.Path, envFileGlob)
+		return nil, secret(from.Path, envFileGlob)
 	}
 	if !m.concernsGit() && m.isFree(m.from, m.fromArea, m.fromRoot) && m.isFree(m.to, m.toArea, m.toRoot) {
-		return nil
+		return nil, nil
 	}
 	var denial *Denial
 	err := walk(from.Path, func(old string, mode fs.FileMode) bool {
@@ -93,10 +95,10 @@ func (p *Policy) judgeContents(from, to *Entry) *Denial {
 		return denial == nil
 	})
 	if err != nil {
-		return &Denial{Rule: RuleProtected, Path: from.Path, Why: "is too large or too closed to check before a rename",
-			Hint: "copy it instead", Probe: true}
+		return nil, &Denial{Rule: RuleProtected, Path: from.Path,
+			Why: "is too large or too closed to check before a rename", Hint: "copy it instead", Probe: true}
 	}
-	return denial
+	return m.judged, denial
 }
 
 func holdsAny(dir string, paths []string) bool {
@@ -109,6 +111,7 @@ type move struct {
 	from, to         string
 	fromArea, toArea area
 	fromRoot, toRoot string
+	judged           []JudgedFile // what the walk has read so far
 }
 
 // isFree reports whether no glob can apply to anything below dir.
@@ -133,7 +136,9 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 	if mode.IsDir() {
 		becomesRepository := isDotGit(future) && !isRepository(old)
 		if becomesRepository || (m.concernsGit() && isRepository(old)) {
-			return m.judgeNewRepository(old, future)
+			judged, denial := m.judgeNewRepository(old, future)
+			m.judged = append(m.judged, judged...)
+			return denial
 		}
 		return nil
 	}

@@ -143,7 +143,7 @@ func (p *Policy) decide(actor Actor, access Access, e *Entry) *Denial {
 		}
 	}
 	area, root := p.areaOf(e.Path)
-	if strings.HasPrefix(strings.ToLower(path.Base(e.Path)), scratchPrefix) && access != Remove {
+	if strings.HasPrefix(strings.ToLower(path.Base(e.Path)), ScratchPrefix) && access != Remove {
 		area = sealed
 	}
 	if denial := p.secrecy(actor, access, e, area, root); denial != nil {

@@ -192,9 +192,9 @@ func TestVendorFolders(t *testing.T) {
 			m.write("work/vendor/composer/other", "")
 			m.write("work/staged/installed.json", "")
 			want("reading without a receipt", false, p.Check(Process, Read, m.path(file)))
-			want("planting one", false, p.JudgeArrival(m.locate(receipt), unix.S_IFREG, false))
+			want("planting one", false, denialOf(p.JudgeArrival(m.locate(receipt), unix.S_IFREG, false)))
 			if strings.HasSuffix(receipt, "installed.json") {
-				want("moving one in", false, p.JudgeMove(m.locate("work/staged"), m.locate("work/vendor/composer")))
+				want("moving one in", false, denialOf(p.JudgeMove(m.locate("work/staged"), m.locate("work/vendor/composer"))))
 			}
 			m.must(os.Symlink(m.path("work/staged/installed.json"), m.path(receipt)))
 			want("reading with a symlink for a receipt", false, p.Check(Process, Read, m.path(file)))
@@ -205,15 +205,15 @@ func TestVendorFolders(t *testing.T) {
 			want("reading the folder's own secret", false, p.Check(Process, Read, m.path("work/vendor/.env")))
 
 			m.must(os.Rename(m.path("work/vendor"), m.path("work/mine")))
-			want("renaming a folder to vendor", false, p.JudgeMove(m.locate("work/mine"), m.locate("work/vendor")))
+			want("renaming a folder to vendor", false, denialOf(p.JudgeMove(m.locate("work/mine"), m.locate("work/vendor"))))
 
 			// A package manager unpacks first, and leaves its receipt last.
 			m.must(os.Rename(m.path("work/mine"), m.path("work/vendor")))
 			m.must(os.Remove(m.path(receipt)))
 			m.must(os.Remove(m.path(file)))
-			want("unpacking", true, p.JudgeArrival(m.locate(file), unix.S_IFREG, false))
+			want("unpacking", true, denialOf(p.JudgeArrival(m.locate(file), unix.S_IFREG, false)))
 			m.write(file, privateKey)
-			want("leaving the receipt", true, p.JudgeArrival(m.locate(receipt), unix.S_IFREG, false))
+			want("leaving the receipt", true, denialOf(p.JudgeArrival(m.locate(receipt), unix.S_IFREG, false)))
 		})
 	}
 }
@@ -250,3 +250,5 @@ func TestTheIndexFindsEveryRow(t *testing.T) {
 		}
 	}
 }
+
+func denialOf(_ []JudgedFile, denial *Denial) *Denial { return denial }

@@ -46,7 +46,7 @@ func (r *request) judgeNewName(
 	case e.TooLong(), namesDirectory && fileType != unix.S_IFDIR:
 		return nil, e.Absence()
 	}
-	judged, denial := []workspace.JudgedFile(nil), r.broker.Paths.JudgeArrival(e, fileType, alias)
+	judged, denial := r.broker.Paths.JudgeArrival(e, fileType, alias)
 	if denial != nil {
 		return nil, r.deny(op, denial)
 	}
@@ -72,7 +72,7 @@ func (r *request) makeNew(c *Change, fileType uint32) error {
 // judged, or a descriptor or hard link from before could add a hook to it later.
 func (r *request) applyAfterRewriting(judged []workspace.JudgedFile, c *Change) error {
 	for _, file := range judged {
-		e, err := workspace.LocateOwn(file.Path, 0)
+		e, err := workspace.LocateOwn(file.Path, workspace.Vacancy)
 		if err == nil {
 			err = r.apply(&Change{Kind: Replace, Entry: e, content: file.Content, mode: e.Stat.Mode})
 			e.Close()
@@ -258,10 +258,10 @@ func (r *request) move(source, e *workspace.Entry, flags int) error {
 	if flags == unix.RENAME_EXCHANGE {
 		c.Kind = Exchange
 	}
-	judged, denial := []workspace.JudgedFile(nil), r.broker.Paths.JudgeMove(source, e)
+	judged, denial := r.broker.Paths.JudgeMove(source, e)
 	if denial == nil && c.Kind == Exchange {
 		var judgedBack []workspace.JudgedFile
-		judgedBack, denial = []workspace.JudgedFile(nil), r.broker.Paths.JudgeMove(e, source)
+		judgedBack, denial = r.broker.Paths.JudgeMove(e, source)
 		judged = append(judged, judgedBack...)
 	}
 	if err := r.stillWaiting(); err != nil {

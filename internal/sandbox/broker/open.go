@@ -76,7 +76,7 @@ func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.L
 
 // create makes and opens a file at the empty place e, with the names locked.
 func (r *request) create(e *workspace.Entry, flags int, mode uint32) error {
-	judged, denial := []workspace.JudgedFile(nil), r.broker.Paths.JudgeArrival(e, unix.S_IFREG, false)
+	judged, denial := r.broker.Paths.JudgeArrival(e, unix.S_IFREG, false)
 	if denial != nil && !denial.ByContent {
 		return r.deny("create", denial)
 	}
