@@ -19,7 +19,7 @@ const (
 // 0x7f.1, which inet_aton takes for addresses.
 func CanonicalName(untrusted string) (string, bool) {
 	name := untrusted
-	if len(name) > 4*maxName || !utf8.ValidString(name) {
+	if len(name) > utf8.UTFMax*maxName || !utf8.ValidString(name) {
 		return "", false
 	}
 	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
@@ -34,19 +34,29 @@ func CanonicalName(untrusted string) (string, bool) {
 	}
 	var label string
 	for label = range strings.SplitSeq(name, ".") {
-		if label == "" || len(label) > maxLabel || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+		if !isLabel(label) {
 			return "", false
 		}
 	}
-	if hex, isHex := strings.CutPrefix(
-		label,
-		"0x",
-	); strings.Trim(label, "0123456789") == "" ||
-		(isHex && strings.Trim(hex, "0123456789abcdef") == "") {
+	if isNumber(label) { // the last one
 		return "", false
 	}
 	return name, true
 }
+
+func isLabel(text string) bool {
+	return text != "" && len(text) <= maxLabel && consistsOf(text, "abcdefghijklmnopqrstuvwxyz0123456789-_")
+}
+
+// isNumber is true of what inet_aton reads as a part of an address.
+func isNumber(label string) bool {
+	if hex, isHex := strings.CutPrefix(label, "0x"); isHex {
+		return consistsOf(hex, "0123456789abcdef")
+	}
+	return consistsOf(label, "0123456789")
+}
+
+func consistsOf(text, alphabet string) bool { return strings.Trim(text, alphabet) == "" }
 
 // CanonicalAddr drops the zone and turns IPv4-mapped IPv6 into IPv4.
 func CanonicalAddr(addr netip.Addr) netip.Addr { return addr.WithZone("").Unmap() }

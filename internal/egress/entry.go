@@ -58,6 +58,7 @@ func parseListen(text string) (entry, error) {
 	return e, err
 }
 
+// splitPorts splits HOST[:PORTS], and takes the brackets off an IPv6 address.
 func splitPorts(text string) (host, ports string, found bool) {
 	if inner, ok := strings.CutPrefix(text, "["); ok {
 		if host, ports, found = strings.Cut(inner, "]:"); found {
@@ -67,12 +68,13 @@ func splitPorts(text string) (host, ports string, found bool) {
 			return host, "", false
 		}
 	}
-	last := strings.LastIndexByte(text, ':')
-	slash := strings.IndexByte(text, '/')
-	if last < 0 || (strings.IndexByte(text, ':') != last && (slash < 0 || last < slash)) {
-		return text, "", false // the colons, if any, are an IPv6 address's
+	// Of several colons, all are an IPv6 address's, except one after a range's length.
+	last, slash := strings.LastIndexByte(text, ':'), strings.IndexByte(text, '/')
+	followsRange := slash >= 0 && last > slash
+	if strings.Count(text, ":") == 1 || followsRange {
+		return text[:last], text[last+1:], true
 	}
-	return text[:last], text[last+1:], true
+	return text, "", false
 }
 
 func (e *entry) setHost(host string) error {
@@ -101,8 +103,9 @@ func (e *entry) setHost(host string) error {
 	if !ok {
 		return errors.New("not a host name, *.name, address or range")
 	}
-	if e.name = name; e.wildcard {
-		e.name = "." + name
+	e.name = name
+	if e.wildcard {
+		e.name = "." + name // with the dot, or *.example.com would cover badexample.com
 	}
 	return nil
 }
@@ -137,9 +140,21 @@ func (e entry) hasPort(port uint16) bool {
 	return e.ports == nil
 }
 
+// hasAllPorts relies on port 0, which only an entry for every port has.
+func (e entry) hasAllPorts() bool { return e.hasPort(0) }
+
+// hasName is false of the empty name, which stands for a bare address.
 func (e entry) hasName(name string) bool {
-	if e.wildcard {
+	switch {
+	case name == "":
+		return false
+	case e.wildcard:
 		return strings.HasSuffix(name, e.name)
 	}
-	return e.name != "" && name == e.name
+	return name == e.name
+}
+
+// isLocalhostAt reports whether the entry is "localhost", and addr one of its two addresses.
+func (e entry) isLocalhostAt(addr netip.Addr) bool {
+	return e.name == "localhost" && (addr == netip.IPv6Loopback() || addr == netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 }

@@ -1,7 +1,5 @@
-// Package egress decides which hosts a command may reach, and finds the names
-// that a connection's bytes carry. It is pure: it opens and resolves nothing.
-//
-// It cannot see inside TLS, so a request's Host there goes unjudged.
+// Package egress is the host policy: it says which names and addresses a command
+// may reach. It is pure: it opens and resolves nothing. Package relay enforces it.
 package egress
 
 import (
@@ -62,8 +60,8 @@ func parseAll(texts []string, parse func(string) (entry, error)) ([]entry, error
 // Lookup says whether name may be sent to a DNS server, and whether an entry
 // spells it out, as opposed to covering it with a wildcard.
 func (p *Policy) Lookup(name string) (exact bool, err error) {
-	if slices.ContainsFunc(p.deny, func(e entry) bool { return e.hasName(name) && e.hasPort(0) }) {
-		return false, ErrDenied // only an entry for every port has port 0
+	if slices.ContainsFunc(p.deny, func(e entry) bool { return e.hasName(name) && e.hasAllPorts() }) {
+		return false, ErrDenied
 	}
 	err = ErrUnlisted
 	for _, e := range p.allow {
@@ -88,39 +86,51 @@ func (p *Policy) Connect(name string, addr netip.Addr, port uint16) error {
 	}
 	refusal := ErrUnlisted
 	for _, e := range p.allow {
-		switch {
-		case !e.hasPort(port):
-		case e.prefix.Contains(addr):
-			if class == LinkLocal && !e.prefix.IsSingleIP() {
-				refusal = ErrLinkLocal
-			} else if class != Loopback || e.prefix.Addr().IsLoopback() {
-				return nil
-			}
-		case e.name == "localhost" && isLocalhostAddr(addr):
+		if !e.hasPort(port) {
+			continue
+		}
+		switch err := e.allows(name, addr, class); {
+		case err == nil:
 			return nil
-		case name == "" || !e.hasName(name):
-		case class == LinkLocal:
-			refusal = ErrLinkLocal
-		case e.wildcard && class != Public:
-			refusal = ErrPrivate
-		default:
-			return nil
+		case !errors.Is(err, ErrUnlisted):
+			refusal = err // it says more than that no entry matched
 		}
 	}
 	return refusal
 }
 
-// Denies reports whether network.deny covers the name or the address.
-func (p *Policy) Denies(name string, addr netip.Addr, port uint16) bool {
-	inner, _ := embeddedIPv4(addr)
-	return slices.ContainsFunc(p.deny, func(e entry) bool {
-		return e.hasPort(port) && ((name != "" && e.hasName(name)) || e.prefix.Contains(addr) || e.prefix.Contains(inner) ||
-			(e.name == "localhost" && isLocalhostAddr(addr)))
-	})
+// allows judges a destination by one allow entry. The closer an address is to
+// this machine or its cloud's credentials, the more exactly it must be listed:
+// whoever controls a name's DNS records can point it anywhere.
+func (e entry) allows(name string, addr netip.Addr, class Class) error {
+	switch {
+	case e.prefix.Contains(addr):
+		if class == LinkLocal && !e.prefix.IsSingleIP() {
+			return ErrLinkLocal
+		}
+		if class == Loopback && !e.prefix.Addr().IsLoopback() {
+			return ErrUnlisted // 0.0.0.0/0 is not meant to open this machine's own servers
+		}
+		return nil
+	case e.isLocalhostAt(addr):
+		return nil
+	case !e.hasName(name):
+		return ErrUnlisted
+	case class == LinkLocal:
+		return ErrLinkLocal
+	case e.wildcard && class != Public:
+		return ErrPrivate
+	}
+	return nil
 }
 
-func isLocalhostAddr(addr netip.Addr) bool {
-	return addr == netip.IPv6Loopback() || addr == netip.AddrFrom4([4]byte{127, 0, 0, 1})
+// Denies reports whether network.deny covers the name or the address.
+func (p *Policy) Denies(name string, addr netip.Addr, port uint16) bool {
+	translated, _ := embeddedIPv4(addr) // or a denied address could be reached through NAT64
+	return slices.ContainsFunc(p.deny, func(e entry) bool {
+		hasAddress := e.prefix.Contains(addr) || e.prefix.Contains(translated) || e.isLocalhostAt(addr)
+		return e.hasPort(port) && (e.hasName(name) || hasAddress)
+	})
 }
 
 // MayListen reports whether a server may bind addr beyond loopback. An entry
@@ -128,8 +138,8 @@ func isLocalhostAddr(addr netip.Addr) bool {
 // differ in which of the two they bind.
 func (p *Policy) MayListen(addr netip.AddrPort) bool {
 	return slices.ContainsFunc(p.listen, func(e entry) bool {
-		return e.hasPort(addr.Port()) &&
-			(e.wildcard || e.prefix.Addr().IsUnspecified() || e.prefix.Contains(CanonicalAddr(addr.Addr())))
+		everyAddress := e.wildcard || e.prefix.Addr().IsUnspecified()
+		return e.hasPort(addr.Port()) && (everyAddress || e.prefix.Contains(CanonicalAddr(addr.Addr())))
 	})
 }
 
@@ -137,23 +147,25 @@ func (p *Policy) MayListen(addr netip.AddrPort) bool {
 // addr, so that an allowed address does not lead to the other sites behind it.
 func (p *Policy) Carried(untrustedAuthority string, addr netip.Addr, port uint16) error {
 	host, portText, _ := splitPorts(untrustedAuthority)
-	stated, err := strconv.ParseUint(cmp.Or(portText, "0"), 10, 16)
+	statedPort, err := strconv.ParseUint(cmp.Or(portText, "0"), 10, 16)
 	if err != nil {
 		return ErrUnlisted
 	}
 	name, isName := CanonicalName(host)
 	literal, err := netip.ParseAddr(host)
+	isLiteral := err == nil
+	meansLoopback := name == "localhost" || (isLiteral && Classify(literal) == Loopback)
 	switch {
-	case !isName && err != nil:
+	case !isName && !isLiteral:
 		return ErrUnlisted
 	case p.Denies(name, CanonicalAddr(literal), port):
 		return ErrDenied
-	case err == nil && CanonicalAddr(literal) == addr:
+	case isLiteral && CanonicalAddr(literal) == addr:
 		return nil
-	case addr.IsLoopback() && (name == "localhost" || (err == nil && Classify(literal) == Loopback)):
+	case meansLoopback && addr.IsLoopback():
 		return nil
-	case stated != 0 && p.Connect(name, literal, uint16(stated)) == nil:
-		return nil
+	case statedPort != 0 && p.Connect(name, literal, uint16(statedPort)) == nil:
+		return nil // as in a CONNECT to a listed proxy, whose own port is another
 	}
 	return p.Connect(name, literal, port)
 }

@@ -12,7 +12,7 @@ import (
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline/wrapper"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/sandbox/sockets"
+	"lena-exec/internal/sandbox/relay"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -127,7 +127,7 @@ func (in *invocation) filterEnvironment() {
 	}
 	var kept []string
 	kept, in.withheld = environ.Filter(in.policy.Env, source)
-	kept = sockets.Environment(in.policy.Network, caches.Redirect(&in.policy.Paths, kept))
+	kept = relay.WithoutProxies(caches.Redirect(&in.policy.Paths, kept))
 	own := []string{"PWD=" + in.Cwd}
 	if s.tempDir != "" {
 		own = append(own, "TMPDIR="+s.tempDir)

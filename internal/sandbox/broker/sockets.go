@@ -13,9 +13,9 @@ type socketHost struct{ broker *Broker }
 
 func (h socketHost) request(c *seccomp.Call) *request { return &request{Call: c, broker: h.broker} }
 
-func (h socketHost) Deny(c *seccomp.Call, op, target, rule, what, hint string, quiet bool) {
+func (h socketHost) Deny(c *seccomp.Call, refusal rules.Finding) {
 	r := h.request(c)
-	r.refuse(rules.Finding{Rule: rule, Op: op, Target: target, What: what, Hint: hint, Quiet: quiet})
+	r.refuse(refusal)
 	r.tell()
 }
 

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/internal/sandbox/relay"
 	"lena-exec/workspace"
 )
 
@@ -60,10 +61,7 @@ func (r *request) standIn(e *workspace.Entry, denial *workspace.Denial) ([]byte,
 
 // substitute returns what takes the place of a file, even if it may be read.
 func (r *request) substitute(e *workspace.Entry) ([]byte, bool) {
-	if strings.HasSuffix(e.Path, "resolv.conf") {
-		return r.broker.network().StandIn(e.Path)
-	}
-	return nil, false
+	return relay.ResolvConf(e.Path)
 }
 
 func (r *request) isGit() bool {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/egress"
+	"lena-exec/internal/sandbox/rawsock"
 	"lena-exec/seccomp"
 )
 
@@ -30,25 +31,12 @@ func inet(family int, ip netip.Addr, port uint16) address {
 	return address{family: family, ip: netip.AddrPortFrom(ip, port)}
 }
 
-func familyOf(ip netip.Addr) int {
-	if ip.Unmap().Is4() {
-		return unix.AF_INET
-	}
-	return unix.AF_INET6
-}
-
-func loopbackOf(family int) netip.Addr {
-	if family == unix.AF_INET {
-		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	}
-	return netip.IPv6Loopback()
-}
-
-// destination is where a connection to a really goes, in canonical form.
+// destination is where a connection to a really goes, in canonical form: the
+// kernel takes 0.0.0.0 for this machine.
 func (a address) destination() netip.AddrPort {
 	ip := egress.CanonicalAddr(a.ip.Addr())
 	if ip.IsUnspecified() {
-		ip = loopbackOf(familyOf(ip))
+		ip = rawsock.Loopback(rawsock.FamilyOf(ip))
 	}
 	return netip.AddrPortFrom(ip, a.ip.Port())
 }
@@ -62,6 +50,8 @@ func (a address) String() string {
 	return strings.ReplaceAll(a.name, "\x00", "@")
 }
 
+// decodeAddress reads a struct sockaddr as the kernel does. The port, at offset
+// 2, is in network order.
 func decodeAddress(raw []byte) (address, error) {
 	if len(raw) < 2 {
 		return address{}, unix.EINVAL
@@ -141,7 +131,8 @@ func bindTo(fd int, a address) error { return giveAddress(unix.SYS_BIND, fd, a) 
 
 func giveAddress(call uintptr, fd int, a address) error {
 	raw := a.encode()
-	if _, _, errno := unix.Syscall(call, uintptr(fd), uintptr(unsafe.Pointer(&raw[0])), uintptr(len(raw))); errno != 0 {
+	_, _, errno := unix.Syscall(call, uintptr(fd), uintptr(unsafe.Pointer(&raw[0])), uintptr(len(raw)))
+	if errno != 0 {
 		return errno
 	}
 	return nil
@@ -155,12 +146,8 @@ func peerName(fd int) address { return askAddress(unix.SYS_GETPEERNAME, fd) }
 func askAddress(call uintptr, fd int) address {
 	var raw [maxAddress]byte
 	length := uint32(len(raw))
-	if _, _, errno := unix.RawSyscall(
-		call,
-		uintptr(fd),
-		uintptr(unsafe.Pointer(&raw)),
-		uintptr(unsafe.Pointer(&length)),
-	); errno != 0 {
+	_, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&length)))
+	if errno != 0 {
 		return address{}
 	}
 	a, _ := decodeAddress(raw[:min(length, unix.SizeofSockaddrUnix)])

@@ -5,6 +5,8 @@
 // memory, judges it, and binds or connects its own copy, so a thread that swaps
 // the address or the descriptor gains nothing. No socket of a command's can
 // send to an address of its choosing: datagram sockets are imitated.
+//
+// Whatever goes to another host is decided and carried by package relay.
 package sockets
 
 import (
@@ -19,14 +21,18 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/egress"
+	"lena-exec/internal/sandbox/rawsock"
+	"lena-exec/internal/sandbox/relay"
+	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
 // Host is what the rest of the supervisor does for this package.
 type Host interface {
-	// Deny logs a refusal and prints it unless quiet. It does not reply. For a
-	// refusal of what a socket carries, c is the answered call that set it up.
-	Deny(c *seccomp.Call, op, target, rule, what, hint string, quiet bool)
+	// Deny logs a refusal and prints it unless it is quiet. It does not reply. For
+	// a refusal of what a socket carries, c is the answered call that set it up.
+	Deny(c *seccomp.Call, refusal rules.Finding)
+	// Contacted notes a host that was reached, for the log.
 	Contacted(host string)
 	// Locate opens path as the caller means it, with O_PATH, following symlinks.
 	Locate(c *seccomp.Call, path string) (opathFD int, realPath string, err error)
@@ -45,47 +51,53 @@ type Broker struct {
 	spec    egress.Spec
 	hostEnv []string
 	host    Host
+	relay   *relay.Relay
 
-	policy    func() *egress.Policy
-	proxies   func() proxies
-	hostsFile func() map[netip.Addr][]string
-	ownAddrs  func() []netip.Addr
-	names     nameBook
-	pipes     pipePool
-	placing   sync.Mutex // held while a descriptor number is chosen
+	ownAddrs      func() []netip.Addr
+	placing       sync.Mutex   // held while a datagram socket's descriptor number is chosen
+	datagramPumps atomic.Int32 // how many goroutines are forwarding datagrams
 
-	lookups, datagramPumps atomic.Int32 // how many are running
-
-	mu         sync.Mutex         // guards the rest, and every socket; never held while waiting
-	held       map[uint64]*socket // by inode, as are the next two
-	listening  map[uint64]bool
-	relays     map[uint64]*relay
-	inboxes    map[string]*socket // bound datagram sockets
-	doors      map[netip.Addr]door
-	claims     claims
-	listeners  listenerTable
-	sweeper    sweeper
-	unfinished unfinished
+	mu             sync.Mutex         // guards the rest, and every socket; never held while waiting
+	held           map[uint64]*socket // by inode, as are the next two
+	listening      map[uint64]bool
+	relayed        map[uint64]*relayed
+	inboxes        map[string]*socket // bound datagram sockets, by address
+	relayListeners map[netip.Addr]relayListener
+	claims         claims
+	listeners      listenerTable
+	sweeper        sweeper
+	unfinished     unfinished
 }
 
 // New returns a broker. It opens nothing until it is needed.
 func New(spec egress.Spec, hostEnv []string, host Host) *Broker {
 	return &Broker{
-		spec: spec, hostEnv: hostEnv, host: host,
-		policy: sync.OnceValue(func() *egress.Policy {
-			policy, _ := egress.Compile(spec) // the manifest has reported bad entries; these allow nothing
-			return policy
-		}),
-		proxies:   sync.OnceValue(func() proxies { return readProxies(hostEnv) }),
-		hostsFile: sync.OnceValue(readHostsFile),
-		ownAddrs:  sync.OnceValue(interfaceAddrs),
-		held:      map[uint64]*socket{},
-		listening: map[uint64]bool{},
-		relays:    map[uint64]*relay{},
-		inboxes:   map[string]*socket{},
-		doors:     map[netip.Addr]door{},
-		claims:    claims{dir: host.StateDir},
+		spec:           spec,
+		hostEnv:        hostEnv,
+		host:           host,
+		relay:          relay.New(spec, hostEnv, host.Contacted),
+		ownAddrs:       sync.OnceValue(interfaceAddrs),
+		held:           map[uint64]*socket{},
+		listening:      map[uint64]bool{},
+		relayed:        map[uint64]*relayed{},
+		inboxes:        map[string]*socket{},
+		relayListeners: map[netip.Addr]relayListener{},
+		claims:         claims{dir: host.StateDir},
 	}
+}
+
+// Drain delivers what commands wrote before they ended.
+func (b *Broker) Drain() {
+	b.mu.Lock()
+	for _, s := range b.held {
+		b.release(s)
+	}
+	b.mu.Unlock()
+	rawsock.AwaitDelivery(func() (int64, bool) {
+		running := b.datagramPumps.Load()
+		return int64(running), running == 0
+	})
+	b.relay.Drain()
 }
 
 var (
@@ -126,7 +138,7 @@ func (b *Broker) dispatch(c *seccomp.Call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	s := b.held[inode]
+	s := b.held[inode] // nil if it is connected, listens, or was inherited
 	switch c.Nr {
 	case unix.SYS_BIND:
 		return 0, b.bind(c, s)
@@ -171,8 +183,8 @@ func (b *Broker) connect(c *seccomp.Call, s *socket, inode uint64) (int, error) 
 func (b *Broker) tellName(c *seccomp.Call, s *socket, inode uint64) error {
 	var name address
 	switch peer := c.Nr == unix.SYS_GETPEERNAME; {
-	case peer && b.relays[inode] != nil:
-		name = b.relays[inode].dialled
+	case peer && b.relayed[inode] != nil:
+		name = b.relayed[inode].dialled
 	case s == nil || s.datagram == nil:
 		return errHarmless
 	case !peer:
@@ -186,37 +198,45 @@ func (b *Broker) tellName(c *seccomp.Call, s *socket, inode uint64) error {
 }
 
 // await runs step, and for a blocking socket goes on doing so from another
-// goroutine until it no longer has to wait.
+// goroutine until it no longer has to wait. So no worker or lock is held meanwhile.
 func (b *Broker) await(c *seccomp.Call, s *socket, timeoutOption int, step func() (int, error)) (int, error) {
-	mustWait := func(err error) bool { return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINPROGRESS) }
+	const firstPause, longestPause = time.Millisecond, 40 * time.Millisecond
 	result, err := step()
 	if !mustWait(err) || !s.blocks() {
 		return result, err
 	}
 	limit, start := s.timeout(timeoutOption), time.Now()
+	timedOut := func() bool { return limit != 0 && time.Since(start) >= limit }
 	go func() {
-		for pause := time.Millisecond; mustWait(err) && (limit == 0 || time.Since(start) < limit); pause = min(2*pause, 40*time.Millisecond) {
+		for pause := firstPause; mustWait(err) && !timedOut(); pause = min(2*pause, longestPause) {
 			select {
 			case <-s.wake:
 			case <-time.After(pause):
 			}
-			err = b.host.Interrupted(c)
-			b.mu.Lock()
-			switch {
-			case s.connected:
-				err = nil
-			case err != nil:
-				b.unfinished.add(s)
-			case s.released():
-				err = unix.EBADF
-			default:
-				result, err = step()
-			}
-			b.mu.Unlock()
+			result, err = b.retry(c, s, step)
 		}
 		reply(c, result, err)
 	}()
 	return 0, errLater
+}
+
+func mustWait(err error) bool { return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINPROGRESS) }
+
+// retry runs step again for a waiting caller, unless something else has ended the wait.
+func (b *Broker) retry(c *seccomp.Call, s *socket, step func() (int, error)) (int, error) {
+	interruption := b.host.Interrupted(c)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case s.connected:
+		return 0, nil
+	case interruption != nil:
+		b.unfinished.add(s)
+		return 0, interruption
+	case s.released():
+		return 0, unix.EBADF
+	}
+	return step()
 }
 
 // socketInode identifies the socket behind a process's descriptor.

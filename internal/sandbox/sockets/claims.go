@@ -17,7 +17,8 @@ type claims struct {
 	dir  func() string
 	file *os.File
 	own  map[string]bool
-	pins map[string]int // socket files, kept open so that their inode numbers are not reused
+	// socketFiles are kept open, or a stranger's socket could get a claimed inode number.
+	socketFiles map[string]int
 }
 
 func (c *claims) lock(command int, kind int16, key string) (unix.Flock_t, error) {
@@ -26,7 +27,7 @@ func (c *claims) lock(command int, kind int16, key string) (unix.Flock_t, error)
 		if err != nil {
 			return unix.Flock_t{}, err
 		}
-		c.file, c.own, c.pins = file, map[string]bool{}, map[string]int{}
+		c.file, c.own, c.socketFiles = file, map[string]bool{}, map[string]int{}
 	}
 	// Commands choose part of a key, so they must not be able to aim its hash.
 	digest := sha256.Sum256([]byte(key))
@@ -51,23 +52,24 @@ func (c *claims) has(key string) bool {
 	return err == nil && other.Type != unix.F_UNLCK
 }
 
-// addFile claims a socket file, and takes over its descriptor.
+// addFile claims a socket file, and takes over its descriptor. It first gives up
+// the claims on files that have been deleted.
 func (c *claims) addFile(key string, fd int) error {
-	for old, pin := range c.pins {
+	for old, oldFD := range c.socketFiles {
 		var stat unix.Stat_t
-		if unix.Fstat(pin, &stat) != nil || stat.Nlink > 0 {
+		if unix.Fstat(oldFD, &stat) != nil || stat.Nlink > 0 {
 			continue
 		}
 		if _, err := c.lock(unix.F_OFD_SETLK, unix.F_UNLCK, old); err == nil {
 			delete(c.own, old)
-			delete(c.pins, old)
-			unix.Close(pin)
+			delete(c.socketFiles, old)
+			unix.Close(oldFD)
 		}
 	}
 	if err := c.add(key); err != nil {
 		unix.Close(fd)
 		return err
 	}
-	c.pins[key] = fd
+	c.socketFiles[key] = fd
 	return nil
 }

@@ -9,14 +9,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/rules"
+	"lena-exec/internal/sandbox/rawsock"
 	"lena-exec/seccomp"
 )
 
 // A real datagram socket can send anywhere with sendmsg, whose address no filter
 // sees. A command gets one end of a packet pair instead, which can send only to
-// the broker. The broker answers DNS queries, and passes datagrams between the
-// sockets of this sandbox. Nothing is ever put on a network.
+// the broker. The broker gives DNS queries to the relay, and passes datagrams
+// between the sockets of this sandbox. Nothing is ever put on a network.
 
 const (
 	maxDatagram = 1 << 18
@@ -25,7 +25,7 @@ const (
 
 // datagram is what the broker knows of an imitated socket.
 type datagram struct {
-	inner       stream // the broker's end
+	inner       rawsock.Stream // the broker's end
 	local, peer address
 	inbox       string    // its key among the bound sockets
 	route       *route    // to peer, once connected
@@ -59,7 +59,7 @@ func (b *Broker) createDatagram(c *seccomp.Call, family, flags int) {
 		c.Fail(err)
 		return
 	}
-	d := &datagram{inner: newStream(pair[1]), local: address{family: family}}
+	d := &datagram{inner: rawsock.NewStream(pair[1]), local: address{family: family}}
 	if family != unix.AF_UNIX {
 		d.local = unspecified(family)
 	}
@@ -84,7 +84,7 @@ func (b *Broker) place(c *seccomp.Call, fd int, closeOnExec bool) (int, error) {
 		_, err := socketInode(c.TID, number)
 		return errors.Is(err, unix.EBADF)
 	}
-	if free(seccomp.DatagramFDs-1) && free(seccomp.DatagramFDs-seccomp.DatagramFDCount) {
+	if uncrowded := free(seccomp.DatagramFDs-1) && free(seccomp.DatagramFDs-seccomp.DatagramFDCount); uncrowded {
 		for number := seccomp.DatagramFDs + seccomp.DatagramFDCount - 1; number >= seccomp.DatagramFDs; number-- {
 			if !free(number) {
 				continue
@@ -104,19 +104,8 @@ func (b *Broker) forwardWrites(s *socket) {
 	d := s.datagram
 	for err := error(nil); err == nil; {
 		var payload []byte
-		err = whenReadable(d.inner, func(fd int) error {
-			size, _, err := unix.Recvfrom(fd, nil, unix.MSG_PEEK|unix.MSG_TRUNC)
-			if errors.Is(err, unix.ECONNRESET) { // it was closed with an answer unread
-				size, _, err = unix.Recvfrom(fd, nil, unix.MSG_PEEK|unix.MSG_TRUNC)
-			}
-			if err != nil {
-				return err
-			}
-			if size == 0 && ready(fd, unix.POLLRDHUP, 0) {
-				return io.EOF
-			}
-			payload = make([]byte, size)
-			_, _, err = unix.Recvfrom(fd, payload, 0)
+		err = rawsock.WhenReadable(d.inner, func(fd int) (err error) {
+			payload, err = readPacket(fd)
 			return err
 		})
 		b.mu.Lock()
@@ -128,6 +117,24 @@ func (b *Broker) forwardWrites(s *socket) {
 		b.mu.Unlock()
 	}
 	_ = d.inner.Close()
+}
+
+// readPacket takes one packet, whatever its size.
+func readPacket(fd int) ([]byte, error) {
+	const askSize = unix.MSG_PEEK | unix.MSG_TRUNC
+	size, _, err := unix.Recvfrom(fd, nil, askSize)
+	if errors.Is(err, unix.ECONNRESET) { // it was closed with an answer unread
+		size, _, err = unix.Recvfrom(fd, nil, askSize)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if size == 0 && ready(fd, unix.POLLRDHUP, 0) { // else it is an empty datagram
+		return nil, io.EOF
+	}
+	payload := make([]byte, size)
+	_, _, err = unix.Recvfrom(fd, payload, 0)
+	return payload, err
 }
 
 func (d *datagram) setRoute(r *route) {
@@ -148,7 +155,7 @@ func (s *socket) deliver(from address, payload []byte) (err error) {
 	}
 	d := s.datagram
 	s.forgetRead()
-	control(d.inner, func(fd int) { _, err = unix.SendmsgN(fd, payload, nil, nil, unix.MSG_NOSIGNAL) })
+	rawsock.Control(d.inner, func(fd int) { _, err = unix.SendmsgN(fd, payload, nil, nil, unix.MSG_NOSIGNAL) })
 	if err == nil {
 		d.waiting = append(d.waiting, arrival{from, len(payload)})
 		s.wakeWaiter()
@@ -160,9 +167,14 @@ func (s *socket) deliver(from address, payload []byte) (err error) {
 func (s *socket) forgetRead() {
 	d := s.datagram
 	unread, _ := unix.IoctlGetUint32(s.fd, unix.SIOCINQ)
-	first := len(d.waiting)
-	for left := int(unread); first > 0 && d.waiting[first-1].size <= left && (left > 0 || ready(s.fd, unix.POLLIN, 0)); first-- {
-		left -= d.waiting[first-1].size
+	// What is unread is the newest, so count back until its bytes are accounted for.
+	first, left := len(d.waiting), int(unread)
+	for first > 0 && d.waiting[first-1].size <= left {
+		if left == 0 && !ready(s.fd, unix.POLLIN, 0) {
+			break // not even an empty datagram is unread
+		}
+		first--
+		left -= d.waiting[first].size
 	}
 	d.waiting = d.waiting[first:]
 }
@@ -171,14 +183,25 @@ func udpKey(port uint16) string { return "udp " + strconv.Itoa(int(port)) }
 
 func (b *Broker) bindUDP(_ *seccomp.Call, s *socket, at address) error {
 	port := at.ip.Port()
-	for tries := 0; at.ip.Port() == 0 && tries < 100 && (port == 0 || b.inboxes[udpKey(port)] != nil); tries++ {
-		port = 32768 + rand.N[uint16](28000)
+	if port == 0 {
+		port = b.freeUDPPort()
 	}
 	if b.inboxes[udpKey(port)] != nil && !s.option(unix.SOL_SOCKET, unix.SO_REUSEADDR) {
 		return unix.EADDRINUSE
 	}
 	b.openInbox(s, udpKey(port), inet(s.family, at.ip.Addr(), port))
 	return nil
+}
+
+// freeUDPPort picks a port from the kernel's usual range. If it finds none, it returns one in use.
+func (b *Broker) freeUDPPort() (port uint16) {
+	const firstPort, portCount, tries = 32768, 28000, 100
+	for range tries {
+		if port = firstPort + rand.N[uint16](portCount); b.inboxes[udpKey(port)] == nil {
+			break
+		}
+	}
+	return port
 }
 
 // connectDatagram refuses nothing: programs connect, and send nothing, to learn
@@ -193,16 +216,11 @@ func (b *Broker) connectDatagram(c *seccomp.Call, s *socket, to address) error {
 	if err != nil {
 		return err
 	}
-	if dest := to.destination(); s.family != unix.AF_UNIX {
-		source := loopbackOf(familyOf(dest.Addr()))
-		if dest.Port() != dnsPort {
-			// Under an ordinary number getsockname would give the pair's family, and glibc would abort.
-			if !seccomp.IsDatagramFD(c.Int(0)) && s.family == unix.AF_INET6 && dest.Addr().Is4() {
-				return unix.ENETUNREACH
-			}
-			if source, err = sourceFor(dest); err != nil {
-				return err
-			}
+	if s.family != unix.AF_UNIX {
+		dest := to.destination()
+		source, err := s.sourceAddress(c.Int(0), dest)
+		if err != nil {
+			return err
 		}
 		d.local, to = inet(s.family, source, d.local.ip.Port()), inet(s.family, dest.Addr(), dest.Port())
 	}
@@ -211,9 +229,22 @@ func (b *Broker) connectDatagram(c *seccomp.Call, s *socket, to address) error {
 	return nil
 }
 
+// sourceAddress is the local address that a real UDP socket would get by
+// connecting to dest. The command has s under the descriptor number.
+func (s *socket) sourceAddress(number int, dest netip.AddrPort) (netip.Addr, error) {
+	if dest.Port() == dnsPort {
+		return rawsock.Loopback(rawsock.FamilyOf(dest.Addr())), nil // the relay answers, whether or not there is a route
+	}
+	// Under an ordinary number getsockname would give the pair's family, and glibc would abort.
+	if !seccomp.IsDatagramFD(number) && s.family == unix.AF_INET6 && dest.Addr().Is4() {
+		return netip.Addr{}, unix.ENETUNREACH
+	}
+	return sourceFor(dest)
+}
+
 // sourceFor asks the routing table, which sends nothing.
 func sourceFor(dest netip.AddrPort) (netip.Addr, error) {
-	family := familyOf(dest.Addr())
+	family := rawsock.FamilyOf(dest.Addr())
 	probe, err := unix.Socket(family, unix.SOCK_DGRAM|typeFlags, 0)
 	if err != nil {
 		return netip.Addr{}, err
@@ -235,26 +266,29 @@ func (b *Broker) routeTo(c *seccomp.Call, s *socket, to address) (*route, error)
 			return nil, err
 		}
 	}
+	return &route{send: func(payload []byte) error { return b.sendUDP(c, s, to, payload) }}, nil
+}
+
+// sendUDP delivers to a socket of this sandbox, answers a DNS query, or refuses.
+func (b *Broker) sendUDP(c *seccomp.Call, s *socket, to address, payload []byte) error {
 	dest := to.destination()
-	return &route{send: func(payload []byte) error {
-		if own := b.inboxes[udpKey(dest.Port())]; own != nil && b.isThisMachine(dest.Addr()) {
-			source := dest.Addr()
-			if own.family == unix.AF_INET || source.Is4() {
-				source = loopbackOf(unix.AF_INET)
-			}
-			_ = own.deliver(inet(own.family, source, s.datagram.local.ip.Port()), payload)
-			return nil
+	if own := b.inboxes[udpKey(dest.Port())]; own != nil && b.isThisMachine(dest.Addr()) {
+		source := dest.Addr()
+		if own.family == unix.AF_INET || source.Is4() {
+			source = rawsock.Loopback(unix.AF_INET)
 		}
-		if dest.Port() == dnsPort && b.answerQuery(c, payload, func(answer []byte) {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			_ = s.deliver(inet(s.family, to.ip.Addr(), dnsPort), answer)
-		}) {
-			return nil
-		}
-		b.host.Deny(c, "send", dest.String(), rules.Network, "UDP to "+dest.String(), hintOnlyTCP, false)
-		return unix.EACCES
-	}}, nil
+		_ = own.deliver(inet(own.family, source, s.datagram.local.ip.Port()), payload)
+		return nil
+	}
+	respond := func(answer []byte) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		_ = s.deliver(inet(s.family, to.ip.Addr(), dnsPort), answer)
+	}
+	if dest.Port() == dnsPort && b.relay.AnswerQuery(payload, b.reporter(c), respond) {
+		return nil
+	}
+	return b.refuseUDP(c, dest)
 }
 
 func (b *Broker) routeUnix(c *seccomp.Call, s *socket, to address) (*route, error) {

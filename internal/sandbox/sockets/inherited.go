@@ -15,15 +15,13 @@ func CheckInherited(fd int) error {
 	}
 	family, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
 	protocol, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL)
+	isInet := family == unix.AF_INET || family == unix.AF_INET6
 	switch {
-	case family == unix.AF_UNIX && kind != unix.SOCK_DGRAM:
-	case (family == unix.AF_INET || family == unix.AF_INET6) && kind == unix.SOCK_STREAM && protocol == unix.IPPROTO_TCP:
-	case family == unix.AF_VSOCK && kind == unix.SOCK_STREAM:
-	default:
-		return fmt.Errorf(
-			"descriptor %d is a socket that can send to any address; pass a pipe, a file or a stream socket instead",
-			fd,
-		)
+	case family == unix.AF_UNIX && kind != unix.SOCK_DGRAM,
+		isInet && kind == unix.SOCK_STREAM && protocol == unix.IPPROTO_TCP,
+		family == unix.AF_VSOCK && kind == unix.SOCK_STREAM:
+		return nil
 	}
-	return nil
+	const remedy = "pass a pipe, a file or a stream socket instead"
+	return fmt.Errorf("descriptor %d is a socket that can send to any address; %s", fd, remedy)
 }

@@ -54,14 +54,19 @@ func (t *listenerTable) on(port uint16) ([]listener, error) {
 	return all, nil
 }
 
+// ask uses sock_diag(7).
 func (t *listenerTable) ask(port uint16) (found []listener, err error) {
 	const (
 		getTCPSockets = 18 // TCPDIAG_GETSOCK, the one request that covers both families
 		requestSize   = 60 // struct inet_diag_req
 		replySize     = 72 // struct inet_diag_msg
+
+		atPort, atStates   = 4, 52 // offsets in the request
+		atAddress, atInode = 8, 68 // offsets in a reply
 	)
 	if t.buffer == nil {
-		if t.diag, err = unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG); err != nil {
+		t.diag, err = unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+		if err != nil {
 			return nil, err
 		}
 		t.buffer = make([]byte, 8<<10)
@@ -70,8 +75,8 @@ func (t *listenerTable) ask(port uint16) (found []listener, err error) {
 	binary.NativeEndian.PutUint32(request[0:], uint32(len(request)))
 	binary.NativeEndian.PutUint16(request[4:], getTCPSockets)
 	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
-	binary.BigEndian.PutUint16(request[unix.SizeofNlMsghdr+4:], port)
-	binary.NativeEndian.PutUint32(request[unix.SizeofNlMsghdr+52:], 1<<unix.BPF_TCP_LISTEN)
+	binary.BigEndian.PutUint16(request[unix.SizeofNlMsghdr+atPort:], port)
+	binary.NativeEndian.PutUint32(request[unix.SizeofNlMsghdr+atStates:], 1<<unix.BPF_TCP_LISTEN)
 	if _, err := unix.Write(t.diag, request[:]); err != nil {
 		return nil, err
 	}
@@ -91,11 +96,11 @@ func (t *listenerTable) ask(port uint16) (found []listener, err error) {
 			case m.Header.Type != getTCPSockets || len(m.Data) < replySize:
 				return nil, unix.EPROTO
 			}
-			ip := netip.AddrFrom16([16]byte(m.Data[8:]))
+			ip := netip.AddrFrom16([16]byte(m.Data[atAddress:]))
 			if m.Data[0] == unix.AF_INET {
-				ip = netip.AddrFrom4([4]byte(m.Data[8:]))
+				ip = netip.AddrFrom4([4]byte(m.Data[atAddress:]))
 			}
-			found = append(found, listener{ip, uint64(binary.NativeEndian.Uint32(m.Data[68:]))})
+			found = append(found, listener{ip, uint64(binary.NativeEndian.Uint32(m.Data[atInode:]))})
 		}
 	}
 }
@@ -103,10 +108,12 @@ func (t *listenerTable) ask(port uint16) (found []listener, err error) {
 // parseListeners reads /proc/net/tcp or tcp6, in which listeners come first.
 func parseListeners(table io.Reader, port uint16) (found []listener, err error) {
 	const localField, stateField, inodeField = 1, 3, 9
+	const listening = "0A"
 	lines := bufio.NewScanner(table)
-	for lines.Scan(); lines.Scan(); {
+	lines.Scan() // the heading
+	for lines.Scan() {
 		fields := strings.Fields(lines.Text())
-		if len(fields) <= inodeField || fields[stateField] != "0A" {
+		if len(fields) <= inodeField || fields[stateField] != listening {
 			break
 		}
 		ipText, portText, _ := strings.Cut(fields[localField], ":")
@@ -114,6 +121,7 @@ func parseListeners(table io.Reader, port uint16) (found []listener, err error) 
 			continue
 		}
 		raw, _ := hex.DecodeString(ipText)
+		// The kernel prints each 32-bit word of an address in the machine's byte order.
 		for word := raw; len(word) >= 4; word = word[4:] {
 			binary.NativeEndian.PutUint32(word, binary.BigEndian.Uint32(word))
 		}
@@ -124,9 +132,9 @@ func parseListeners(table io.Reader, port uint16) (found []listener, err error) 
 	return found, lines.Err()
 }
 
-// takers returns the listeners that might get a connection to ip: the kernel
+// receivers returns the listeners that might get a connection to ip: the kernel
 // prefers those bound to that very address.
-func takers(listeners []listener, ip netip.Addr) []listener {
+func receivers(listeners []listener, ip netip.Addr) []listener {
 	var exact, sameFamily, dualStack []listener
 	for _, l := range listeners {
 		switch bound := l.ip.Unmap(); {

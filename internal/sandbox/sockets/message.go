@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
@@ -71,6 +70,7 @@ func (m message) transfer(data []byte, move func(uint64, []byte) error) error {
 	return nil
 }
 
+// send answers sendto, sendmsg and sendmmsg.
 func (b *Broker) send(c *seccomp.Call, s *socket) (int, error) {
 	flags := c.Int(3)
 	if c.Nr == unix.SYS_SENDMSG {
@@ -78,23 +78,20 @@ func (b *Broker) send(c *seccomp.Call, s *socket) (int, error) {
 	}
 	switch {
 	case flags&unix.MSG_FASTOPEN != 0:
-		b.host.Deny(
-			c,
-			"syscall",
-			seccomp.Name(c.Nr)+"(MSG_FASTOPEN)",
-			rules.Network,
-			"TCP Fast Open",
-			"call connect first",
-			false,
-		)
-		return 0, unix.EOPNOTSUPP
+		return 0, b.refuseFastOpen(c) // it would connect, to an address that nobody judged
 	case s == nil || s.datagram == nil:
 		return 0, errHarmless // no other socket of a command's heeds the address
 	case c.Nr == unix.SYS_SENDTO:
-		return b.sendMessage(c, s, message{c.Args[4], c.Int(5), []span{{c.Args[1], c.Args[2]}}}, flags)
+		m := message{name: c.Args[4], nameLength: c.Int(5), parts: []span{{c.Args[1], c.Args[2]}}}
+		return b.sendMessage(c, s, m, flags)
 	case c.Nr == unix.SYS_SENDMSG:
 		return b.sendMessageAt(c, s, c.Args[1], flags)
 	}
+	return b.sendMany(c, s)
+}
+
+// sendMany answers sendmmsg, which fails only if it could send nothing.
+func (b *Broker) sendMany(c *seccomp.Call, s *socket) (int, error) {
 	count := min(int(uint32(c.Args[2])), maxVectors)
 	for i := range count {
 		pointer := c.Args[1] + uint64(i*sizeofMmsghdr)
@@ -127,29 +124,33 @@ func (b *Broker) sendMessage(c *seccomp.Call, s *socket, m message, flags int) (
 	if err := m.transfer(payload, c.Read); err != nil {
 		return 0, err
 	}
-	step := func() (int, error) {
-		r := s.datagram.route
-		if m.name != 0 && m.nameLength != 0 {
-			to, err := readAddress(c, m.name, m.nameLength)
-			if err == nil {
-				r, err = b.routeTo(c, s, to)
-			}
-			if err != nil {
-				return 0, err
-			}
-			if r.close != nil {
-				defer r.close()
-			}
-		}
-		if r == nil {
-			return 0, unix.EDESTADDRREQ
-		}
-		return len(payload), r.send(payload)
-	}
+	step := func() (int, error) { return len(payload), b.sendPayload(c, s, m, payload) }
 	if flags&unix.MSG_DONTWAIT != 0 {
 		return step()
 	}
 	return b.await(c, s, unix.SO_SNDTIMEO, step)
+}
+
+// sendPayload sends to the message's address, or else to the socket's peer.
+func (b *Broker) sendPayload(c *seccomp.Call, s *socket, m message, payload []byte) error {
+	if m.name == 0 || m.nameLength == 0 {
+		if s.datagram.route == nil {
+			return unix.EDESTADDRREQ
+		}
+		return s.datagram.route.send(payload)
+	}
+	to, err := readAddress(c, m.name, m.nameLength)
+	if err != nil {
+		return err
+	}
+	r, err := b.routeTo(c, s, to)
+	if err != nil {
+		return err
+	}
+	if r.close != nil {
+		defer r.close()
+	}
+	return r.send(payload)
 }
 
 // receive reads for the caller, to give it the sender's address: musl and
@@ -158,7 +159,8 @@ func (b *Broker) receive(c *seccomp.Call, s *socket) (int, error) {
 	if s == nil || s.datagram == nil {
 		return 0, errHarmless
 	}
-	m, flags, lengthPointer := message{name: c.Args[4], parts: []span{{c.Args[1], c.Args[2]}}}, c.Int(3), c.Args[5]
+	m := message{name: c.Args[4], parts: []span{{c.Args[1], c.Args[2]}}}
+	flags, lengthPointer := c.Int(3), c.Args[5]
 	if c.Nr == unix.SYS_RECVMSG {
 		var err error
 		if m, err = readMessage(c, c.Args[1]); err != nil {

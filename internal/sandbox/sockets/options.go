@@ -1,12 +1,10 @@
 package sockets
 
 import (
-	"fmt"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
@@ -19,9 +17,7 @@ func (b *Broker) setOption(c *seccomp.Call, s *socket) error {
 	case harmlessOption(level, name):
 		return errHarmless
 	}
-	b.host.Deny(c, "syscall", fmt.Sprintf("setsockopt(%d, %d)", level, name), rules.Network,
-		"a socket option that could reroute packets", "connect without it", true)
-	return unix.ENOPROTOOPT
+	return b.refuseOption(c, level, name)
 }
 
 // harmlessOption leaves out source routes and devices, which would take a
@@ -42,8 +38,9 @@ func harmlessOption(level, name int) bool {
 
 func harmlessIPOption(name int) bool {
 	switch name {
-	case unix.IP_TOS, unix.IP_TTL, unix.IP_MINTTL, unix.IP_MTU_DISCOVER, unix.IP_PKTINFO, unix.IP_RECVERR, unix.IP_RECVTOS,
-		unix.IP_RECVTTL, unix.IP_FREEBIND, unix.IP_BIND_ADDRESS_NO_PORT, unix.IP_LOCAL_PORT_RANGE, unix.IP_MULTICAST_ALL:
+	case unix.IP_TOS, unix.IP_TTL, unix.IP_MINTTL, unix.IP_MTU_DISCOVER,
+		unix.IP_PKTINFO, unix.IP_RECVERR, unix.IP_RECVTOS, unix.IP_RECVTTL,
+		unix.IP_FREEBIND, unix.IP_BIND_ADDRESS_NO_PORT, unix.IP_LOCAL_PORT_RANGE, unix.IP_MULTICAST_ALL:
 		return true
 	}
 	return false
@@ -51,19 +48,9 @@ func harmlessIPOption(name int) bool {
 
 func harmlessIPv6Option(name int) bool {
 	switch name {
-	case unix.IPV6_V6ONLY,
-		unix.IPV6_TCLASS,
-		unix.IPV6_UNICAST_HOPS,
-		unix.IPV6_MINHOPCOUNT,
-		unix.IPV6_MTU,
-		unix.IPV6_MTU_DISCOVER,
-		unix.IPV6_RECVERR,
-		unix.IPV6_RECVPKTINFO,
-		unix.IPV6_RECVTCLASS,
-		unix.IPV6_RECVHOPLIMIT,
-		unix.IPV6_FREEBIND,
-		unix.IPV6_ADDR_PREFERENCES,
-		unix.IPV6_MULTICAST_ALL:
+	case unix.IPV6_TCLASS, unix.IPV6_UNICAST_HOPS, unix.IPV6_MINHOPCOUNT, unix.IPV6_MTU, unix.IPV6_MTU_DISCOVER,
+		unix.IPV6_RECVPKTINFO, unix.IPV6_RECVERR, unix.IPV6_RECVTCLASS, unix.IPV6_RECVHOPLIMIT,
+		unix.IPV6_V6ONLY, unix.IPV6_FREEBIND, unix.IPV6_ADDR_PREFERENCES, unix.IPV6_MULTICAST_ALL:
 		return true
 	}
 	return false

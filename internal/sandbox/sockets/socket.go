@@ -2,12 +2,10 @@ package sockets
 
 import (
 	"encoding/binary"
-	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
@@ -18,9 +16,9 @@ type socket struct {
 	fd           int // the copy; -1 once released
 	inode        uint64
 	family, kind int
-	holder       descriptor // where a command was last seen to have it
-	lostSince    time.Time
-	wake         chan struct{}
+	holder       descriptor    // where a command was last seen to have it
+	lostSince    time.Time     // when the sweeper first found it with no command
+	wake         chan struct{} // tells a blocked call to try again
 
 	bound     bool
 	wildcard  bool // asked for every address, and got loopback
@@ -72,25 +70,16 @@ func (s *socket) wakeWaiter() {
 	}
 }
 
+// create answers socket. It lists the kinds that a command may have.
 func (b *Broker) create(c *seccomp.Call) (int, error) {
 	family, kind, flags, protocol := c.Int(0), c.Int(1)&^typeFlags, c.Int(1)&typeFlags, c.Int(2)
 	isInet := family == unix.AF_INET || family == unix.AF_INET6
+	isTCP := isInet && kind == unix.SOCK_STREAM && (protocol == 0 || protocol == unix.IPPROTO_TCP)
+	isUDP := isInet && kind == unix.SOCK_DGRAM && (protocol == 0 || protocol == unix.IPPROTO_UDP)
 	switch {
-	case isInet && kind == unix.SOCK_STREAM && (protocol == 0 || protocol == unix.IPPROTO_TCP),
-		family == unix.AF_UNIX && (kind == unix.SOCK_STREAM || kind == unix.SOCK_SEQPACKET):
-		fd, err := unix.Socket(family, kind|flags|unix.SOCK_CLOEXEC, protocol)
-		if err != nil {
-			return 0, err
-		}
-		number, err := c.Install(fd, flags&unix.SOCK_CLOEXEC != 0)
-		if err != nil {
-			unix.Close(fd)
-			return 0, err
-		}
-		b.hold(&socket{fd: fd, family: family, kind: kind, holder: descriptor{c.TID, number}})
-		return number, nil
-	case isInet && kind == unix.SOCK_DGRAM && (protocol == 0 || protocol == unix.IPPROTO_UDP),
-		family == unix.AF_UNIX && kind == unix.SOCK_DGRAM:
+	case isTCP, family == unix.AF_UNIX && (kind == unix.SOCK_STREAM || kind == unix.SOCK_SEQPACKET):
+		return b.createStream(c, family, kind, flags, protocol)
+	case isUDP, family == unix.AF_UNIX && kind == unix.SOCK_DGRAM:
 		go b.createDatagram(c, family, flags)
 		return 0, errLater
 	case family == unix.AF_NETLINK && (protocol == unix.NETLINK_ROUTE || protocol == unix.NETLINK_SOCK_DIAG):
@@ -99,11 +88,24 @@ func (b *Broker) create(c *seccomp.Call) (int, error) {
 		// Probes for the audit service and for multipath TCP, which do without.
 		return 0, unix.EPROTONOSUPPORT
 	case isInet || family == unix.AF_PACKET || family == unix.AF_VSOCK:
-		b.host.Deny(c, "syscall", fmt.Sprintf("socket(%d, %d, %d)", family, kind, protocol), rules.Network,
-			"a raw, packet, ICMP or other special socket", hintOnlyTCP, false)
-		return 0, unix.EACCES
+		return 0, b.refuseSocket(c, family, kind, protocol)
 	}
 	return 0, unix.EAFNOSUPPORT
+}
+
+// createStream gives the caller a real socket, and keeps a copy.
+func (b *Broker) createStream(c *seccomp.Call, family, kind, flags, protocol int) (int, error) {
+	fd, err := unix.Socket(family, kind|flags|unix.SOCK_CLOEXEC, protocol)
+	if err != nil {
+		return 0, err
+	}
+	number, err := c.Install(fd, flags&unix.SOCK_CLOEXEC != 0)
+	if err != nil {
+		unix.Close(fd)
+		return 0, err
+	}
+	b.hold(&socket{fd: fd, family: family, kind: kind, holder: descriptor{c.TID, number}})
+	return number, nil
 }
 
 // createNetlink serves getifaddrs and the like. Without CAP_NET_ADMIN these two
@@ -145,6 +147,7 @@ func (b *Broker) createPair(c *seccomp.Call) error {
 	return c.Write(c.Args[3], numbers)
 }
 
+// hold keeps the copy, under the inode by which the command's descriptor is recognised.
 func (b *Broker) hold(s *socket) {
 	var stat unix.Stat_t
 	_ = unix.Fstat(s.fd, &stat) // cannot fail on an open socket

@@ -1,12 +1,9 @@
 package sockets
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"net/netip"
 	"slices"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -58,13 +55,6 @@ func TestClaimsEndWithTheirSupervisor(t *testing.T) {
 	}
 }
 
-func TestEnvironmentLosesOnlyProxies(t *testing.T) {
-	env := []string{"HTTPS_PROXY=http://u:p@proxy.test", "http_proxy=proxy.test", "npm_config_proxy=x", "GOPROXY=off", "NO_PROXY=a"}
-	if got := Environment(egress.Spec{}, env); !slices.Equal(got, env[3:]) {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestListedSocketIsNotReachedThroughAPlantedLink(t *testing.T) {
 	dir := t.TempDir()
 	if err := unix.Symlink("/", dir+"/db.sock"); err != nil {
@@ -94,21 +84,6 @@ func FuzzAddress(f *testing.F) {
 		judged, err := decodeAddress(raw)
 		if used, _ := decodeAddress(judged.encode()); err == nil && used != judged {
 			t.Errorf("judged %+v, used %+v", judged, used)
-		}
-	})
-}
-
-func FuzzProxyAnswer(f *testing.F) {
-	f.Add("HTTP/1.1 200 OK\r\n\r\nSSH-2.0")
-	f.Add("HTTP/1.0 407 No\n\n")
-	f.Fuzz(func(t *testing.T, answer string) {
-		unread := bytes.NewBufferString(answer)
-		err := tunnel(struct {
-			io.Reader
-			io.Writer
-		}{unread, io.Discard}, target{name: "a.test", port: 22}, "")
-		if _, greeting, _ := strings.Cut(answer, "\r\n\r\n"); err == nil && !strings.HasSuffix(unread.String(), greeting) {
-			t.Errorf("%q: the server's greeting was swallowed", answer)
 		}
 	})
 }

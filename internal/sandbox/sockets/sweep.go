@@ -108,7 +108,7 @@ func (b *Broker) findHolders(missing map[uint64]*socket) (carriers []descriptor)
 			if s := missing[inode]; s != nil {
 				s.holder, s.lostSince = descriptor{pid, number}, time.Time{}
 				delete(missing, inode)
-			} else if err == nil && b.held[inode] == nil && b.relays[inode] == nil {
+			} else if err == nil && b.held[inode] == nil && b.relayed[inode] == nil {
 				carriers = append(carriers, descriptor{pid, number})
 			}
 			if len(missing) == 0 {

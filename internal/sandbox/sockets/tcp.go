@@ -1,35 +1,17 @@
 package sockets
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"net"
 	"net/netip"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/egress"
+	"lena-exec/internal/sandbox/rawsock"
 	"lena-exec/seccomp"
 )
-
-// target is a judged destination.
-type target struct {
-	name  string     // empty if the command gave a bare address
-	ip    netip.Addr // invalid if the name is yet to be resolved
-	port  uint16
-	scope uint32
-}
-
-func (t target) host() string {
-	if t.name == "" {
-		return t.ip.String()
-	}
-	return t.name
-}
-
-func (t target) String() string { return net.JoinHostPort(t.host(), strconv.Itoa(int(t.port))) }
 
 // attempt is a connection that a command's socket has begun.
 type attempt struct {
@@ -59,11 +41,12 @@ func (u *unfinished) take(inode uint64) bool {
 	return i >= 0
 }
 
+// connectTCP gives the answers that the kernel would, also to a repeated call.
 func (b *Broker) connectTCP(c *seccomp.Call, s *socket, to address) (int, error) {
 	defer b.sweepSoon()
 	blocking, first := s.blocks(), s.attempt == nil
 	switch {
-	case to.family == unix.AF_UNSPEC:
+	case to.family == unix.AF_UNSPEC: // the way to disconnect
 		s.abandon()
 		return 0, nil
 	case to.family != s.family:
@@ -75,62 +58,45 @@ func (b *Broker) connectTCP(c *seccomp.Call, s *socket, to address) (int, error)
 		}
 	}
 	_, err := b.await(c, s, unix.SO_SNDTIMEO, func() (int, error) { return 0, b.progress(s) })
+	inProgress := errors.Is(err, unix.EINPROGRESS)
 	switch {
-	case !blocking && first && (err == nil || errors.Is(err, unix.EINPROGRESS)):
+	case !blocking && first && (err == nil || inProgress):
 		b.unfinished.add(s)
 		return 0, unix.EINPROGRESS // as the kernel always answers
-	case !first && errors.Is(err, unix.EINPROGRESS):
+	case !first && inProgress:
 		return 0, unix.EALREADY
 	}
 	return 0, err
 }
 
 // begin judges a destination and starts to connect. A workspace's own server
-// is reached directly, and anything else through a relay that reads along.
+// is reached directly, and anything else through the relay.
 func (b *Broker) begin(c *seccomp.Call, s *socket, to address) error {
 	s.attempt = &attempt{cancel: func() {}}
-	dest, vacant := to.destination(), false
-	t, refusal := b.judge(dest)
+	dest := to.destination()
+	target, refusal := b.relay.Decide(dest, to.scope)
 	// Asking who listens is slow, and needless for a listed port that no command has used.
 	mayBeOwn := b.spec.Loopback && (refusal != nil || b.claims.has(portKey(dest.Port())))
-	if mayBeOwn && b.isThisMachine(dest.Addr()) && !b.policy().Denies("", dest.Addr(), dest.Port()) {
-		var own netip.Addr
-		if own, vacant = b.ownServer(dest); own.IsValid() {
+	if mayBeOwn && b.isThisMachine(dest.Addr()) && !b.relay.Policy().Denies("", dest.Addr(), dest.Port()) {
+		own, nobodyListens := b.ownServer(dest)
+		if own.IsValid() {
 			return s.connectLocal(own, dest.Port())
 		}
-	}
-	switch {
-	case refusal == nil:
-		t.scope = to.scope
-		return b.beginRelay(&relay{call: c, inode: s.inode, dialled: to, target: t}, s)
-	case vacant && dest.Addr().IsLoopback():
-		return unix.ECONNREFUSED // a command that waits for its server to come up
-	}
-	return b.refuseConnection(c, t, refusal)
-}
-
-// judge finds the entry that allows dest: one for a name that resolved to it,
-// or for the address itself.
-func (b *Broker) judge(dest netip.AddrPort) (target, error) {
-	ip, port := dest.Addr(), dest.Port()
-	if name, ok := b.names.standsFor(ip); ok {
-		return target{name: name, port: port}, b.policy().Connect(name, netip.Addr{}, port)
-	}
-	resolved := b.names.of(ip)
-	closest, refusal := target{ip: ip, port: port}, b.policy().Connect("", ip, port)
-	for i, name := range append(resolved, b.hostsFile()[ip]...) {
-		t := target{name: name, ip: ip, port: port}
-		switch err := b.policy().Connect(name, ip, port); {
-		case err == nil && (refusal != nil || i < len(resolved)):
-			return t, nil
-		case err == nil, refusal == nil:
-		// Many names share 127.0.0.1, so the first says little.
-		case errors.Is(refusal, egress.ErrUnlisted) && !errors.Is(err, egress.ErrUnlisted),
-			i == 0 && (len(resolved) > 0 || ip != loopbackOf(familyOf(ip))):
-			closest, refusal = t, err
+		if nobodyListens && refusal != nil && dest.Addr().IsLoopback() {
+			return unix.ECONNREFUSED // no refusal: a command is waiting for its server to come up
 		}
 	}
-	return closest, refusal
+	if refusal != nil {
+		return b.refuse(c, refusal, unix.EACCES)
+	}
+	conn, err := b.relay.Dial(target, b.reporter(c))
+	if err != nil {
+		return err
+	}
+	if err = b.join(s, &relayed{conn: conn, inode: s.inode, dialled: to}); err != nil {
+		conn.Close()
+	}
+	return err
 }
 
 // connectLocal starts a connection to this machine.
@@ -150,16 +116,14 @@ func (b *Broker) progress(s *socket) error {
 		return unix.ECONNABORTED // another thread took the error
 	}
 	err := s.attempt.failure
-	if err == nil {
-		if b.handOver(s) {
-			return nil
-		}
-		if tcpState(s.fd) != unix.BPF_TCP_CLOSE {
-			return unix.EINPROGRESS
-		}
-		if err = pendingError(s.fd); err == nil {
-			err = unix.ECONNABORTED
-		}
+	switch {
+	case err != nil:
+	case b.handOver(s):
+		return nil
+	case rawsock.TCPState(s.fd) != unix.BPF_TCP_CLOSE:
+		return unix.EINPROGRESS
+	default:
+		err = cmp.Or[error](rawsock.PendingError(s.fd), unix.ECONNABORTED)
 	}
 	s.abandon()
 	return err
@@ -167,7 +131,7 @@ func (b *Broker) progress(s *socket) error {
 
 // handOver leaves a socket to the command if it has connected.
 func (b *Broker) handOver(s *socket) bool {
-	switch tcpState(s.fd) {
+	switch rawsock.TCPState(s.fd) {
 	case unix.BPF_TCP_SYN_SENT, unix.BPF_TCP_SYN_RECV, unix.BPF_TCP_CLOSE:
 		return false
 	}
@@ -183,22 +147,5 @@ func (s *socket) abandon() {
 		s.attempt = nil
 	}
 	_ = connectTo(s.fd, address{family: unix.AF_UNSPEC})
-	_ = pendingError(s.fd) // the reset that this has caused
-}
-
-func tcpState(fd int) uint8 {
-	info, err := unix.GetsockoptTCPInfo(fd, unix.SOL_TCP, unix.TCP_INFO)
-	if err != nil {
-		return unix.BPF_TCP_CLOSE
-	}
-	return info.State
-}
-
-// pendingError takes a socket's error, if it has one.
-func pendingError(fd int) error {
-	errno, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
-	if err == nil && errno != 0 {
-		return unix.Errno(errno)
-	}
-	return err
+	_ = rawsock.PendingError(s.fd) // the reset that this has caused
 }

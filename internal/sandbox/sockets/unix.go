@@ -12,19 +12,22 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
 
+	"lena-exec/internal/host/environ"
 	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
 
 // unixPeer is a unix socket that a command may reach.
 type unixPeer struct {
-	key string  // the same under every name of it
-	via address // cannot come to mean another file while pin is open
-	pin int
-	own bool
+	key string // the same under every name of it
+	fd  int    // the judged socket file, opened with O_PATH; -1 for an abstract name
+	// via is the address to connect to. It leads through fd, so a command that
+	// swaps the file for a link after it was judged gains nothing.
+	via address
+	own bool // made by this workspace's commands
 }
 
-func (p unixPeer) close() { unix.Close(p.pin) }
+func (p unixPeer) close() { unix.Close(p.fd) }
 
 func fileKey(stat *unix.Stat_t) string { return fmt.Sprintf("file %d %d", stat.Dev, stat.Ino) }
 
@@ -73,27 +76,28 @@ func (b *Broker) findUnix(c *seccomp.Call, to address, kind int) (unixPeer, erro
 	peer := unixPeer{
 		key: fileKey(&stat),
 		via: address{family: unix.AF_UNIX, name: "/proc/self/fd/" + strconv.Itoa(fd)},
-		pin: fd,
+		fd:  fd,
 	}
-	switch peer.own = b.claims.has(peer.key); {
+	peer.own = b.claims.has(peer.key)
+	switch {
 	case err != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK:
 		err = unix.ECONNREFUSED
 	case rules.IsEngineSocket(path) || (!peer.own && b.isEngineFile(peer.key)):
 		err = b.refuseEngine(c, to.name)
 	case peer.own || b.listsSocket(path):
+		return peer, nil
 	case isLeftOver(peer.via):
 		err = unix.ECONNREFUSED // which tells a program to remove the file and start its server again
 	default:
 		err = b.refuseUnix(c, to, path)
 	}
-	if err != nil {
-		peer.close()
-	}
-	return peer, err
+	peer.close()
+	return unixPeer{}, err
 }
 
+// findAbstract judges a name that has no file, by the socket that is bound to it.
 func (b *Broker) findAbstract(c *seccomp.Call, to address, kind int) (unixPeer, error) {
-	peer := unixPeer{key: to.name, via: to, pin: -1}
+	peer := unixPeer{key: to.name, via: to, fd: -1}
 	if kind == unix.SOCK_DGRAM && b.inboxes[peer.key] != nil {
 		peer.own = true
 		return peer, nil
@@ -104,7 +108,8 @@ func (b *Broker) findAbstract(c *seccomp.Call, to address, kind int) (unixPeer, 
 	taken := false
 	for _, named := range namedSockets() {
 		if named.kind == kind && named.name == to.String() {
-			taken, peer.own = true, peer.own || b.claims.has(abstractKey(named.inode, to.name))
+			taken = true
+			peer.own = peer.own || b.claims.has(abstractKey(named.inode, to.name))
 		}
 	}
 	switch {
@@ -114,16 +119,6 @@ func (b *Broker) findAbstract(c *seccomp.Call, to address, kind int) (unixPeer, 
 		return peer, b.refuseUnix(c, to, to.String())
 	}
 	return peer, unix.ECONNREFUSED
-}
-
-func (b *Broker) refuseUnix(c *seccomp.Call, to address, name string) error {
-	quiet := isOptionalService(to.name) || isOptionalService(name)
-	b.host.Deny(c, "connect", name, rules.Network, "the socket "+name+" was not made by this workspace's commands",
-		"if it is needed, ask the user to list it in network.unix_sockets", quiet)
-	if quiet {
-		return unix.ENOENT
-	}
-	return unix.EACCES
 }
 
 // isOptionalService knows the sockets that libraries try and do without.
@@ -145,7 +140,8 @@ func isOptionalService(path string) bool {
 // command might have put one there, to a socket that is not listed.
 func (b *Broker) listsSocket(name string) bool {
 	return slices.ContainsFunc(b.spec.UnixSockets, func(entry string) bool {
-		if strings.HasPrefix(entry, "/run/") || strings.HasPrefix(entry, "/var/run/") || entry == "/dev/log" {
+		isSystems := strings.HasPrefix(entry, "/run/") || strings.HasPrefix(entry, "/var/run/") || entry == "/dev/log"
+		if isSystems {
 			if resolved, err := filepath.EvalSymlinks(entry); err == nil {
 				return resolved == name
 			}
@@ -171,7 +167,7 @@ func isLeftOver(file address) bool {
 func (b *Broker) isEngineFile(key string) bool {
 	var paths []string
 	for _, variable := range [...]string{"DOCKER_HOST", "CONTAINER_HOST", "BUILDKIT_HOST"} {
-		if path, ok := strings.CutPrefix(getenv(b.hostEnv, variable), "unix://"); ok {
+		if path, ok := strings.CutPrefix(environ.Get(b.hostEnv, variable), "unix://"); ok {
 			paths = append(paths, path)
 		}
 	}

@@ -59,12 +59,11 @@ func bindInDirectory(c *seccomp.Call, s *socket, at address, dirFD int, name str
 	return bindTo(s.fd, at)
 }
 
+// leadsTo refuses links such as /proc/self/cwd, which mean one directory to the
+// command and another to the broker.
 func leadsTo(path string, dirFD int) bool {
-	fd, err := unix.Openat2(
-		unix.AT_FDCWD,
-		path,
-		&unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS},
-	)
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
 	if err != nil {
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/internal/sandbox/rawsock"
 	"lena-exec/seccomp"
 )
 
@@ -32,7 +33,8 @@ func (b *Broker) bind(c *seccomp.Call, s *socket) error {
 	}
 	if err = bind(c, s, at); errors.Is(err, unix.EADDRINUSE) {
 		// The address may be held only by the copy of a probe that was just closed.
-		if b.sweep(); !s.released() {
+		b.sweep()
+		if !s.released() {
 			err = bind(c, s, at)
 		}
 	}
@@ -45,7 +47,8 @@ func (b *Broker) bind(c *seccomp.Call, s *socket) error {
 // development server works unchanged and the network cannot reach it.
 func (b *Broker) bindTCP(c *seccomp.Call, s *socket, at address) error {
 	ip := at.ip.Addr().Unmap()
-	if s.wildcard = false; ip.IsLoopback() || b.policy().MayListen(at.ip) {
+	s.wildcard = false
+	if ip.IsLoopback() || b.relay.Policy().MayListen(at.ip) {
 		return bindTo(s.fd, at)
 	}
 	if !ip.IsUnspecified() {
@@ -58,7 +61,7 @@ func (b *Broker) bindTCP(c *seccomp.Call, s *socket, at address) error {
 		family = unix.AF_INET6
 	}
 	s.wildcard = true
-	return bindTo(s.fd, inet(s.family, loopbackOf(family), at.ip.Port()))
+	return bindTo(s.fd, inet(s.family, rawsock.Loopback(family), at.ip.Port()))
 }
 
 func (b *Broker) listen(c *seccomp.Call, s *socket, inode uint64) (err error) {
@@ -89,18 +92,12 @@ func (b *Broker) listenTCP(c *seccomp.Call, s *socket) error {
 		s.bound = true
 	}
 	at := localName(s.fd)
-	if local := b.spec.Loopback && at.ip.Addr().Unmap().IsLoopback(); !local && !b.policy().MayListen(at.ip) {
+	isLoopbackServer := b.spec.Loopback && at.ip.Addr().Unmap().IsLoopback()
+	if !isLoopbackServer && !b.relay.Policy().MayListen(at.ip) {
 		return b.refuseListener(c, at)
 	}
-	// With SO_REUSEPORT it could take a share of a stranger's connections.
-	if s.option(unix.SOL_SOCKET, unix.SO_REUSEPORT) && at.ip.Port() != 0 {
-		others, err := b.listeners.on(at.ip.Port())
-		if !at.ip.Addr().Unmap().IsUnspecified() {
-			others = takers(others, at.ip.Addr().Unmap())
-		}
-		if err != nil || !b.allOwn(others, at.ip.Port()) {
-			return unix.EADDRINUSE
-		}
+	if s.option(unix.SOL_SOCKET, unix.SO_REUSEPORT) && at.ip.Port() != 0 && b.sharesWithStranger(at.ip) {
+		return unix.EADDRINUSE
 	}
 	if err := unix.Listen(s.fd, c.Int(1)); err != nil {
 		return err
@@ -113,12 +110,25 @@ func (b *Broker) listenTCP(c *seccomp.Call, s *socket) error {
 	return err
 }
 
+// sharesWithStranger reports whether a listener at this address, with
+// SO_REUSEPORT, could take a share of another program's connections.
+func (b *Broker) sharesWithStranger(at netip.AddrPort) bool {
+	others, err := b.listeners.on(at.Port())
+	if ip := at.Addr().Unmap(); !ip.IsUnspecified() {
+		others = receivers(others, ip)
+	}
+	return err != nil || !b.allOwn(others, at.Port())
+}
+
 func unspecified(family int) address {
 	if family == unix.AF_INET {
 		return inet(family, netip.IPv4Unspecified(), 0)
 	}
 	return inet(family, netip.IPv6Unspecified(), 0)
 }
+
+// A listener makes up to three claims: that its socket is this workspace's, that
+// its port is worth asking about, and that it asked for every address.
 
 func listenerKey(inode uint64, port uint16) string {
 	return "tcp " + strconv.FormatUint(inode, 10) + " " + strconv.Itoa(int(port))
@@ -133,24 +143,26 @@ func (b *Broker) allOwn(listeners []listener, port uint16) bool {
 }
 
 // ownServer returns the address at which a server of this workspace's commands
-// takes a connection to this machine. Otherwise, vacant says that nobody would.
-func (b *Broker) ownServer(to netip.AddrPort) (ip netip.Addr, vacant bool) {
+// takes a connection to this machine. Otherwise, nobodyListens says whether
+// the port is free.
+func (b *Broker) ownServer(to netip.AddrPort) (ip netip.Addr, nobodyListens bool) {
 	listeners, err := b.listeners.on(to.Port())
 	if err != nil {
 		return netip.Addr{}, false
 	}
 	ip = to.Addr()
-	if takers(listeners, ip) == nil {
+	if receivers(listeners, ip) == nil {
 		// One that asked for every address would have got it.
 		i := slices.IndexFunc(listeners, func(l listener) bool {
-			return (l.ip.Is4In6() || l.ip.Is4() == ip.Is4()) && b.claims.has(wildcardKey(l.inode))
+			servesFamily := l.ip.Is4In6() || l.ip.Is4() == ip.Is4()
+			return servesFamily && b.claims.has(wildcardKey(l.inode))
 		})
 		if i < 0 {
 			return netip.Addr{}, true
 		}
 		ip = listeners[i].ip.Unmap()
 	}
-	if !b.allOwn(takers(listeners, ip), to.Port()) {
+	if !b.allOwn(receivers(listeners, ip), to.Port()) {
 		return netip.Addr{}, false
 	}
 	return ip, false

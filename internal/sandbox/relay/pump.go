@@ -1,6 +1,7 @@
-package sockets
+package relay
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -11,7 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lena-exec/internal/egress"
+	"lena-exec/internal/sandbox/rawsock"
+	"lena-exec/internal/sandbox/relay/inspect"
 )
 
 const (
@@ -20,16 +22,16 @@ const (
 	// maxPipes keeps well inside the user's budget for pipes, beyond which the
 	// kernel would shrink the commands' own.
 	maxPipes = 8
-	// hesitation is how long bytes wait that may or may not start a request.
-	hesitation = 250 * time.Millisecond
+	// flushDelay is how long bytes wait that may or may not start a request.
+	flushDelay = 250 * time.Millisecond
 )
 
 var errReceiverGone = errors.New("the receiver has gone")
 
-// pump moves one direction of a relay. It holds a buffer or a pipe only while
+// pump moves one direction of a connection. It holds a buffer or a pipe only while
 // there is data, so an idle connection costs next to nothing.
 type pump struct {
-	from, to stream
+	from, to rawsock.Stream
 	pipes    *pipePool
 	moved    *atomic.Int64
 	bulk     bool // the last read filled its buffer, so splicing will pay
@@ -44,41 +46,39 @@ func (p *pump) copyAll() error {
 	}
 }
 
-// inspect is copyAll for bytes that must pass the inspector, whose refusal ends it.
-func (p *pump) inspect(inspector *egress.Inspector) error {
-	for {
-		if unseen := inspector.Unseen(); unseen >= bufferSize {
-			n, err := p.move(unseen)
-			if inspector.Passed(n); err != nil {
-				return err
-			}
-			continue
-		}
-		hesitates := inspector.Hesitates()
-		if hesitates {
-			_ = p.from.SetReadDeadline(time.Now().Add(hesitation))
-		}
-		err := p.read(bufferSize, func(data []byte) error {
-			scratch := p.pipes.buffer()
-			defer p.pipes.buffers.Put(scratch)
-			cleared, refusal := inspector.Feed(scratch[:0], data)
-			if err := p.write(cleared); refusal == nil {
-				return err
-			}
-			return refusal
-		})
-		if hesitates {
-			_ = p.from.SetReadDeadline(time.Time{})
-		}
-		if paused := errors.Is(err, os.ErrDeadlineExceeded); paused || errors.Is(err, io.EOF) {
-			if writeErr := p.write(inspector.Flush()); writeErr != nil || paused {
-				err = writeErr
-			}
-		}
-		if err != nil {
-			return err
+// copyInspected is copyAll for bytes that must pass the inspector, whose refusal ends it.
+func (p *pump) copyInspected(inspector *inspect.Inspector) (err error) {
+	for err == nil {
+		if skippable := inspector.Skippable(); skippable >= bufferSize {
+			var moved int64
+			moved, err = p.move(skippable)
+			inspector.Skipped(moved)
+		} else {
+			err = p.feed(inspector)
 		}
 	}
+	return err
+}
+
+// feed reads once, and sends on what the inspector lets through.
+func (p *pump) feed(inspector *inspect.Inspector) error {
+	if inspector.CanFlush() {
+		_ = p.from.SetReadDeadline(time.Now().Add(flushDelay))
+		defer func() { _ = p.from.SetReadDeadline(time.Time{}) }()
+	}
+	err := p.read(bufferSize, func(data []byte) error {
+		scratch := p.pipes.buffer()
+		defer p.pipes.buffers.Put(scratch)
+		cleared, refusal := inspector.Feed(scratch[:0], data)
+		return cmp.Or(refusal, p.write(cleared)) // what came before a refused request is still sent
+	})
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded): // the client may be waiting for an answer
+		return p.write(inspector.Flush())
+	case errors.Is(err, io.EOF):
+		return cmp.Or(p.write(inspector.Flush()), io.EOF)
+	}
+	return err
 }
 
 // move passes on up to limit bytes unread.
@@ -95,25 +95,11 @@ func (p *pump) move(limit int64) (moved int64, err error) {
 	return moved, err
 }
 
-// whenReadable runs try until it does not say EAGAIN.
-func whenReadable(s stream, try func(fd int) error) (err error) {
-	raw, waitErr := s.SyscallConn()
-	if waitErr == nil {
-		waitErr = raw.Read(func(fd uintptr) bool {
-			err = try(int(fd))
-			return !errors.Is(err, unix.EAGAIN)
-		})
-	}
-	if waitErr != nil {
-		return waitErr
-	}
-	return err
-}
-
+// read lends the next bytes to use. It takes a buffer only once they have come.
 func (p *pump) read(limit int, use func([]byte) error) error {
 	var buffer *[bufferSize]byte
 	var n int
-	err := whenReadable(p.from, func(fd int) (err error) {
+	err := rawsock.WhenReadable(p.from, func(fd int) (err error) {
 		buffer = p.pipes.buffer()
 		if n, err = unix.Read(fd, buffer[:limit]); err == nil && n == 0 {
 			err = io.EOF
@@ -145,11 +131,12 @@ func (p *pump) write(data []byte) error {
 // splice moves bytes inside the kernel. It moves none if no pipe is free.
 func (p *pump) splice(limit int64) (moved int64, err error) {
 	var through *pipe
-	err = whenReadable(p.from, func(fd int) (err error) {
+	err = rawsock.WhenReadable(p.from, func(fd int) (err error) {
 		if through = p.pipes.take(); through == nil {
 			return nil
 		}
-		if moved, err = unix.Splice(fd, nil, through[1], nil, int(min(limit, pipeSize)), unix.SPLICE_F_NONBLOCK); moved <= 0 {
+		moved, err = unix.Splice(fd, nil, through[1], nil, int(min(limit, pipeSize)), unix.SPLICE_F_NONBLOCK)
+		if moved <= 0 {
 			p.pipes.give(through, true)
 			through, moved = nil, 0
 		}
@@ -172,15 +159,17 @@ func (p *pump) splice(limit int64) (moved int64, err error) {
 			return true
 		})
 	}
-	if p.pipes.give(through, left == 0); left > 0 {
+	p.pipes.give(through, left == 0)
+	if left > 0 {
 		return moved, errReceiverGone
 	}
 	return moved, nil
 }
 
+// pipe is a read end and a write end.
 type pipe [2]int
 
-// pipePool shares a few pipes, and buffers, among all relays.
+// pipePool shares a few pipes, and buffers, among all connections.
 type pipePool struct {
 	buffers sync.Pool
 

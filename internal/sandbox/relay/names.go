@@ -1,4 +1,4 @@
-package sockets
+package relay
 
 import (
 	"net/netip"
@@ -10,6 +10,7 @@ import (
 	"lena-exec/internal/egress"
 )
 
+// These bound the memory that a command can take up by looking up names under a wildcard.
 const (
 	maxAddresses    = 1 << 15
 	namesPerAddress = 32
@@ -18,14 +19,14 @@ const (
 // nameBook remembers which allowed names led to which addresses. Forgetting is
 // safe: the address is then refused until its name is looked up again.
 type nameBook struct {
-	mu       sync.Mutex
-	resolved map[netip.Addr][]string // latest first
-	standIns map[string]netip.Addr
-	stoodFor map[netip.Addr]string
-	next     uint16
+	mu            sync.Mutex
+	resolved      map[netip.Addr][]string // latest first
+	madeUpAddress map[string]netip.Addr
+	madeUpName    map[netip.Addr]string
+	next          uint16
 }
 
-func (n *nameBook) note(name string, ips []netip.Addr) {
+func (n *nameBook) remember(name string, ips []netip.Addr) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.resolved == nil || len(n.resolved) > maxAddresses {
@@ -37,34 +38,36 @@ func (n *nameBook) note(name string, ips []netip.Addr) {
 	}
 }
 
-func (n *nameBook) of(ip netip.Addr) []string {
+// leadingTo returns the names that have resolved to ip, latest first.
+func (n *nameBook) leadingTo(ip netip.Addr) []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Clone(n.resolved[ip])
 }
 
-// standIn makes up an address, in a range reserved for benchmarks, for a name
+// makeUpAddress makes up an address, in a range reserved for benchmarks, for a name
 // that only the upstream proxy can resolve.
-func (n *nameBook) standIn(name string) netip.Addr {
+func (n *nameBook) makeUpAddress(name string) netip.Addr {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.standIns == nil {
-		n.standIns, n.stoodFor = map[string]netip.Addr{}, map[netip.Addr]string{}
+	if n.madeUpAddress == nil {
+		n.madeUpAddress, n.madeUpName = map[string]netip.Addr{}, map[netip.Addr]string{}
 	}
-	ip, known := n.standIns[name]
+	ip, known := n.madeUpAddress[name]
 	if !known {
 		n.next++
 		ip = netip.AddrFrom4([4]byte{198, 19, byte(n.next >> 8), byte(n.next)})
-		delete(n.standIns, n.stoodFor[ip])
-		n.standIns[name], n.stoodFor[ip] = ip, name
+		delete(n.madeUpAddress, n.madeUpName[ip]) // the counter may have wrapped round
+		n.madeUpAddress[name], n.madeUpName[ip] = ip, name
 	}
 	return ip
 }
 
-func (n *nameBook) standsFor(ip netip.Addr) (string, bool) {
+// madeUpFor returns the name for which ip was made up.
+func (n *nameBook) madeUpFor(ip netip.Addr) (string, bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	name, ok := n.stoodFor[ip]
+	name, ok := n.madeUpName[ip]
 	return name, ok
 }
 
@@ -80,9 +83,13 @@ func readHostsFile() map[netip.Addr][]string {
 			continue
 		}
 		ip, err := netip.ParseAddr(fields[0])
+		if err != nil {
+			continue
+		}
+		ip = egress.CanonicalAddr(ip)
 		for _, field := range fields[1:] {
-			if name, ok := egress.CanonicalName(field); ok && err == nil {
-				names[egress.CanonicalAddr(ip)] = append(names[egress.CanonicalAddr(ip)], name)
+			if name, ok := egress.CanonicalName(field); ok {
+				names[ip] = append(names[ip], name)
 			}
 		}
 	}

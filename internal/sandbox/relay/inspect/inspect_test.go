@@ -1,9 +1,10 @@
-package egress
+package inspect
 
 import (
 	"bufio"
 	"bytes"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -15,9 +16,11 @@ import (
 	"golang.org/x/net/http2/hpack"
 )
 
+var errUnlisted = errors.New("unlisted")
+
 func onlyGood(_, name string) error {
 	if name != "good.test" && name != "good.test:443" {
-		return ErrUnlisted
+		return errUnlisted
 	}
 	return nil
 }
@@ -103,7 +106,7 @@ func harmlessStreams() map[string]string {
 func TestHarmlessStreamsPassWholeInAnyPieces(t *testing.T) {
 	for name, stream := range harmlessStreams() {
 		for _, piece := range []int{1, 2, 7, len(stream)} {
-			if passed, err := inspect(NewInspector(onlyGood), stream, piece); err != nil || passed != stream {
+			if passed, err := inspect(New(onlyGood), stream, piece); err != nil || passed != stream {
 				t.Errorf("%s in pieces of %d: %v after %q", name, piece, err, passed)
 			}
 		}
@@ -144,19 +147,19 @@ func TestOtherNamesNeverPass(t *testing.T) {
 		"h2c":              h2c("good.test", "evil.test"),
 	} {
 		for _, piece := range []int{1, 2, 7, len(stream)} {
-			if passed, err := inspect(NewInspector(onlyGood), stream, piece); err == nil || strings.Contains(passed, "evil") {
+			if passed, err := inspect(New(onlyGood), stream, piece); err == nil || strings.Contains(passed, "evil") {
 				t.Errorf("%s in pieces of %d: %v after %.200q", name, piece, err, passed)
 			}
 		}
 	}
-	if _, err := inspect(NewInspector(onlyGood), sslWish+hello("evil.test"), len(sslWish)); err == nil {
+	if _, err := inspect(New(onlyGood), sslWish+hello("evil.test"), len(sslWish)); err == nil {
 		t.Error("PostgreSQL's TLS went unjudged")
 	}
 }
 
 func TestOnlyLikelyRequestsAreHeld(t *testing.T) {
 	for start, want := range map[string]string{"GET /a": "", "ping": "ping"} {
-		if out, _ := NewInspector(onlyGood).Feed(nil, []byte(start)); string(out) != want {
+		if out, _ := New(onlyGood).Feed(nil, []byte(start)); string(out) != want {
 			t.Errorf("%q passed %q", start, out)
 		}
 	}
@@ -165,7 +168,7 @@ func TestOnlyLikelyRequestsAreHeld(t *testing.T) {
 func TestRequestsForAForwardProxy(t *testing.T) {
 	const rewritten = "GET http://good.test/ HTTP/1.1\r\nProxy-Authorization: x\r\nHost: good.test\r\n\r\n"
 	for stream, want := range map[string]string{good + "\r\n" + good: rewritten + "\r\n" + rewritten, "TRACE" + good[3:]: "", connect: "", "SSH-2.0\r\n": ""} {
-		in := NewInspector(onlyGood)
+		in := New(onlyGood)
 		in.Through(&ForwardProxy{Origin: "http://good.test", Header: "Proxy-Authorization: x\r\n"})
 		if passed, err := inspect(in, stream, 3); passed != want || (err == nil) != (want != "") {
 			t.Errorf("%q became %q, %v", stream, passed, err)
@@ -179,7 +182,7 @@ func FuzzInspector(f *testing.F) {
 		f.Add(stream, uint8(5))
 	}
 	f.Fuzz(func(t *testing.T, stream string, piece uint8) {
-		passed, _ := inspect(NewInspector(onlyGood), stream, int(piece)+1)
+		passed, _ := inspect(New(onlyGood), stream, int(piece)+1)
 		if !strings.HasPrefix(stream, passed) {
 			t.Fatalf("%q became %q", stream, passed)
 		}

@@ -1,4 +1,4 @@
-package sockets
+package relay
 
 import (
 	"cmp"
@@ -16,38 +16,35 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
 
-	"lena-exec/internal/egress"
+	"lena-exec/internal/host/environ"
+	"lena-exec/internal/sandbox/rawsock"
+	"lena-exec/internal/sandbox/relay/inspect"
 )
 
-// Environment returns env without proxy settings. Commands connect as if there
-// were no proxy, and the broker uses it for them, so they never see its password.
-func Environment(_ egress.Spec, env []string) []string {
+// WithoutProxies returns env without proxy settings. Commands connect as if there
+// were no proxy, and the relay uses it for them, so they never see its password.
+func WithoutProxies(env []string) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		switch strings.ToLower(name) {
-		case "http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "grpc_proxy", "npm_config_proxy", "npm_config_http_proxy",
-			"npm_config_https_proxy", "yarn_proxy", "yarn_http_proxy", "yarn_https_proxy", "pip_proxy", "cargo_http_proxy",
-			"global_agent_http_proxy", "global_agent_https_proxy":
+		case "http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "grpc_proxy",
+			"npm_config_proxy", "npm_config_http_proxy", "npm_config_https_proxy",
+			"yarn_proxy", "yarn_http_proxy", "yarn_https_proxy",
+			"global_agent_http_proxy", "global_agent_https_proxy",
+			"pip_proxy", "cargo_http_proxy":
 			return value != ""
 		}
 		return false
 	})
 }
 
-func getenv(env []string, name string) (value string) {
-	for _, entry := range env {
-		if rest, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = rest
-		}
-	}
-	return value
-}
-
 // proxies picks the machine's proxy for a URL. It is nil if there is none.
 type proxies func(*url.URL) (*url.URL, error)
 
 func readProxies(env []string) proxies {
-	setting := func(name string) string { return cmp.Or(getenv(env, name), getenv(env, strings.ToUpper(name))) }
+	setting := func(name string) string {
+		return cmp.Or(environ.Get(env, name), environ.Get(env, strings.ToUpper(name)))
+	}
 	config := httpproxy.Config{
 		HTTPProxy:  cmp.Or(setting("http_proxy"), setting("all_proxy")),
 		HTTPSProxy: cmp.Or(setting("https_proxy"), setting("all_proxy")),
@@ -60,7 +57,8 @@ func readProxies(env []string) proxies {
 }
 
 // pick uses http_proxy for port 80, https_proxy for 443, and either for others.
-func (p proxies) pick(t target) *url.URL {
+// An address of this machine or its link would mean something else to a proxy.
+func (p proxies) pick(t Target) *url.URL {
 	if p == nil || t.ip.IsLoopback() || t.ip.IsLinkLocalUnicast() {
 		return nil
 	}
@@ -75,43 +73,51 @@ func (p proxies) pick(t target) *url.URL {
 	return cmp.Or(secure, plain)
 }
 
-func (p proxies) serve(t target) bool { return p.pick(t) != nil }
+func (p proxies) serve(t Target) bool { return p.pick(t) != nil }
 
 // dial returns a connection that leads to t. If the proxy tunnels only TLS, as
 // many do, it is a plain one, on which requests must be rewritten as forward says.
 // Errors never quote the proxy's URL, which may hold its password.
-func (p proxies) dial(ctx context.Context, t target) (upstream stream, forward *egress.ForwardProxy, err error) {
-	via := p.pick(t)
-	password, _ := via.User.Password()
-	switch via.Scheme {
+func (p proxies) dial(ctx context.Context, t Target) (_ rawsock.Stream, forward *inspect.ForwardProxy, _ error) {
+	switch via := p.pick(t); via.Scheme {
 	case "http":
-		var header string
-		if via.User != nil {
-			header = "Proxy-Authorization: Basic " + base64.StdEncoding.EncodeToString(
-				[]byte(via.User.Username()+":"+password),
-			) + "\r\n"
-		}
-		upstream, err = reachProxy(ctx, via, "80", func(conn net.Conn) error { return tunnel(conn, t, header) })
-		if _, declined := errors.AsType[declinedError](err); declined && t.port == 80 {
-			forward = &egress.ForwardProxy{Origin: "http://" + strings.TrimSuffix(t.String(), ":80"), Header: header}
-			upstream, err = reachProxy(ctx, via, "80", func(net.Conn) error { return nil })
-		}
-		return upstream, forward, err
+		return dialHTTP(ctx, via, t)
 	case "socks5", "socks5h":
-		var auth *proxy.Auth
-		if via.User != nil {
-			auth = &proxy.Auth{User: via.User.Username(), Password: password}
-		}
-		upstream, err = reachProxy(ctx, via, "1080", func(conn net.Conn) error {
-			socks, err := proxy.SOCKS5("tcp", conn.RemoteAddr().String(), auth, dialled{conn})
-			if err == nil {
-				_, err = socks.Dial("tcp", t.String())
-			}
-			return err
-		})
+		upstream, err := dialSOCKS(ctx, via, t)
 		return upstream, nil, err
 	}
 	return nil, nil, errors.New("the upstream proxy is neither http:// nor socks5://")
+}
+
+func dialHTTP(ctx context.Context, via *url.URL, t Target) (rawsock.Stream, *inspect.ForwardProxy, error) {
+	var header string
+	if via.User != nil {
+		password, _ := via.User.Password()
+		credentials := base64.StdEncoding.EncodeToString([]byte(via.User.Username() + ":" + password))
+		header = "Proxy-Authorization: Basic " + credentials + "\r\n"
+	}
+	upstream, err := reachProxy(ctx, via, "80", func(conn net.Conn) error { return tunnel(conn, t, header) })
+	if _, declined := errors.AsType[declinedError](err); !declined || t.port != 80 {
+		return upstream, nil, err
+	}
+	forward := &inspect.ForwardProxy{Origin: "http://" + strings.TrimSuffix(t.String(), ":80"), Header: header}
+	upstream, err = reachProxy(ctx, via, "80", func(net.Conn) error { return nil })
+	return upstream, forward, err
+}
+
+func dialSOCKS(ctx context.Context, via *url.URL, t Target) (rawsock.Stream, error) {
+	var auth *proxy.Auth
+	if via.User != nil {
+		password, _ := via.User.Password()
+		auth = &proxy.Auth{User: via.User.Username(), Password: password}
+	}
+	return reachProxy(ctx, via, "1080", func(conn net.Conn) error {
+		socks, err := proxy.SOCKS5("tcp", conn.RemoteAddr().String(), auth, dialled{conn})
+		if err == nil {
+			_, err = socks.Dial("tcp", t.String())
+		}
+		return err
+	})
 }
 
 // dialled hands a connection to code that wants to dial.
@@ -119,8 +125,12 @@ type dialled struct{ conn net.Conn }
 
 func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
 
-func reachProxy(ctx context.Context, via *url.URL, defaultPort string, greet func(net.Conn) error) (stream, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), defaultPort)))
+// handshake tells a proxy where to connect.
+type handshake func(net.Conn) error
+
+func reachProxy(ctx context.Context, via *url.URL, defaultPort string, greet handshake) (rawsock.Stream, error) {
+	address := net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), defaultPort))
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, errors.New("the upstream proxy cannot be reached")
 	}
@@ -133,14 +143,14 @@ func reachProxy(ctx context.Context, via *url.URL, defaultPort string, greet fun
 	return conn.(*net.TCPConn), nil
 }
 
-// declinedError is a proxy's status.
+// declinedError is the status with which a proxy refused a tunnel.
 type declinedError int
 
 func (e declinedError) Error() string { return "status " + strconv.Itoa(int(e)) }
 
 // tunnel asks for a connection to t. It reads the answer byte by byte, because
 // what follows may already be the server's greeting.
-func tunnel(conn io.ReadWriter, t target, header string) error {
+func tunnel(conn io.ReadWriter, t Target, header string) error {
 	const maxAnswer = 16 << 10
 	if _, err := fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", t, header); err != nil {
 		return err
