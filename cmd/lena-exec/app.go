@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"lena-exec/audit"
 	"lena-exec/internal/host/environ"
 	"lena-exec/internal/pipeline"
 )
@@ -26,10 +25,6 @@ type app struct {
 	open         *pipeline.Session
 	openErr      error
 }
-
-var subcommands []func(*app) *cobra.Command
-
-func register(subcommand func(*app) *cobra.Command) { subcommands = append(subcommands, subcommand) }
 
 func (a *app) nested() bool { return a.outer != nil }
 
@@ -51,12 +46,8 @@ func (a *app) session() (*pipeline.Session, error) {
 func (a *app) defineFlags() {
 	o, flags := &a.operator, pflag.NewFlagSet("lena-exec", pflag.ContinueOnError)
 	o.Env, a.flags, flags.SortFlags = a.env, flags, false
-	flags.StringVar(
-		&o.Workspace,
-		"workspace",
-		"",
-		"the `DIR` that commands work in (default: the git work tree, else the current directory)",
-	)
+	flags.StringVar(&o.Workspace, "workspace", "",
+		"the `DIR` that commands work in (default: the git work tree, else the current directory)")
 	flags.StringVar(&o.Manifest, "manifest", "", "the policy `FILE`")
 	flags.StringVar(&o.Profile, "profile", "", "a built-in policy `NAME`: dev, read-only or pr-reviewer")
 	flags.StringArrayVar(&o.AllowRead, "allow-read", nil, "let commands read `PATH` too")
@@ -68,12 +59,8 @@ func (a *app) defineFlags() {
 	flags.StringVar(&o.RunID, "run-id", "", "an `ID` that groups invocations in the log and for rate limits")
 	flags.StringVar(&o.PRID, "pr-id", "", "the pull request's `ID`, for the log")
 	flags.StringVar(&o.Reason, "reason", "", "`TEXT` that says why the model wants this, for the log")
-	flags.BoolVar(
-		&o.Entrypoint,
-		"entrypoint",
-		false,
-		"the command is the agent itself, and gets the manifest's entrypoint grants",
-	)
+	flags.BoolVar(&o.Entrypoint, "entrypoint", false,
+		"the command is the agent itself, and gets the manifest's entrypoint grants")
 }
 
 // readVariables comes before the flags, which override a single value and add
@@ -130,20 +117,12 @@ func (a *app) splitFlags(args []string) (own, rest []string) {
 		if flag == nil {
 			break
 		}
-		if n++; !hasValue && flag.NoOptDefVal == "" && n < len(args) {
+		n++
+		if valueFollows := !hasValue && flag.NoOptDefVal == ""; valueFollows && n < len(args) {
 			n++
 		}
 	}
 	return args[:n], args[n:]
-}
-
-func (a *app) isSubcommand(word string) bool {
-	switch word {
-	case "--help", "-h", "--version", "help", "completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd:
-		return true
-	}
-	return !strings.HasPrefix(word, "-") &&
-		slices.ContainsFunc(subcommands, func(build func(*app) *cobra.Command) bool { return build(a).Name() == word })
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -169,7 +148,6 @@ nothing ran, 124 timed out, 127 not found, 2 the script does not parse.`,
 		SilenceErrors:         true,
 		SilenceUsage:          true,
 		DisableFlagsInUseLine: true,
-		PersistentPreRunE:     a.refuseOperatorsCommands,
 		// With one of cobra's templates the linker would keep every method of every type.
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !showVersion {
@@ -181,24 +159,6 @@ nothing ran, 124 timed out, 127 not found, 2 the script does not parse.`,
 	}
 	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
 	root.PersistentFlags().AddFlagSet(a.flags)
-	for _, build := range subcommands {
-		root.AddCommand(build(a))
-	}
+	a.addSubcommands(root)
 	return root
-}
-
-// refuseOperatorsCommands keeps an agent from approving, rewiring or reading the log.
-func (a *app) refuseOperatorsCommands(cmd *cobra.Command, args []string) error {
-	for cmd.HasParent() && cmd.Parent().HasParent() {
-		cmd = cmd.Parent()
-	}
-	if !a.nested() ||
-		slices.Contains(
-			[]string{"lena-exec", "check", "call", "hook", "mcp", "fence", "manifest", "help", "completion"},
-			cmd.Name(),
-		) {
-		return nil
-	}
-	argv := append([]string{"lena-exec", cmd.Name()}, args...)
-	return a.submit(pipeline.Request{Entry: audit.EntryCLI, Argv: argv, Stdio: stdio(), OperatorOnly: true})
 }

@@ -17,7 +17,7 @@ import (
 	"lena-exec/internal/manifest"
 )
 
-func init() { register(approveCommand) }
+func init() { register(approveCommand, operatorOnly) }
 
 func approveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{

@@ -17,7 +17,7 @@ import (
 	"lena-exec/workspace"
 )
 
-func init() { register(auditCommand) }
+func init() { register(auditCommand, operatorOnly) }
 
 // logReader holds the flags of the commands that read the log.
 type logReader struct {
@@ -40,7 +40,8 @@ func auditCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := r.read(func(log *audit.Snapshot, filter audit.Filter) error {
-				if !cmd.Flags().Changed("limit") && (r.json || filter.RunID != "" || r.denied || r.since != "") {
+				filtered := filter.RunID != "" || r.denied || r.since != ""
+				if !cmd.Flags().Changed("limit") && (r.json || filtered) {
 					limit = 0
 				}
 				return r.table(log, filter, limit)
@@ -54,8 +55,8 @@ func auditCommand(a *app) *cobra.Command {
 	}
 	r.addFilters(cmd)
 	r.addJSON(cmd)
-	cmd.Flags().
-		IntVarP(&limit, "limit", "n", recent, "list only the last `N`, or all for 0; all is the default with --json, --run-id, --denied or --since")
+	cmd.Flags().IntVarP(&limit, "limit", "n", recent,
+		"list only the last `N`, or all for 0; all is the default with --json, --run-id, --denied or --since")
 	cmd.AddCommand(r.showCommand(), r.tailCommand(), r.verifyCommand(), r.reportCommand())
 	return cmd
 }
@@ -66,8 +67,8 @@ func (r *logReader) addFilters(cmd *cobra.Command) {
 }
 
 func (r *logReader) addSince(cmd *cobra.Command) {
-	cmd.Flags().
-		StringVar(&r.since, "since", "", "only from this `age or time` on: 2h, 7d, 2030-01-31, 2030-01-31T09:00:00Z")
+	cmd.Flags().StringVar(&r.since, "since", "",
+		"only from this `age or time` on: 2h, 7d, 2030-01-31, 2030-01-31T09:00:00Z")
 }
 
 func (r *logReader) addJSON(cmd *cobra.Command) {
@@ -212,8 +213,8 @@ func (r *logReader) verifyCommand() *cobra.Command {
 		},
 	}
 	r.addJSON(cmd)
-	cmd.Flags().
-		StringVar(&head, "head", "", "a `head` that an earlier verify printed, whose record must still be in the log")
+	cmd.Flags().StringVar(&head, "head", "",
+		"a `head` that an earlier verify printed, whose record must still be in the log")
 	return cmd
 }
 

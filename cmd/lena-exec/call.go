@@ -21,8 +21,8 @@ import (
 )
 
 func init() {
-	register(callCommand)
-	register(helperCommand)
+	register(callCommand, agentToo)
+	register(helperCommand, operatorOnly)
 }
 
 func callCommand(a *app) *cobra.Command {

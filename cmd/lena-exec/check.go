@@ -12,7 +12,7 @@ import (
 	"lena-exec/rules"
 )
 
-func init() { register(checkCommand) }
+func init() { register(checkCommand, agentToo) }
 
 func checkCommand(a *app) *cobra.Command {
 	var asJSON, rows bool

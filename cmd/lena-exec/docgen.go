@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra/doc"
 )
 
-func init() { register(docgenCommand) }
+func init() { register(docgenCommand, operatorOnly) }
 
 // docgenCommand exists only under the build tag, which keeps a Markdown
 // renderer and its start-up cost out of the product.

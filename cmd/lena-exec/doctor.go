@@ -8,8 +8,8 @@ import (
 )
 
 func init() {
-	register(doctorCommand)
-	register(probeCommand)
+	register(doctorCommand, operatorOnly)
+	register(probeCommand, operatorOnly)
 }
 
 func doctorCommand(a *app) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"lena-exec/internal/tools/fence"
 )
 
-func init() { register(fenceCommand) }
+func init() { register(fenceCommand, agentToo) }
 
 func fenceCommand(*app) *cobra.Command {
 	cmd := &cobra.Command{

@@ -17,7 +17,7 @@ import (
 	"lena-exec/workspace"
 )
 
-func init() { register(initCommand) }
+func init() { register(initCommand, operatorOnly) }
 
 func initCommand(a *app) *cobra.Command {
 	var undo, dryRun bool

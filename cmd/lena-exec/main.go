@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -90,16 +89,15 @@ type exitStatus int
 
 func (exitStatus) Error() string { return "the command failed" }
 
+// report says what went wrong, if that has not been said, and returns the exit status.
 func report(err error, argv []string) int {
-	if status, silent := errors.AsType[exitStatus](err); silent || err == nil {
-		return int(status)
+	status, said := errors.AsType[exitStatus](err)
+	if err != nil && !said {
+		_, _ = os.Stderr.WriteString(sandbox.Failure(err.Error()))
+		status = sandbox.StatusFailed
 	}
-	_, _ = os.Stderr.WriteString(sandbox.Failure(err.Error()))
-	// A client takes any other failure of its hook for consent.
-	if at := slices.Index(argv, "hook"); at > 0 && !slices.Contains(argv[:at], "--") && !slices.Contains(argv[:at], "-c") {
+	if status != 0 && callsHook(argv) {
 		return statusBlocksCall
 	}
-	return sandbox.StatusFailed
+	return int(status)
 }
-
-const statusBlocksCall = 2

@@ -6,7 +6,7 @@ import (
 	"lena-exec/internal/manifest"
 )
 
-func init() { register(manifestCommand) }
+func init() { register(manifestCommand, agentToo) }
 
 func manifestCommand(a *app) *cobra.Command {
 	var asJSON, schema bool

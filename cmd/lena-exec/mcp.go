@@ -6,7 +6,7 @@ import (
 	"lena-exec/internal/tools/mcpserver"
 )
 
-func init() { register(mcpCommand) }
+func init() { register(mcpCommand, agentToo) }
 
 func mcpCommand(a *app) *cobra.Command {
 	return &cobra.Command{

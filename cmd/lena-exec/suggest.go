@@ -10,7 +10,7 @@ import (
 	"lena-exec/internal/report/suggest"
 )
 
-func init() { register(suggestCommand) }
+func init() { register(suggestCommand, operatorOnly) }
 
 func suggestCommand(a *app) *cobra.Command {
 	r := &logReader{app: a, denied: true}
