@@ -18,9 +18,9 @@ import (
 
 // checkCredentials refuses an argument that holds a withheld credential. A value
 // that the manifest itself lists for the argument is the operator's choice.
-func (in *invocation) checkCredentials(constraints map[string]manifest.Constraint, args map[string]string) *rules.Finding {
+func (in *invocation) checkCredentials(declared map[string]manifest.Constraint, args map[string]string) *rules.Finding {
 	for _, arg := range slices.Sorted(maps.Keys(args)) {
-		if !isFixed(constraints[arg]) && in.holdsWithheld(args[arg]) {
+		if !isFixed(declared[arg]) && in.holdsWithheld(args[arg]) {
 			return deny(rules.Credential, "the argument "+Excerpt(arg)+" holds a withheld credential",
 				"leave it out; a tool that needs one gets it from the manifest")
 		}
@@ -37,7 +37,7 @@ func (in *invocation) holdsWithheld(text string) bool {
 		return true
 	}
 	// With DB_PASSWORD=postgres, ordinary commands, paths and files hold the password by chance.
-	values := slices.DeleteFunc(environ.Credentials(s.Env, s.Policy.Env.Reserved...), couldBeWord)
+	values := slices.DeleteFunc(environ.Credentials(s.Env, s.Policy.Env.Reserved...), s.turnsUpByChance)
 	if in.Tool == manifest.RunShell {
 		passed := s.passedCredentials()
 		values = slices.DeleteFunc(values, func(value string) bool { return slices.Contains(passed, value) })
@@ -53,9 +53,12 @@ func (s *Session) passedCredentials() []string {
 	return environ.Credentials(passed, spec.Reserved...)
 }
 
-func couldBeWord(value string) bool {
+// turnsUpByChance reports whether a credential is a short word, or the project's or the account's name.
+func (s *Session) turnsUpByChance(value string) bool {
 	const longestWord = 12
-	return len(value) <= longestWord && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
+	isWord := strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
+	inEveryPath := strings.Contains(s.Paths.Root(), value) || strings.Contains(s.Paths.Home(), value)
+	return len(value) <= longestWord && (isWord || inEveryPath)
 }
 
 // holdsCredential undoes what a model does by heart or with one common program.

@@ -62,7 +62,9 @@ func (in *invocation) run(ctx context.Context) Result {
 	}
 	if err == nil {
 		in.noteWithheld(result.Verdict.Variables)
-		outcome, err = box.Run(ctx, job, log.Files(), in.Entry != audit.EntryMCP && in.Output == nil)
+		// A tool's caller collects the output, and ends the call through ctx.
+		passSignals := in.Output == nil
+		outcome, err = box.Run(ctx, job, log.Files(), passSignals)
 	}
 	if err != nil {
 		outcome, result.Err = &audit.Result{ExitCode: sandbox.StatusFailed, Error: err.Error()}, err
@@ -81,6 +83,7 @@ func (in *invocation) run(ctx context.Context) Result {
 	return result
 }
 
+// startSandbox starts the supervisor, and says what it needs to reach beyond the command's own policy.
 func (in *invocation) startSandbox() (*sandbox.Sandbox, error) {
 	s := in.session
 	// Opening the log comes first: it makes its directory, or takes its descriptor.
@@ -115,6 +118,7 @@ func (in *invocation) startSandbox() (*sandbox.Sandbox, error) {
 	return sandbox.Start(in.paths, needs, dir)
 }
 
+// job is all that the supervisor is told.
 func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 	s, policy := in.session, in.policy
 	job := &sandbox.Job{

@@ -78,6 +78,7 @@ rules:
 `)
 	bed.Setenv("SERVICE_TOKEN", token)
 	bed.Setenv("DB_PASSWORD", "postgres")
+	bed.Setenv("PROJECT_PASSWORD", "lena-bed") // a part of the workspace's path
 	bed.Setenv("PASSED_TOKEN", passed)
 	bed.Setenv("LENA_ALLOW_ENV", "PASSED_TOKEN")
 	bed.Write(".env", "KEY=dummy")
@@ -91,6 +92,7 @@ rules:
 			"sleep 0; echo " + token:            "deny credential",
 			"echo " + passed:                    "allow",
 			"echo postgres":                     "allow",
+			"ls " + bed.Workspace:               "allow",
 			"cat .env":                          "deny deny_globs:**/.env",
 			"cat " + granted:                    "allow",
 			"echo '":                            "deny syntax",
