@@ -2,13 +2,11 @@ package manifest
 
 import (
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"lena-exec/internal/egress"
 	"lena-exec/internal/host"
-	"lena-exec/rules"
 )
 
 // builder turns settings into a Policy, checking what each value means.
@@ -122,7 +120,7 @@ func (b *builder) applyEnv(s Setting) {
 	case "allow":
 		env.Allow = b.variables(s)
 	case "deny":
-		env.Deny = b.variables(s)
+		env.Deny = b.deniedVariables(s)
 	case "set":
 		if !isVariableName(s.Key[2]) {
 			b.fail(s.Origin, "env.set: ", excerpt(s.Key[2]), " cannot be a variable's name; use letters, digits and _")
@@ -186,44 +184,5 @@ func (b *builder) applyAudit(s Setting) {
 func (b *builder) finishAudit() {
 	if !b.AuditNamed {
 		b.Audit.Path = b.machine.StateDir() + "/audit.jsonl"
-	}
-}
-
-// finishRules reads each rule whole, since its keys only make sense together.
-func (b *builder) finishRules(all settings) {
-	var done []string
-	for _, s := range all {
-		if s.Key[0] != "rules" || slices.Contains(done, s.Key[1]) {
-			continue
-		}
-		name := s.Key[1]
-		done = append(done, name)
-		values := func(key string) []string {
-			if found := all.find("rules", name, key); found != nil {
-				return found.texts()
-			}
-			return nil
-		}
-		text := func(key string) string { return strings.Join(values(key), "") }
-
-		var alone rules.Config
-		if text("decision") == "" {
-			b.fail(s.Origin, "rules.", name, ` needs a decision; add "decision: deny", ask or allow`)
-		} else if values("program") == nil && values("args") == nil && values("message") == nil {
-			alone.Builtin = map[string]string{name: text("decision")}
-			if b.Rules.Builtin == nil {
-				b.Rules.Builtin = map[string]string{}
-			}
-			b.Rules.Builtin[name] = text("decision")
-		} else if text("decision") != "off" {
-			alone.User = []rules.UserRule{{
-				Name: name, Program: text("program"), Args: values("args"),
-				Decision: rules.Decision(text("decision")), Message: text("message"),
-			}}
-			b.Rules.User = append(b.Rules.User, alone.User...)
-		}
-		if err := alone.Validate(); err != nil {
-			b.fail(s.Origin, "rules: ", err.Error())
-		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,15 +13,9 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/host"
-	"lena-exec/workspace"
 )
 
-const (
-	systemConfigDir = "/etc/lena-exec"
-	maxExtends      = 8
-)
-
-var manifestNames = []string{"manifest.yaml", "manifest.yml", "tools.manifest.yaml"}
+const maxExtends = 8
 
 // Load finds the workspace and the manifest and returns the effective policy.
 // It creates nothing, and on any doubt fails rather than use another policy.
@@ -113,45 +106,6 @@ func (l *loader) settings() (all settings, err error) {
 		)
 	}
 	return all.under(l.options.flagSettings()), err
-}
-
-func (l *loader) configDirs() []string {
-	return []string{l.machine.ConfigDir(), systemConfigDir}
-}
-
-// lookUp returns the user's manifest, else the machine's, else "".
-func (l *loader) lookUp() (string, error) {
-	for _, dir := range l.configDirs() {
-		if !l.machine.Exists(l.machine.Resolve(filepath.Dir(dir)).Path + "/lena-exec") {
-			continue
-		}
-		var found []string
-		for _, name := range manifestNames {
-			// One that is there but cannot be read must fail, not be passed over.
-			if _, err := os.Lstat(dir + "/" + name); !errors.Is(err, fs.ErrNotExist) || !l.machine.Resolve(dir).Exists {
-				found = append(found, dir+"/"+name)
-				if err != nil {
-					return found[0], nil
-				}
-			}
-		}
-		switch {
-		case len(found) == 0:
-			continue
-		case len(found) > 1:
-			return "", fmt.Errorf("there are two manifests, %s and %s; remove one", found[0], found[1])
-		}
-		file := l.machine.Resolve(found[0])
-		inside := func(path string) bool { return workspace.Within(path, l.machine.Root) }
-		if l.only == "" && !l.machine.HoldsHome(l.machine.Root) && slices.ContainsFunc(append(file.Links, file.Path), inside) {
-			return "", fmt.Errorf(
-				"the manifest %s lies inside the workspace, whose files must not choose their own policy; if you trust it, name it with --manifest",
-				found[0],
-			)
-		}
-		return found[0], nil
-	}
-	return "", nil
 }
 
 func unknownProfile(name string) error {

@@ -73,17 +73,12 @@ func (b *builder) constraint(c Constraint, s Setting) Constraint {
 		b.checkArgumentName(s)
 		return c
 	}
+	b.checkTakesPath(s)
 	switch s.Key[4] {
 	case "must_be_within":
 		c.Within = b.realPaths(s)
 	case "deny_globs":
-		c.DenyGlobs = b.globs(s)
-		// Whoever denies *.pem means it at any depth, as in .gitignore.
-		for _, v := range s.Values {
-			if !strings.Contains(strings.TrimSuffix(v.Text, "/"), "/") && !strings.HasPrefix(v.Text, "**") {
-				c.DenyGlobs = append(c.DenyGlobs, "**/"+strings.TrimSuffix(v.Text, "/"))
-			}
-		}
+		c.DenyGlobs = b.denyGlobs(s)
 	case "except_globs":
 		c.ExceptGlobs = b.globs(s)
 	case "equals":
@@ -115,6 +110,16 @@ func (b *builder) checkArgumentName(s Setting) {
 		b.fail(s.Origin, `an argument cannot be called "reason", which carries the model's reason for a call; rename it`)
 	case !isArgumentName(name):
 		b.fail(s.Origin, excerpt(name), " cannot be an argument's name; use letters, digits, _ and -, starting with a letter")
+	}
+}
+
+// checkTakesPath catches deny_globs: ["rm *"] on a command, or a host's on a
+// URL. The value would be matched as a file's name, and so hardly ever.
+func (b *builder) checkTakesPath(s Setting) {
+	tool, name := s.Key[1], s.Key[3]
+	isPath := name == "path" || name == "cwd"
+	if s.Key[4] == "deny_globs" && len(s.Values) > 0 && builtinArguments(tool) != nil && !isPath {
+		b.fail(s.Origin, s.Name(), ": globs are for paths, and ", name, " is none; use rules, network.deny or pattern")
 	}
 }
 

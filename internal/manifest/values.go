@@ -2,13 +2,12 @@ package manifest
 
 import (
 	"math"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"lena-exec/internal/host"
 )
@@ -119,43 +118,6 @@ func (b *builder) realPaths(s Setting) []string {
 	})
 }
 
-func (b *builder) globs(s Setting) []string {
-	return b.each(s, func(v Value) (string, string) {
-		glob := strings.TrimPrefix(v.Text, "./")
-		if rest, found := strings.CutPrefix(glob, "~/"); found && b.machine.Home != "" {
-			glob = escapeGlob(b.machine.Home) + "/" + rest
-		}
-		if strings.HasSuffix(glob, "/") { // a directory, as in .gitignore
-			glob += "**"
-		}
-		switch {
-		case glob == "" || !doublestar.ValidatePattern(glob):
-			return "", `is not a valid glob; close each [ and {, or put \ before it`
-		case glob[0] == '!':
-			return "", "cannot be negated with !; list it under except_globs"
-		case strings.Contains("/"+glob, "/../") || strings.Contains(glob, "/./") || strings.Contains(glob, "//"):
-			return "", "would never match a real path; remove the //, . or .."
-		case hasWindowsSeparator(glob):
-			return "", `uses \ between names; write /`
-		case strings.Count(glob, "{") > 8:
-			return "", "has more than 8 groups in braces; split it into several globs"
-		}
-		return glob, ""
-	})
-}
-
-// hasWindowsSeparator finds a backslash that escapes nothing special.
-func hasWindowsSeparator(glob string) bool {
-	for i := 0; i+1 < len(glob); i++ {
-		if glob[i] == '\\' {
-			if i++; isWordCharacter(rune(glob[i])) || glob[i] == '.' {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 func (b *builder) pattern(s Setting) string {
 	if _, err := regexp.Compile(s.text()); err != nil || s.text() == "" {
 		b.reject(
@@ -184,4 +146,22 @@ func (b *builder) variables(s Setting) []string {
 		}
 		return v.Text, ""
 	})
+}
+
+func (b *builder) deniedVariables(s Setting) []string {
+	b.variables(s)
+	return b.each(s, func(v Value) (string, string) {
+		if isNoWildcardPattern(v.Text) || strings.Contains(v.Text, ".*") || isUnreplacedVariable(v.Text) {
+			return "", "would match no variable; give one name for each item, with only * and ? as wildcards"
+		}
+		return v.Text, ""
+	})
+}
+
+// isNoWildcardPattern finds lists, braces, negation, regular expressions and
+// open brackets in what will be matched as one name with * and ?.
+func isNoWildcardPattern(name string) bool {
+	_, err := filepath.Match(name, "")
+	return err != nil || strings.ContainsFunc(name, isInvisible) ||
+		strings.ContainsAny(outsideGroups(name), "|;!^$()'\"") || strings.Contains(name, "{")
 }
