@@ -1,11 +1,13 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
 )
 
@@ -75,12 +77,12 @@ func (p *Policy) protectedBy(n name, fileType uint32) *glob {
 	if fileType == unix.S_IFDIR {
 		return nil
 	}
-	if g := t.reserved.find(n); g != nil {
-		return g
+	reserved, g := t.reserved.find(n), t.protected.find(n)
+	if fileType == unix.S_IFLNK {
+		reserved, g = cmp.Or(reserved, t.reserved.leadingThrough(n)), cmp.Or(g, t.protected.leadingThrough(n))
 	}
-	g := t.protected.find(n)
-	if g == nil && fileType == unix.S_IFLNK {
-		g = t.protected.leadingThrough(n)
+	if reserved != nil {
+		return reserved
 	}
 	if g == nil || p.mayBeInstalled(n) {
 		return nil
@@ -92,9 +94,12 @@ func (p *Policy) protectedBy(n name, fileType uint32) *glob {
 // linked to a writable directory would.
 func (list globs) leadingThrough(n name) *glob {
 	for i := range list {
-		first, _, hasDir := strings.Cut(strings.TrimPrefix(list[i].lower, "**/"), "/")
-		if hasDir && n.base == first {
-			return &list[i]
+		for dir := path.Dir(list[i].lower); dir != "**" && dir != "." && dir != "/"; dir = path.Dir(dir) {
+			last := path.Base(dir)
+			mayMatch := last == n.base || strings.ContainsAny(last, `*\`)
+			if mayMatch && doublestar.MatchUnvalidated(dir, n.relative) {
+				return &list[i]
+			}
 		}
 	}
 	return nil
@@ -102,25 +107,37 @@ func (list globs) leadingThrough(n name) *glob {
 
 // linkedSettings returns what protected names at the workspace's top are symlinks to.
 func (s *survey) linkedSettings() (targets []string) {
-	seen := map[string]bool{}
+	present := map[string]bool{} // of each name that has been looked at
 	for _, pattern := range ProtectedFiles {
 		link := s.spec.Root
 		for step := range strings.SplitSeq(strings.TrimPrefix(pattern.Glob, "**/"), "/") {
 			link = join(link, step)
 			if strings.Contains(step, "*") {
 				break
-			} else if seen[link] {
-				continue
 			}
-			seen[link] = true
-			switch _, err := readLink(unix.AT_FDCWD, link); {
-			case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ELOOP): // no link, or one that leads nowhere
-			case err != nil:
-				s.note(path.Dir(link), err)
-			case !Within(s.spec.Root, RealPath(link)):
-				targets = append(targets, RealPath(link))
+			if _, seen := present[link]; !seen {
+				var target string
+				if target, present[link] = s.linkTarget(link); target != "" {
+					targets = append(targets, target)
+				}
+			}
+			if !present[link] {
+				break
 			}
 		}
 	}
 	return targets
+}
+
+// linkTarget returns where link leads, if it is a symlink, and whether anything has that name.
+func (s *survey) linkTarget(link string) (target string, present bool) {
+	switch _, err := readLink(unix.AT_FDCWD, link); {
+	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ELOOP): // no link, or one that leads nowhere
+	case err != nil:
+		s.note(path.Dir(link), err)
+		return "", false
+	case !Within(s.spec.Root, RealPath(link)):
+		target = RealPath(link)
+	}
+	return target, true
 }

@@ -63,9 +63,9 @@ func (a *app) planWiring(client hook.Client, undo bool) (*wiring.Plan, error) {
 	if err := errors.Join(homeErr, programErr); err != nil {
 		return nil, err
 	}
-	site := wiring.Site{Client: client, Home: home, Env: a.env, Program: program}
+	account := wiring.Account{Client: client, Home: home, Env: a.env, Program: program}
 	if undo { // needs no workspace, and no manifest that loads
-		return wiring.Remove(site)
+		return wiring.Remove(account)
 	}
 	session, err := a.session()
 	if err != nil {
@@ -75,7 +75,7 @@ func (a *app) planWiring(client hook.Client, undo bool) (*wiring.Plan, error) {
 		return nil, errors.New("a client passes no descriptor on: name a file as the log")
 	}
 	root, policy := session.Paths.Root(), session.Policy
-	plan, err := wiring.Install(site, wiring.Pin{
+	plan, err := wiring.Install(account, wiring.Project{
 		Workspace: root,
 		Flags:     append([]string{"--workspace", root}, policyFlags(a.operator, session.Cwd)...),
 		Dirs:      []string{policy.StateDir, filepath.Dir(policy.Audit.Path), policy.Paths.Private[0]},

@@ -37,6 +37,9 @@ func Load(o Options) (*Policy, error) {
 	machine.OpenSystem(&p.Paths)
 	machine.SealState(&p.Paths, p.Name, p.File, p.Audit.Path)
 	machine.ProtectPolicy(&p.Paths, append(l.read, l.configDirs()...))
+	for _, dir := range machine.ProgramDirsInWorkspace() {
+		p.Paths.Protected = append(p.Paths.Protected, escapeGlob(dir)+host.UnaskedPrograms)
+	}
 	return p, nil
 }
 

@@ -34,12 +34,16 @@ func (j judge) judged(request pipeline.Request) use {
 }
 
 func (j judge) decide() (answer, error) {
+	tool := j.client.builtin(j.call.tool)
+	if err := j.checkTool(tool); err != nil {
+		return j.refuse(err)
+	}
 	var (
 		uses      []use
 		rewritten fields
 		err       error
 	)
-	switch tool := j.client.builtin(j.call.tool); tool.kind {
+	switch tool.kind {
 	case bookkeeping:
 		if _, listed := j.Session.Policy.Tools[j.call.tool]; listed {
 			uses = j.namedUses()
@@ -64,6 +68,9 @@ func (j judge) decide() (answer, error) {
 		uses, err = j.globUses(tool)
 	case fetch:
 		uses, err = j.fetchUses(tool)
+	}
+	if err == nil {
+		uses, err = j.withHiddenUses(tool, uses)
 	}
 	if err != nil {
 		return j.refuse(err)

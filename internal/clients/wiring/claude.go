@@ -13,19 +13,15 @@ import (
 
 func (j *job) editClaude() error {
 	if strings.Contains(j.launcher(), " -") {
-		return errors.New(
-			`the state directory's path holds " -", where Claude Code would cut it; set XDG_STATE_HOME to another`,
-		)
+		return errors.New(`the state directory's path holds " -", where Claude Code would cut it; ` +
+			"set XDG_STATE_HOME to another")
 	}
-	j.Notes = append(
-		j.Notes,
-		"Claude Code also starts your stdio MCP servers, and your hooks that have no \"args\", through the prefix: they run in the sandbox.",
-	)
+	j.Notes = append(j.Notes, `Claude Code also starts your stdio MCP servers, and your hooks that have no "args", `+
+		"through the prefix: they run in the sandbox.")
 	// With args a hook skips the prefix, which would put it in the sandbox.
-	group := hookGroup{
-		"*",
-		[]hookHandler{{Type: "command", Command: "/usr/bin/env", Args: []string{"sh", "-c", j.hookCommand()}}},
-	}
+	// The shell has its whole path, since PATH may lead into the workspace.
+	handler := hookHandler{Type: "command", Command: "/usr/bin/env", Args: []string{"/bin/sh", "-c", j.hookCommand()}}
+	group := hookGroup{"*", []hookHandler{handler}}
 	own := fmt.Sprintf(`{"disableAllHooks": false, "env": {%q: %s}, "hooks": {"PreToolUse": [%s]}}`+"\n",
 		wrapper.PrefixVariable, quoted(j.launcher()), hujson.Value{Value: encode(group, 0)})
 	if err := j.own(j.claudeSettings(), 0o600, own); err != nil {

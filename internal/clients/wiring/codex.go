@@ -27,17 +27,14 @@ type codexConfig struct {
 }
 
 func (j *job) editCodex() error {
-	home := j.place("CODEX_HOME", ".codex")
+	home := j.dirFrom("CODEX_HOME", ".codex")
 	if real, err := filepath.EvalSymlinks(home); err == nil && home != filepath.Join(j.Home, ".codex") {
 		home = real // as Codex does with the variable
 	}
 	hooks, index := filepath.Join(home, "hooks.json"), -1
 	err := j.editSettings(hooks, func(s *settings) (err error) {
-		index, err = j.putHook(
-			s,
-			"PreToolUse",
-			hookGroup{codexMatcher, []hookHandler{{Type: "command", Command: j.hookCommand()}}},
-		)
+		handler := hookHandler{Type: "command", Command: j.hookCommand()}
+		index, err = j.putHook(s, "PreToolUse", hookGroup{codexMatcher, []hookHandler{handler}})
 		return err
 	})
 	if err != nil || index < 0 {
@@ -95,30 +92,15 @@ func replaceTable(text, header, table string) string {
 }
 
 // codexLaunch marks the project untrusted, which leaves out its .codex directory.
-func (j *job) codexLaunch(pin Pin) string {
-	argv := []string{
-		"codex",
-		"--enable",
-		"hooks",
-		"-c",
-		"projects={" + quoted(pin.Workspace) + `={trust_level="untrusted"}}`,
-	}
+func (j *job) codexLaunch(project Project) string {
+	untrusted := "projects={" + quoted(project.Workspace) + `={trust_level="untrusted"}}`
 	// Codex runs without hooks.json over a comment, a BOM or an unknown key. So
 	// the hook is given here, and the one there is switched off, not to run twice.
-	argv = append(
-		argv,
-		"-c",
-		fmt.Sprintf(
-			`hooks={PreToolUse=[{matcher=%s,hooks=[{type="command",command=%s}]}],state={%s={trusted_hash=%s},%s={enabled=false}}}`,
-			quoted(
-				codexMatcher,
-			),
-			quoted(j.hookCommand()),
-			quoted(codexFlagKey),
-			quoted(codexHash(j.hookCommand())),
-			quoted(j.codexKey),
-		),
-	)
+	hook := fmt.Sprintf(`PreToolUse=[{matcher=%s,hooks=[{type="command",command=%s}]}]`,
+		quoted(codexMatcher), quoted(j.hookCommand()))
+	trust := fmt.Sprintf(`state={%s={trusted_hash=%s},%s={enabled=false}}`,
+		quoted(codexFlagKey), quoted(codexHash(j.hookCommand())), quoted(j.codexKey))
+	argv := []string{"codex", "--enable", "hooks", "-c", untrusted, "-c", "hooks={" + hook + "," + trust + "}"}
 	// The default in an untrusted project is to ask before every command.
 	if j.codex.ApprovalPolicy == nil {
 		argv = append(argv, "-c", "approval_policy=on-request")
@@ -127,13 +109,11 @@ func (j *job) codexLaunch(pin Pin) string {
 	case "":
 		argv = append(argv, "-c", "sandbox_mode=workspace-write")
 	case "read-only":
-		j.Notes = append(
-			j.Notes,
-			"With sandbox_mode = \"read-only\" the log cannot be written, so no command runs. Remove it, and use --profile read-only here.",
-		)
+		j.Notes = append(j.Notes, `With sandbox_mode = "read-only" the log cannot be written, so no command runs. `+
+			"Remove it, and use --profile read-only here.")
 	}
 	// Its own sandbox stays on, around lena-exec's. It passes over a directory that is not there.
-	j.dirs = slices.Compact(pin.Dirs)
+	j.dirs = slices.Compact(project.Dirs)
 	for _, dir := range j.dirs {
 		argv = append(argv, "--add-dir", dir)
 	}

@@ -11,33 +11,30 @@ import (
 func (j *job) editGemini() error {
 	// It expands variables in its settings, whatever the quotes.
 	if strings.ContainsAny(j.dir(), ":$") {
-		return errors.New(
-			"the state directory's path holds : or $, which Gemini CLI would misread; set XDG_STATE_HOME to another",
-		)
+		return errors.New("the state directory's path holds : or $, which Gemini CLI would misread; " +
+			"set XDG_STATE_HOME to another")
 	}
-	return j.editSettings(
-		filepath.Join(j.place("GEMINI_CLI_HOME", ""), ".gemini", "settings.json"),
-		func(s *settings) error {
-			disabled := s.find("hooksConfig", "disabled")
-			if !j.undo &&
-				(s.literal("hooksConfig", "enabled") == "false" || (disabled != nil && strings.Contains(disabled.String(), `"lena-exec"`))) {
-				return errors.New("hooksConfig switches the hook off, which would leave the file tools unguarded; remove that")
-			}
-			_, err := j.putHook(
-				s,
-				"BeforeTool",
-				hookGroup{".*", []hookHandler{{Name: "lena-exec", Type: "command", Command: j.hookCommand()}}},
-			)
-			return err
-		},
-	)
+	file := filepath.Join(j.dirFrom("GEMINI_CLI_HOME", ""), ".gemini", "settings.json")
+	return j.editSettings(file, func(s *settings) error {
+		if !j.undo && geminiHookIsOff(s) {
+			return errors.New("hooksConfig switches the hook off, which would leave the file tools unguarded; remove that")
+		}
+		handler := hookHandler{Name: "lena-exec", Type: "command", Command: j.hookCommand()}
+		_, err := j.putHook(s, "BeforeTool", hookGroup{".*", []hookHandler{handler}})
+		return err
+	})
+}
+
+func geminiHookIsOff(s *settings) bool {
+	disabled := s.find("hooksConfig", "disabled")
+	isListed := disabled != nil && strings.Contains(disabled.String(), `"lena-exec"`)
+	return isListed || s.literal("hooksConfig", "enabled") == "false"
 }
 
 // geminiLaunch has the folder untrusted while the settings are read, so that the
 // project's are left out, and trusted afterwards, without which no hook runs.
 // A relaunch would read them again.
 func (j *job) geminiLaunch() string {
-	return "PATH=" + parse.Quote(
-		j.dir(),
-	) + `:"$PATH" GEMINI_CLI_TRUST_WORKSPACE=false GEMINI_CLI_NO_RELAUNCH=true gemini --skip-trust`
+	const rest = `:"$PATH" GEMINI_CLI_TRUST_WORKSPACE=false GEMINI_CLI_NO_RELAUNCH=true gemini --skip-trust`
+	return "PATH=" + parse.Quote(j.dir()) + rest
 }

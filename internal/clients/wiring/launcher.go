@@ -31,10 +31,10 @@ func (j *job) hookCommand() string {
 
 func (j *job) launcherScript() string {
 	var cases strings.Builder
-	for _, pin := range j.record.Pins {
-		fmt.Fprintf(&cases, "%s) set -- %s \"$@\" ;;\n", parse.Quote(pin.Workspace), parse.Quote(pin.Flags...))
+	for _, project := range j.record.Projects {
+		fmt.Fprintf(&cases, "%s) set -- %s \"$@\" ;;\n", parse.Quote(project.Workspace), parse.Quote(project.Flags...))
 	}
-	latest := j.record.Pins[len(j.record.Pins)-1].Workspace
+	latest := j.record.Projects[len(j.record.Projects)-1].Workspace
 	return `#!/bin/sh
 # Written by "lena-exec init ` + string(j.Client) + `", which replaces it each time.
 ` + j.prelude() + `[ "$1" != hook ] || set -- "$@" --launcher ` + parse.Quote(j.launcher()) + `
@@ -61,7 +61,7 @@ func (j *job) prelude() string {
 		return `# Gemini copies a project's .env into its environment, which must not set the policy.
 unset LENA_MANIFEST LENA_PROFILE LENA_AUDIT_LOG LENA_TIMEOUT LENA_ENTRYPOINT
 unset LENA_ALLOW_READ LENA_ALLOW_WRITE LENA_ALLOW_HOST LENA_ALLOW_ENV
-` + j.pinnedPlaces() + `# Commands need the real bash.
+` + j.exportXDG() + `# Commands need the real bash.
 here=` + parse.Quote(j.dir()) + `
 PATH=:$PATH:
 while [ "${PATH#*:"$here":}" != "$PATH" ]; do PATH=${PATH%%:"$here":*}:${PATH#*:"$here":}; done
@@ -77,8 +77,8 @@ fi
 	return ""
 }
 
-// pinnedPlaces restores the variables that say where the manifest and the log are.
-func (j *job) pinnedPlaces() (script string) {
+// exportXDG restores the variables that say where the manifest and the log are.
+func (j *job) exportXDG() (script string) {
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"} {
 		if value := environ.Get(j.Env, name); value != "" {
 			script += "export " + name + "=" + parse.Quote(value) + "\n"

@@ -17,9 +17,13 @@ const ask = (call) =>
 export const LenaExec = async ({ directory }) => ({
   config: async (config) => {
     config.shell = launcher
+    // OpenCode would take these programs from the workspace, and run them outside the sandbox.
+    config.formatter = false
+    config.lsp = false
   },
   "tool.execute.before": async ({ tool, sessionID }, { args }) => {
-    const answer = JSON.parse((await ask({ session_id: sessionID, cwd: directory, tool_name: tool, tool_input: args ?? {} })) || "{}")
+    const call = { session_id: sessionID, cwd: directory, own_programs: "off", tool_name: tool, tool_input: args ?? {} }
+    const answer = JSON.parse((await ask(call)) || "{}")
     if (answer.decision) throw new Error(answer.reason)
     Object.assign(args ?? {}, answer.hookSpecificOutput?.tool_input)
   },

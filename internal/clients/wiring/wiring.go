@@ -17,16 +17,16 @@ import (
 	"lena-exec/parse"
 )
 
-// Site is the account whose client is wired.
-type Site struct {
+// Account is the user whose client is wired.
+type Account struct {
 	Client  hook.Client
 	Home    string
 	Env     []string
 	Program string // lena-exec
 }
 
-// Pin is one workspace, with the flags that apply there.
-type Pin struct {
+// Project is one workspace, with the flags that apply there.
+type Project struct {
 	Workspace string   `json:"workspace"`
 	Flags     []string `json:"flags"`
 	// Dirs are where lena-exec itself writes: its state, log and caches.
@@ -35,7 +35,7 @@ type Pin struct {
 
 // record is what a later run must know of the earlier ones.
 type record struct {
-	Pins []Pin `json:"pins"` // the latest last
+	Projects []Project `json:"pins"` // the latest last
 	// Prefix is the CLAUDE_CODE_SHELL_PREFIX that ours replaced.
 	Prefix string `json:"replaced_prefix,omitempty"`
 	// Created lists the settings files that did not exist.
@@ -44,7 +44,7 @@ type record struct {
 
 // job builds the plan for one client.
 type job struct {
-	Site
+	Account
 	Plan
 	record record
 	undo   bool
@@ -53,13 +53,14 @@ type job struct {
 	codexKey string
 }
 
-// Install plans to wire the client, for pin's workspace and all earlier ones.
-func Install(site Site, pin Pin) (*Plan, error) {
-	j, err := newJob(site)
+// Install plans to wire the client, for project's workspace and all earlier ones.
+func Install(account Account, project Project) (*Plan, error) {
+	j, err := newJob(account)
 	if err != nil {
 		return nil, err
 	}
-	j.record.Pins = append(slices.DeleteFunc(j.record.Pins, func(p Pin) bool { return p.Workspace == pin.Workspace }), pin)
+	isSame := func(earlier Project) bool { return earlier.Workspace == project.Workspace }
+	j.record.Projects = append(slices.DeleteFunc(j.record.Projects, isSame), project)
 	// First, so that no setting ever names a launcher that is not there.
 	if err := j.own(j.launcher(), 0o700, j.launcherScript()); err != nil {
 		return nil, err
@@ -71,13 +72,13 @@ func Install(site Site, pin Pin) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.Launch = fmt.Sprintf("cd %[1]s && LENA_WORKSPACE=%[1]s %s", parse.Quote(pin.Workspace), j.launch(pin))
+	j.Launch = fmt.Sprintf("cd %[1]s && LENA_WORKSPACE=%[1]s %s", parse.Quote(project.Workspace), j.launch(project))
 	return &j.Plan, j.own(j.recordPath(), 0o600, string(data)+"\n")
 }
 
 // Remove plans to undo every Install for the client.
-func Remove(site Site) (*Plan, error) {
-	j, err := newJob(site)
+func Remove(account Account) (*Plan, error) {
+	j, err := newJob(account)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +92,8 @@ func Remove(site Site) (*Plan, error) {
 	return &j.Plan, j.own(j.recordPath(), 0, "")
 }
 
-func newJob(site Site) (*job, error) {
-	j := &job{Site: site}
+func newJob(account Account) (*job, error) {
+	j := &job{Account: account}
 	saved, err := load(j.recordPath())
 	if err == nil && saved.before != nil {
 		err = json.Unmarshal(saved.before, &j.record)
@@ -118,12 +119,12 @@ func (j *job) editClient() error {
 
 // launch starts the client so that it loads no configuration of the project's,
 // which could otherwise switch the wiring off.
-func (j *job) launch(pin Pin) string {
+func (j *job) launch(project Project) string {
 	switch j.Client {
 	case hook.Claude:
 		return parse.Quote("claude", "--setting-sources", "user", "--settings", j.claudeSettings())
 	case hook.Codex:
-		return j.codexLaunch(pin)
+		return j.codexLaunch(project)
 	case hook.Gemini:
 		return j.geminiLaunch()
 	default:
@@ -132,13 +133,13 @@ func (j *job) launch(pin Pin) string {
 }
 
 func (j *job) dir() string {
-	return filepath.Join(j.place("XDG_STATE_HOME", ".local/state"), "lena-exec", "clients", string(j.Client))
+	return filepath.Join(j.dirFrom("XDG_STATE_HOME", ".local/state"), "lena-exec", "clients", string(j.Client))
 }
 
 func (j *job) recordPath() string { return filepath.Join(j.dir(), "wiring.json") }
 
-// place returns the directory that a variable names, or else one in the home directory.
-func (j *job) place(variable, inHome string) string {
+// dirFrom returns the directory that a variable names, or else one in the home directory.
+func (j *job) dirFrom(variable, inHome string) string {
 	if dir := environ.Get(j.Env, variable); filepath.IsAbs(dir) {
 		return dir
 	}

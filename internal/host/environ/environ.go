@@ -69,7 +69,7 @@ func (s Spec) passes(name, value string) bool {
 	switch {
 	case slices.Contains(s.Granted, name):
 		return true
-	case matchesAny(s.Deny, name):
+	case s.denies(name):
 		return false
 	case slices.Contains(s.Allow, name):
 		return true
@@ -109,6 +109,15 @@ func withholdCopies(spec Spec, kept []string, withheld map[string]string) []stri
 		}
 		return isCopy
 	})
+}
+
+// denies ignores letter case: whoever denies http_proxy means HTTP_PROXY too,
+// unless the manifest allows that very name.
+func (s Spec) denies(name string) bool {
+	inOtherCase := func(pattern string) bool {
+		return matchesAny([]string{strings.ToUpper(pattern)}, strings.ToUpper(name))
+	}
+	return matchesAny(s.Deny, name) || (slices.ContainsFunc(s.Deny, inOtherCase) && !slices.Contains(s.Allow, name))
 }
 
 func matchesAny(patterns []string, name string) bool {
