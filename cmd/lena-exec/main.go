@@ -1,4 +1,10 @@
 // Command lena-exec runs an AI agent's commands: judged, confined and logged.
+//
+// Left to follow the container's CPU limit, Go's runtime keeps cgroup files open
+// as descriptors 3 and 4, where a caller's /dev/fd/3 would find them.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
 package main
 
 import (
