@@ -123,18 +123,18 @@ func TestDecideInAReadOnlyWorkspace(t *testing.T) {
 // callerToWhomAllAre is a process that has the same relation to every other.
 type callerToWhomAllAre struct {
 	oneself
-	relation Kinship
+	relation Relation
 }
 
-func (c callerToWhomAllAre) Kinship(int) Kinship { return c.relation }
+func (c callerToWhomAllAre) Relation(int) Relation { return c.relation }
 
 func TestDecideOnProcesses(t *testing.T) {
 	policy := New(newMachine(t).spec)
-	for relation, want := range map[Kinship]string{
+	for relation, want := range map[Relation]string{
 		Self:     "status cmdline maps environ mem",
 		Sibling:  "status cmdline maps",
 		Stranger: "status",
-		Guard:    "",
+		LenaExec: "",
 	} {
 		var readable []string
 		for _, file := range []string{"status", "cmdline", "maps", "environ", "mem"} {

@@ -36,6 +36,9 @@ var packageDirs = []Pattern{
 	{Glob: "/usr/local/lib/**", Reason: "the system's packages"},
 	{Glob: "/usr/local/go/**", Reason: "Go's own source"},
 	{Glob: "/nix/store/**", Reason: "Nix's packages"},
+	{Glob: "/gnu/store/**", Reason: "Guix's packages"},
+	{Glob: "/snap/**", Reason: "Snap's packages"},
+	{Glob: "/**/google-cloud-sdk/lib/**", Reason: "gcloud's own source, with a folder for each of its services"},
 	{Glob: "/sys/**", Reason: "no package, but the kernel's own names"},
 }
 
@@ -114,7 +117,7 @@ func (p *Policy) isInstalled(realPath string, object *Entry, root string) bool {
 	// The receipt was looked up by name, and directories may have been swapped meanwhile. A secret that
 	// has left cannot be moved back, so if the object is still there, the receipt was its own.
 	stat, found := regularFileAt(realPath)
-	return found && stat.Dev == object.Stat.Dev && stat.Ino == object.Stat.Ino
+	return found && isSameFile(&stat, &object.Stat)
 }
 
 // regularFileAt follows no symlink on the way.

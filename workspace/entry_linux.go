@@ -22,19 +22,19 @@ type Entry struct {
 	Dir  int    // O_PATH descriptor of the directory that holds Name; -1 if unknown
 	Name string // last component, with a trailing slash if the path had one
 
-	deleted   bool
-	tooLong   bool
-	unsettled bool
-	links     []string // symlinks that the last component led through
-	caller    Caller
+	deleted        bool
+	tooLong        bool
+	pathMayBeStale bool
+	links          []string // symlinks that the last component led through
+	caller         Caller
 }
 
 // Exists reports whether something is there.
 func (e *Entry) Exists() bool { return e.FD >= 0 }
 
-// Unsettled reports whether Path was put together in steps, and so is sure to
+// PathMayBeStale reports whether Path was put together in steps, and so is sure to
 // be true only if the names were locked meanwhile.
-func (e *Entry) Unsettled() bool { return e.unsettled }
+func (e *Entry) PathMayBeStale() bool { return e.pathMayBeStale }
 
 // TooLong reports whether nothing can be there, because of the name's length.
 func (e *Entry) TooLong() bool { return e.tooLong }
@@ -128,9 +128,10 @@ func describe(caller Caller, fd int, expected string) (*Entry, error) {
 		e.Path, err = readLink(ownDescriptors(), strconv.Itoa(fd))
 		e.noticeDeletion()
 	}
-	if e.unsettled = errors.Is(err, unix.ENAMETOOLONG); e.unsettled && expected != "" {
+	e.pathMayBeStale = errors.Is(err, unix.ENAMETOOLONG)
+	if e.pathMayBeStale && expected != "" {
 		e.Path, err = expected, nil
-	} else if e.unsettled {
+	} else if e.pathMayBeStale {
 		e.Path, err = deepPathOf(fd)
 	}
 	if err != nil {
@@ -147,7 +148,7 @@ func (e *Entry) noticeDeletion() {
 		return
 	}
 	var named unix.Stat_t
-	if unix.Lstat(e.Path, &named) == nil && named.Ino == e.Stat.Ino && named.Dev == e.Stat.Dev {
+	if unix.Lstat(e.Path, &named) == nil && isSameFile(&named, &e.Stat) {
 		return
 	}
 	e.Path, e.deleted = former, true
@@ -187,13 +188,14 @@ func deepPathOf(fd int) (string, error) {
 	defer parent.Close()
 	names, _ := parent.Readdirnames(0)
 	for _, name := range names {
-		if unix.Fstatat(parentFD, name, &child, unix.AT_SYMLINK_NOFOLLOW) == nil && child.Ino == self.Ino &&
-			child.Dev == self.Dev {
+		if unix.Fstatat(parentFD, name, &child, unix.AT_SYMLINK_NOFOLLOW) == nil && isSameFile(&child, &self) {
 			above, err := pathOf(parentFD)
 			return join(above, name), err
 		}
 	}
 	return "", unix.ENOENT
 }
+
+func isSameFile(a, b *unix.Stat_t) bool { return a.Dev == b.Dev && a.Ino == b.Ino }
 
 func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }

@@ -184,7 +184,9 @@ func (list globs) find(n name) *glob {
 
 // Within reports whether path is dir or lies below it. Both must be clean.
 func Within(path, dir string) bool {
-	return dir != "" && strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/' || dir == "/")
+	rest, startsWithDir := strings.CutPrefix(path, dir)
+	endsAtName := rest == "" || rest[0] == '/' || dir == "/"
+	return dir != "" && startsWithDir && endsAtName
 }
 
 // WithinAny reports whether path is within one of dirs.

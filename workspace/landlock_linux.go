@@ -31,25 +31,23 @@ func LandlockABI() (int, error) {
 	case errno == unix.EOPNOTSUPP:
 		return 0, fmt.Errorf("the kernel has Landlock switched off; add landlock to its lsm= boot parameter")
 	case errno != 0:
-		return 0, fmt.Errorf(
-			"the kernel offers no Landlock (%w); use Linux 5.19 or later, and a container profile that allows the landlock calls",
-			errno,
-		)
+		return 0, fmt.Errorf("the kernel offers no Landlock (%w); use Linux 5.19 or later, "+
+			"and a container profile that allows the landlock calls", errno)
 	case abi < minABI:
 		return 0, fmt.Errorf("the kernel has Landlock ABI %d, and %d is needed; use Linux 5.19 or later", abi, minABI)
 	}
 	return int(abi), nil
 }
 
-// Floor is a Landlock ruleset.
-type Floor struct {
+// Ruleset is a Landlock ruleset: the limits that the kernel keeps even if the broker has a fault.
+type Ruleset struct {
 	*os.File
 	handled uint64
 }
 
-// newFloor with isolate also keeps TCP, signals and abstract sockets inside the
+// newRuleset with isolate also keeps TCP, signals and abstract sockets inside the
 // domain, on kernels that can. The broker does the same on all of them.
-func newFloor(isolate bool) (*Floor, error) {
+func newRuleset(isolate bool) (*Ruleset, error) {
 	abi, err := LandlockABI()
 	if err != nil {
 		return nil, err
@@ -64,32 +62,22 @@ func newFloor(isolate bool) (*Floor, error) {
 	if isolate && abi >= 6 {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
-	fd, _, errno := unix.RawSyscall(
-		unix.SYS_LANDLOCK_CREATE_RULESET,
-		uintptr(unsafe.Pointer(&attr)),
-		unsafe.Sizeof(attr),
-		0,
-	)
+	fd, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET,
+		uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return nil, fmt.Errorf("cannot create a Landlock ruleset: %w", errno)
 	}
-	return &Floor{os.NewFile(fd, "landlock"), attr.Handled_access_fs}, nil
+	return &Ruleset{os.NewFile(fd, "landlock"), attr.Handled_access_fs}, nil
 }
 
 // allow adds a rule for the directory or file fd. A rule that the kernel
-// rejects, as it does for pipes, only leaves the floor narrower.
-func (f *Floor) allow(fd int, rights uint64) {
+// rejects, as it does for pipes, only leaves the ruleset narrower.
+func (r *Ruleset) allow(fd int, rights uint64) {
 	for _, rights := range []uint64{rights, rights & fileRights} {
-		rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & f.handled, Parent_fd: int32(fd)}
-		if _, _, errno := unix.RawSyscall6(
-			unix.SYS_LANDLOCK_ADD_RULE,
-			f.Fd(),
-			unix.LANDLOCK_RULE_PATH_BENEATH,
-			uintptr(unsafe.Pointer(&rule)),
-			0,
-			0,
-			0,
-		); errno != unix.EINVAL {
+		rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & r.handled, Parent_fd: int32(fd)}
+		_, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE,
+			r.Fd(), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+		if errno != unix.EINVAL { // which a file gives for rights that only a directory can have
 			return
 		}
 	}
@@ -101,13 +89,13 @@ type BrokerNeeds struct {
 	Streams     []*os.File // the caller's stdio, which /dev/stdout opens anew
 }
 
-// Floors returns the supervisor's ruleset, which holds the policy's roots, and
+// Rulesets returns the supervisor's ruleset, which holds the policy's roots, and
 // the command's, which lets it execute programs and change nothing.
-func (p *Policy) Floors(needs BrokerNeeds) (broker, command *Floor, err error) {
-	if broker, err = newFloor(false); err != nil {
+func (p *Policy) Rulesets(needs BrokerNeeds) (broker, command *Ruleset, err error) {
+	if broker, err = newRuleset(false); err != nil {
 		return nil, nil, err
 	}
-	if command, err = newFloor(true); err != nil {
+	if command, err = newRuleset(true); err != nil {
 		broker.Close()
 		return nil, nil, err
 	}
@@ -155,9 +143,9 @@ func (p *Policy) Floors(needs BrokerNeeds) (broker, command *Floor, err error) {
 	return broker, command, nil
 }
 
-// EnterFloor confines the calling thread, or from ABI 8 the whole process, and
+// EnterRuleset confines the calling thread, or from ABI 8 the whole process, and
 // all that it starts, to a ruleset. No-new-privs must be set.
-func EnterFloor(ruleset uintptr, wholeProcess bool) error {
+func EnterRuleset(ruleset uintptr, wholeProcess bool) error {
 	flags := uintptr(0)
 	if wholeProcess {
 		flags = unix.LANDLOCK_RESTRICT_SELF_TSYNC

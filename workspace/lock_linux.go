@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// nameLock is a mutex for this process's threads, and a file lock for other calls.
 type nameLock struct {
 	sync.Mutex
 	file *os.File
@@ -21,21 +22,22 @@ func (p *Policy) LockNames() (unlock func(), err error) {
 		l.file, err = os.OpenFile(p.spec.State+"/names.lock", os.O_RDWR|os.O_CREATE, 0o600)
 	}
 	if err == nil {
-		err = l.flock(unix.LOCK_EX)
+		err = Flock(l.file, unix.LOCK_EX)
 	}
 	if err != nil {
 		l.Unlock()
 		return nil, err
 	}
 	return func() {
-		_ = l.flock(unix.LOCK_UN)
+		_ = Flock(l.file, unix.LOCK_UN)
 		l.Unlock()
 	}, nil
 }
 
-func (l *nameLock) flock(how int) error {
+// Flock takes or releases a lock on the whole file, and waits on if a signal interrupts it.
+func Flock(file *os.File, how int) error {
 	for {
-		if err := unix.Flock(int(l.file.Fd()), how); err != unix.EINTR {
+		if err := unix.Flock(int(file.Fd()), how); err != unix.EINTR {
 			return err
 		}
 	}

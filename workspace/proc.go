@@ -26,6 +26,7 @@ func otherProcess(realPath string) *Denial {
 		Probe: file != "environ" && file != "mem"}
 }
 
+// decideProc lets a process read facts about the machine, all of itself, and of others what ps shows.
 func decideProc(access Access, e *Entry) *Denial {
 	pid, rest, isProcess := processEntry(e.Path)
 	if access != Read {
@@ -34,7 +35,7 @@ func decideProc(access Access, e *Entry) *Denial {
 		return denial
 	}
 	if !isProcess {
-		// The kernel's command line can carry provisioning secrets.
+		// The kernel's command line can carry provisioning secrets, and keys lists the account's keyrings.
 		if e.Path == "/proc/cmdline" || e.Path == "/proc/keys" || !isPublic(e) {
 			denial := outside(e.Path, access)
 			denial.Probe = true
@@ -42,13 +43,13 @@ func decideProc(access Access, e *Entry) *Denial {
 		}
 		return nil
 	}
-	file, kinship := path.Base(rest), e.caller.Kinship(pid)
+	file, relation := path.Base(rest), e.caller.Relation(pid)
 	switch {
-	case kinship == Self:
+	case relation == Self:
 		return nil
-	case kinship == Sibling && file != "environ" && file != "mem":
+	case relation == Sibling && file != "environ" && file != "mem":
 		return nil
-	case kinship == Stranger && shownByPs(file):
+	case relation == Stranger && shownByPs(file):
 		return nil
 	}
 	return otherProcess(e.Path)
@@ -56,20 +57,8 @@ func decideProc(access Access, e *Entry) *Denial {
 
 func shownByPs(file string) bool {
 	switch file {
-	case ".",
-		"stat",
-		"statm",
-		"status",
-		"comm",
-		"cgroup",
-		"wchan",
-		"limits",
-		"children",
-		"mountinfo",
-		"mounts",
-		"loginuid",
-		"oom_score",
-		"oom_score_adj":
+	case ".", "stat", "statm", "status", "comm", "cgroup", "wchan", "limits", "children",
+		"mountinfo", "mounts", "loginuid", "oom_score", "oom_score_adj":
 		return true
 	}
 	return false
@@ -82,4 +71,5 @@ func isStrayProc(e *Entry) bool {
 		fs.Type == unix.PROC_SUPER_MAGIC
 }
 
+// isPublic reports whether every account may read the file.
 func isPublic(e *Entry) bool { return !e.Exists() || e.Stat.Mode&unix.S_IROTH != 0 }

@@ -14,26 +14,26 @@ import (
 type Caller interface {
 	Thread() int
 	Process() int
-	Kinship(pid int) Kinship
+	Relation(pid int) Relation
 }
 
-// Kinship is what another process is to a caller.
-type Kinship uint8
+// Relation is what another process is to a caller.
+type Relation uint8
 
-// The kinds of kinship.
+// The kinds of relation.
 const (
-	Stranger Kinship = iota
-	Guard            // part of lena-exec
-	Sibling          // one of this workspace's commands
-	Self
+	Stranger Relation = iota // any other program on the machine
+	LenaExec                 // one of lena-exec's own processes
+	Sibling                  // one of this workspace's commands
+	Self                     // the caller
 )
 
 // oneself resolves paths for lena-exec's own checks, and follows no /proc link.
 type oneself struct{}
 
-func (oneself) Thread() int         { return os.Getpid() }
-func (oneself) Process() int        { return os.Getpid() }
-func (oneself) Kinship(int) Kinship { return Stranger }
+func (oneself) Thread() int           { return os.Getpid() }
+func (oneself) Process() int          { return os.Getpid() }
+func (oneself) Relation(int) Relation { return Stranger }
 
 // Lookup says how to treat the last component of a path.
 type Lookup uint8
@@ -41,10 +41,13 @@ type Lookup uint8
 const (
 	// Follow follows a symlink there.
 	Follow Lookup = 1 << iota
-	// Vacancy wants the directory too, and accepts that nothing is there yet.
-	Vacancy
+	// MayBeAbsent wants the directory too, and accepts that nothing is there yet.
+	MayBeAbsent
 	// Creation follows no link before a trailing slash, as open with O_CREAT does not.
 	Creation
+
+	// Vacancy is the former name of MayBeAbsent.
+	Vacancy = MayBeAbsent
 )
 
 const (
@@ -62,13 +65,13 @@ func Locate(caller Caller, dirFD int, untrustedPath string, how Lookup) (*Entry,
 	base := unix.AT_FDCWD
 	if untrustedPath[0] != '/' {
 		var err error
-		if base, err = borrow(caller, dirFD); err != nil {
+		if base, err = openCallersDescriptor(caller, dirFD); err != nil {
 			return nil, err
 		}
 		defer closeFD(base)
 	}
-	r := resolver{caller: caller}
-	return r.locate(base, untrustedPath, how)
+	w := pathWalk{caller: caller}
+	return w.locate(base, untrustedPath, how)
 }
 
 // LocateOwn resolves an absolute path for lena-exec itself.
@@ -78,14 +81,15 @@ func LocateOwn(name string, how Lookup) (*Entry, error) {
 
 // Descriptor returns what the caller's descriptor, or AT_FDCWD, refers to.
 func Descriptor(caller Caller, fd int) (*Entry, error) {
-	object, err := borrow(caller, fd)
+	object, err := openCallersDescriptor(caller, fd)
 	if err != nil {
 		return nil, err
 	}
 	return describe(caller, object, "")
 }
 
-func borrow(caller Caller, fd int) (int, error) {
+// openCallersDescriptor gives this process a descriptor of what the caller's fd, or AT_FDCWD, refers to.
+func openCallersDescriptor(caller Caller, fd int) (int, error) {
 	link := "/cwd"
 	if fd != unix.AT_FDCWD {
 		link = "/fd/" + strconv.Itoa(fd)
@@ -97,29 +101,30 @@ func borrow(caller Caller, fd int) (int, error) {
 	return object, err
 }
 
-type resolver struct {
+// pathWalk is one look-up. It counts the symlinks followed, as the kernel does.
+type pathWalk struct {
 	caller Caller
 	links  int
 }
 
-func (r *resolver) locate(base int, name string, how Lookup) (*Entry, error) {
-	if how&Vacancy == 0 {
-		if e, err := r.direct(base, name, how); e != nil || err != nil {
+func (w *pathWalk) locate(base int, name string, how Lookup) (*Entry, error) {
+	if how&MayBeAbsent == 0 {
+		if e, err := w.direct(base, name, how); e != nil || err != nil {
 			return e, err
 		}
 	}
-	e, err := r.lastStep(base, name)
+	e, err := w.lastStep(base, name)
 	if err != nil {
 		return nil, err
 	}
-	mustBeDir := how&Vacancy == 0 && strings.HasSuffix(name, "/")
+	mustBeDir := how&MayBeAbsent == 0 && strings.HasSuffix(name, "/")
 	switch {
 	case how&Creation != 0 && strings.HasSuffix(name, "/"):
 		return e, nil
 	case e.Type() == unix.S_IFLNK && (how&Follow != 0 || mustBeDir):
 		defer e.Close()
-		return r.follow(e, how)
-	case !e.Exists() && how&Vacancy == 0:
+		return w.follow(e, how)
+	case !e.Exists() && how&MayBeAbsent == 0:
 		err = e.Absence()
 	case mustBeDir && !e.IsDir():
 		err = unix.ENOTDIR
@@ -132,7 +137,7 @@ func (r *resolver) locate(base int, name string, how Lookup) (*Entry, error) {
 
 // direct lets the kernel walk the whole path where that cannot pass through
 // /proc/self, which would mean this process. It returns nil, nil otherwise.
-func (r *resolver) direct(base int, name string, how Lookup) (*Entry, error) {
+func (w *pathWalk) direct(base int, name string, how Lookup) (*Entry, error) {
 	open := unix.OpenHow{Flags: pathFlags | unix.O_NOFOLLOW, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	fd, err := unix.Openat2(base, name, &open)
 	if errors.Is(err, unix.ELOOP) && name[0] == '/' {
@@ -144,7 +149,7 @@ func (r *resolver) direct(base int, name string, how Lookup) (*Entry, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	e, err := describe(r.caller, fd, "")
+	e, err := describe(w.caller, fd, "")
 	if errors.Is(err, unix.ENAMETOOLONG) {
 		return nil, nil
 	} else if err == nil && e.Type() == unix.S_IFLNK && how&Follow != 0 {
@@ -155,7 +160,7 @@ func (r *resolver) direct(base int, name string, how Lookup) (*Entry, error) {
 }
 
 // lastStep resolves the directory and looks at the last component in it.
-func (r *resolver) lastStep(base int, name string) (*Entry, error) {
+func (w *pathWalk) lastStep(base int, name string) (*Entry, error) {
 	trimmed := strings.TrimRight(name, "/")
 	dirName, last := path.Split(trimmed)
 	switch {
@@ -166,18 +171,22 @@ func (r *resolver) lastStep(base int, name string) (*Entry, error) {
 	case dirName != "/":
 		dirName = strings.TrimSuffix(dirName, "/")
 	}
-	dir, err := r.locate(base, dirName, Follow)
+	dir, err := w.locate(base, dirName, Follow)
 	if err != nil {
 		return nil, err
 	}
 	closeFD(dir.Dir)
 	realPath := path.Join(dir.Path, last)
-	e := &Entry{Path: realPath, FD: -1, caller: r.caller}
+	e := &Entry{Path: realPath, FD: -1, caller: w.caller}
 	fd, err := unix.Openat(dir.FD, last, pathFlags|unix.O_NOFOLLOW, 0)
 	if err == nil {
-		e, err = describe(r.caller, fd, realPath)
-	} else if e.tooLong = errors.Is(err, unix.ENAMETOOLONG); e.tooLong || (errors.Is(err, unix.ENOENT) && !dir.deleted) {
-		err = nil
+		e, err = describe(w.caller, fd, realPath)
+	} else {
+		e.tooLong = errors.Is(err, unix.ENAMETOOLONG)
+		isFreeName := errors.Is(err, unix.ENOENT) && !dir.deleted // nothing can be made in a deleted directory
+		if e.tooLong || isFreeName {
+			err = nil
+		}
 	}
 	if err != nil {
 		closeFD(dir.FD)
@@ -190,14 +199,14 @@ func (r *resolver) lastStep(base int, name string) (*Entry, error) {
 	return e, nil
 }
 
-func (r *resolver) follow(link *Entry, how Lookup) (*Entry, error) {
-	if r.links++; r.links > maxLinks {
+func (w *pathWalk) follow(link *Entry, how Lookup) (*Entry, error) {
+	if w.links++; w.links > maxLinks {
 		return nil, unix.ELOOP
 	}
 	if pid, _, isProcess := processEntry(link.Path); isProcess {
-		return r.jump(link, pid)
+		return w.followProcLink(link, pid)
 	}
-	if isLure(link) {
+	if isForeignSharedLink(link) {
 		return nil, unix.EACCES
 	}
 	target, err := readLink(link.FD, "")
@@ -206,32 +215,34 @@ func (r *resolver) follow(link *Entry, how Lookup) (*Entry, error) {
 	}
 	switch link.Path {
 	case "/proc/self":
-		target = strconv.Itoa(r.caller.Process())
+		target = strconv.Itoa(w.caller.Process())
 	case "/proc/thread-self":
-		target = strconv.Itoa(r.caller.Process()) + "/task/" + strconv.Itoa(r.caller.Thread())
+		target = strconv.Itoa(w.caller.Process()) + "/task/" + strconv.Itoa(w.caller.Thread())
 	}
 	if strings.HasSuffix(link.Name, "/") {
 		target += "/"
 	}
-	e, err := r.locate(link.Dir, target, how)
+	e, err := w.locate(link.Dir, target, how)
 	if err == nil {
 		e.links = append(e.links, link.Path)
 	}
 	return e, err
 }
 
-// isLure finds another account's symlink in a directory such as /tmp, which
-// the kernel does not follow either, under fs.protected_symlinks.
-func isLure(link *Entry) bool {
+// isForeignSharedLink finds another account's symlink in a directory such as /tmp,
+// which the kernel does not follow either, under fs.protected_symlinks.
+func isForeignSharedLink(link *Entry) bool {
 	const shared = unix.S_ISVTX | unix.S_IWOTH
 	var dir unix.Stat_t
-	return int(link.Stat.Uid) != os.Geteuid() && unix.Fstat(link.Dir, &dir) == nil && dir.Mode&shared == shared &&
-		dir.Uid != link.Stat.Uid
+	if int(link.Stat.Uid) == os.Geteuid() || unix.Fstat(link.Dir, &dir) != nil {
+		return false
+	}
+	return dir.Mode&shared == shared && dir.Uid != link.Stat.Uid
 }
 
-// jump follows one of a process's links, which lead to objects and not to names.
-func (r *resolver) jump(link *Entry, pid int) (*Entry, error) {
-	if r.caller.Kinship(pid) < Sibling {
+// followProcLink follows one of a process's links, which lead to objects and not to names.
+func (w *pathWalk) followProcLink(link *Entry, pid int) (*Entry, error) {
+	if relation := w.caller.Relation(pid); relation != Self && relation != Sibling {
 		denial := otherProcess(link.Path)
 		denial.Probe = false
 		return nil, denial
@@ -240,49 +251,5 @@ func (r *resolver) jump(link *Entry, pid int) (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return describe(r.caller, fd, "")
-}
-
-// foresee resolves as much of an absolute path as exists, and takes the rest as written.
-func foresee(untrustedPath string, how Lookup) (*Entry, error) {
-	for range maxLinks {
-		e, err := LocateOwn(untrustedPath, how|Vacancy)
-		if _, denied := errors.AsType[*Denial](err); err == nil || denied {
-			return e, err
-		}
-		expected := expectedPath(untrustedPath)
-		if expected == untrustedPath {
-			return &Entry{Path: expected, FD: -1, Dir: -1, caller: oneself{}}, nil
-		}
-		untrustedPath = expected
-	}
-	return nil, unix.ELOOP
-}
-
-// expectedPath replaces the first symlink in name, dangling or not, by its target.
-func expectedPath(name string) string {
-	done, rest := "/", name
-	for rest != "" {
-		var step string
-		step, rest, _ = strings.Cut(rest, "/")
-		next := path.Join(done, step)
-		if target, err := readLink(unix.AT_FDCWD, next); err == nil {
-			if target[0] != '/' {
-				target = join(done, target)
-			}
-			return strings.TrimSuffix(join(target, rest), "/")
-		}
-		done = next
-	}
-	return done
-}
-
-// RealPath returns where an absolute path leads, or will once it exists.
-func RealPath(name string) string {
-	e, err := foresee(name, Follow)
-	if err != nil {
-		return name
-	}
-	defer e.Close()
-	return e.Path
+	return describe(w.caller, fd, "")
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -166,7 +167,9 @@ func (c *candidate) readStart() ([]byte, error) {
 	}
 	file := os.NewFile(uintptr(fd), c.Path)
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit))
+	start := bytes.NewBuffer(make([]byte, 0, min(c.Stat.Size, limit)+bytes.MinRead))
+	_, err = start.ReadFrom(io.LimitReader(file, limit))
+	return start.Bytes(), err
 }
 
 // MayBecomeSecret reports whether a new file at the place e is a secret, or could be one by its content.

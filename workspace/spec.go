@@ -1,7 +1,13 @@
 // Package workspace decides which paths may be read or written, resolves
-// untrusted paths to descriptors without races, and builds the Landlock floor.
+// untrusted paths to descriptors without races, and builds the Landlock rulesets.
 //
 // Names and sizes are not hidden: the policy guards contents and changes.
+//
+// Start at Policy.Decide in policy.go, whose specification is the table in
+// decide_test.go. It asks three things in turn: is the file a secret
+// (secrets.go), does it lie where the actor may go, and is it protected from
+// change (protect.go). Locate, in resolve_linux.go, finds the file to judge, and
+// move.go judges what a new name would do.
 package workspace
 
 // Spec is the path policy as plain data. Every path in it is absolute and
@@ -23,6 +29,8 @@ type Spec struct {
 	// Private directories belong to this workspace's commands alone, such as
 	// their caches. They may lie inside a Sealed directory.
 	Private []string
+	// Cache is the one of Private that holds the package managers' caches.
+	Cache string
 
 	// Protected globs add to the built-in list of files that are never changed.
 	Protected []string

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace"
 )
 
 // A ledger is a short list, in a directory of its own, that concurrent
@@ -25,7 +27,7 @@ func updateLedger[Entry any](dir string, change func([]Entry) ([]Entry, error)) 
 		return err
 	}
 	defer func() { _ = lock.Close() }()
-	if err := acquire(lock); err != nil {
+	if err := workspace.Flock(lock, unix.LOCK_EX); err != nil {
 		return fmt.Errorf("cannot lock %s: %w", dir, err)
 	}
 
@@ -60,14 +62,6 @@ func readLedger[Entry any](dir string) ([]Entry, error) {
 }
 
 func ledgerFile(dir string) string { return filepath.Join(dir, "ledger.json") }
-
-func acquire(lock *os.File) error {
-	for {
-		if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
 
 func replace(path string, data []byte) error {
 	next, err := os.OpenFile(path+".next", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)

@@ -36,10 +36,10 @@ func (m *Machine) usualTempDirs() []string {
 }
 
 // namedTempDir returns where TMPDIR leads, if that may serve.
-func (m *Machine) namedTempDir() (Resolved, bool) {
+func (m *Machine) namedTempDir() (workspace.Resolved, bool) {
 	named := m.Getenv("TMPDIR")
 	if !filepath.IsAbs(named) {
-		return Resolved{}, false
+		return workspace.Resolved{}, false
 	}
 	p := m.Resolve(named)
 	return p, p.Exists && !m.HoldsHome(p.Path)
@@ -97,7 +97,8 @@ func (m *Machine) SealState(spec *workspace.Spec, policyName, policyFile, log st
 	// One cache for each policy: what a reviewer of hostile code leaves behind
 	// must not be linked into the next build under dev.
 	owner := []string{m.Root, policyName, policyFile, strings.Join(spec.Write.Within, "\x00")}
-	spec.Private = []string{cacheDir + "/" + shortHash(owner...)}
+	spec.Cache = cacheDir + "/" + shortHash(owner...)
+	spec.Private = []string{spec.Cache}
 	spec.Sealed = []string{stateDir, cacheDir}
 	if filepath.IsAbs(log) && !workspace.Within(log, stateDir) {
 		spec.Sealed = append(spec.Sealed, log)
@@ -134,7 +135,7 @@ func untrusted(spec *workspace.Spec) []string {
 
 // plantedLink returns a symlink on the way to p that a command or a pull
 // request could have made, or "".
-func plantedLink(p Resolved, spec *workspace.Spec, untrusted []string) string {
+func plantedLink(p workspace.Resolved, spec *workspace.Spec, untrusted []string) string {
 	for _, link := range p.Links {
 		if workspace.WithinAny(link, untrusted) {
 			return link
@@ -147,6 +148,9 @@ func plantedLink(p Resolved, spec *workspace.Spec, untrusted []string) string {
 	}
 	return ""
 }
+
+// Resolver resolves the paths that the operator names, and minds who could have made each symlink.
+type Resolver struct{ workspace.Resolver }
 
 // Trusted resolves a path that the operator named. It refuses one that a
 // symlink has redirected: else `ln -s ~/.ssh build` would turn the next

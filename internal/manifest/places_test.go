@@ -119,9 +119,9 @@ func TestCachesArePrivateToWorkspaceAndPolicy(t *testing.T) {
 	dev := m.load().Paths
 	m.AllowHost = []string{"example.com"}
 	equal(t, "with a flag", m.load().Paths.Private, dev.Private)
-	equal(t, "sealed from other workspaces", workspace.WithinAny(dev.Private[0], dev.Sealed) && workspace.WithinAny(dev.State, dev.Sealed), true)
+	equal(t, "sealed from other workspaces", workspace.WithinAny(dev.Cache, dev.Sealed) && workspace.WithinAny(dev.State, dev.Sealed), true)
 
-	seen := []string{dev.Private[0]}
+	seen := []string{dev.Cache}
 	for _, change := range []func(){
 		func() { m.Profile = "read-only" },
 		func() { m.Profile = "pr-reviewer" },
@@ -129,7 +129,7 @@ func TestCachesArePrivateToWorkspaceAndPolicy(t *testing.T) {
 		func() { m.Manifest, m.Cwd = "", m.mkdir("other") },
 	} {
 		change()
-		private := m.load().Paths.Private[0]
+		private := m.load().Paths.Cache
 		equal(t, "cache shared", slices.Contains(seen, private), false)
 		seen = append(seen, private)
 	}

@@ -115,7 +115,7 @@ func (p *Policy) With(g Grant) (*Policy, error) {
 	wider := *p
 	wider.Network.Allow = slices.Concat(p.Network.Allow, g.Hosts)
 	wider.Env.Granted = slices.Concat(p.Env.Granted, g.Env)
-	resolver := host.Resolver{Literal: g.Literal}
+	resolver := host.Resolver{Resolver: workspace.Resolver{Literal: g.Literal}}
 	if err := resolver.GrantPaths(&wider.Paths, g.Read, g.Write); err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func loadWithUsableState(operator Operator) (*manifest.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	hasState, hasCache := canCreate(policy.Paths.State), canCreate(policy.Paths.Private[0])
+	hasState, hasCache := canCreate(policy.Paths.State), canCreate(policy.Paths.Cache)
 	// Without its state directory the default log cannot be written. That is
 	// a failure, except where a container's collector takes stderr.
 	toStderr := !hasState && !policy.AuditNamed
@@ -79,10 +79,10 @@ func chooseTempDir(paths *workspace.Spec, env []string) string {
 	inWorkspace := func(dir string) bool { return strings.HasPrefix(dir+"/", paths.Root+"/") }
 	parents = slices.DeleteFunc(slices.Clone(parents), inWorkspace)
 	const idLength = 12 // short, since a unix socket's path must be
-	if dir := ownDirIn(parents, filepath.Base(paths.Private[0])[:idLength]); dir != "" {
+	if dir := ownDirIn(parents, filepath.Base(paths.Cache)[:idLength]); dir != "" {
 		return dir
 	}
-	return paths.Private[0] + "/tmp"
+	return paths.Cache + "/tmp"
 }
 
 // ownDirIn returns a directory of that name that is, or can be, this account's alone.

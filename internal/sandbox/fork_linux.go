@@ -23,7 +23,7 @@ type forked struct {
 // forkSupervisor starts this program again as a supervisor, with few privileges
 // and inside a Landlock ruleset. With a nil ruleset, it must enter one by itself.
 // An empty dir is the current directory.
-func forkSupervisor(stdio [3]uintptr, dir string, ruleset *workspace.Floor) (forked, error) {
+func forkSupervisor(stdio [3]uintptr, dir string, ruleset *workspace.Ruleset) (forked, error) {
 	conn, itsEnd, err := wire.Pair()
 	if err != nil {
 		return forked{}, err
@@ -35,7 +35,7 @@ func forkSupervisor(stdio [3]uintptr, dir string, ruleset *workspace.Floor) (for
 			return err
 		}
 		if ruleset != nil {
-			if err := workspace.EnterFloor(ruleset.Fd(), false); err != nil {
+			if err := workspace.EnterRuleset(ruleset.Fd(), false); err != nil {
 				return err
 			}
 		}

@@ -17,7 +17,7 @@ import (
 // Sandbox is a supervisor that waits for its job.
 type Sandbox struct {
 	forked
-	supervisorRuleset, commandRuleset *workspace.Floor
+	supervisorRuleset, commandRuleset *workspace.Ruleset
 	startedEarly                      bool // before its Landlock ruleset was known
 }
 
@@ -31,7 +31,7 @@ func Start(paths *workspace.Policy, needs workspace.BrokerNeeds, dir string) (s 
 		}
 	}
 	s = &Sandbox{}
-	if s.supervisorRuleset, s.commandRuleset, err = paths.Floors(needs); err != nil {
+	if s.supervisorRuleset, s.commandRuleset, err = paths.Rulesets(needs); err != nil {
 		return nil, err
 	}
 	// Should the supervisor die, its orphans come here.

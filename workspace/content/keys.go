@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bytes"
 	"encoding/asn1"
 	"encoding/base64"
 	"regexp"
@@ -35,6 +36,9 @@ const publicLabel = `[A-Z0-9 ]*(?:CERTIFICATE|CERTIFICATE REQUEST|PUBLIC KEY|PUB
 // HoldsPrivateKey finds a key in any common form. A mere mention of one, as in
 // a parser's source or a template's placeholder, does not count.
 func HoldsPrivateKey(content []byte) bool {
+	if isProgram := bytes.HasPrefix(content, []byte("\x7fELF")); isProgram {
+		return false // ssh and keytool start often, and need no decoding
+	}
 	text, isText := asText(content)
 	if !isText {
 		return isBinaryKey(content)

@@ -10,6 +10,7 @@ import (
 	"lena-exec/internal/pipeline/wrapper"
 	"lena-exec/parse"
 	"lena-exec/rules"
+	"lena-exec/workspace"
 )
 
 // shell has a command judged, and sees to it that it runs through lena-exec: the
@@ -33,9 +34,7 @@ func (j judge) shell(tool builtin) (answer, error) {
 		request.Cwd = filepath.Clean(j.absolute(dir))
 	}
 	// An approval is for one directory, which the command will know by its real path.
-	if dir, err := filepath.EvalSymlinks(request.Cwd); err == nil {
-		request.Cwd = dir
-	}
+	request.Cwd = workspace.RealPath(request.Cwd)
 	result := j.Session.Admit(request)
 	a, err := j.answerFor(request, result)
 	if err != nil || a.decision == rules.Deny {

@@ -63,7 +63,7 @@ var quiet = []string{"npm_config_update_notifier=false", "npm_config_audit=false
 // Redirect returns env with the caches of common tools moved into the private
 // directory. A cache that is already somewhere writable stays there.
 func Redirect(paths *workspace.Spec, env []string) []string {
-	private := paths.Private[0]
+	private := paths.Cache
 	var set []string
 	for i, m := range slices.Concat(moves, overrides) {
 		old := environ.Get(env, m.variable)

@@ -34,7 +34,7 @@ func scratch(t *testing.T) (paths *workspace.Spec, home, private string) {
 	home, private = dir+"/home", dir+"/private"
 	must(t, os.Mkdir(private, 0o700))
 	return &workspace.Spec{
-		Home: home, Private: []string{private}, Toolchains: []string{home + "/go", home + "/.cargo", home + "/.npm"},
+		Home: home, Cache: private, Private: []string{private}, Toolchains: []string{home + "/go", home + "/.cargo", home + "/.npm"},
 		Write: workspace.Scope{Within: []string{dir + "/repo"}},
 	}, home, private
 }

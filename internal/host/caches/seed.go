@@ -42,7 +42,7 @@ func Seed(paths *workspace.Spec, env []string, program string) {
 	seeding.Lock()
 	defer seeding.Unlock()
 	// Commands can fill this directory with symlinks; a Root follows none out of it.
-	private, err := os.OpenRoot(paths.Private[0])
+	private, err := os.OpenRoot(paths.Cache)
 	if err != nil {
 		return
 	}

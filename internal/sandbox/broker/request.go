@@ -76,12 +76,12 @@ func (r *request) statusField(key string, base int) uint64 {
 func (r *request) Thread() int  { return r.TID }
 func (r *request) Process() int { return int(r.statusField("Tgid", 10)) }
 
-func (r *request) Kinship(pid int) workspace.Kinship {
+func (r *request) Relation(pid int) workspace.Relation {
 	if pid == r.TID || pid == r.Process() {
 		return workspace.Self
 	}
-	kinship, _ := r.broker.Registry.Place(pid)
-	return kinship
+	relation, _ := r.broker.Registry.Place(pid)
+	return relation
 }
 
 func (r *request) umask() uint32 {
@@ -140,7 +140,7 @@ func (r *request) locateName(dir int, name string, how workspace.Lookup) (*works
 	if denial, denied := errors.AsType[*workspace.Denial](err); denied {
 		return nil, r.deny("read", denial)
 	}
-	if err != nil || !e.Unsettled() || r.namesLocked {
+	if err != nil || !e.PathMayBeStale() || r.namesLocked {
 		return e, err
 	}
 	e.Close()

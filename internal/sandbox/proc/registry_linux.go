@@ -49,14 +49,14 @@ func (r *Registry) IsLenaExec(pid int) bool {
 
 // Place says what a process or thread is to this supervisor's commands, and
 // whether it runs in this supervisor's own sandbox.
-func (r *Registry) Place(tid int) (kinship workspace.Kinship, local bool) {
+func (r *Registry) Place(tid int) (relation workspace.Relation, local bool) {
 	status := Read(tid, "status")
 	pid, alive := Field(status, "Tgid", 10)
 	if !alive {
 		return workspace.Stranger, false
 	}
 	if r.IsLenaExec(int(pid)) {
-		return workspace.Guard, false
+		return workspace.LenaExec, false
 	}
 	// A supervisor's helper that has not joined yet is not under the filter.
 	if !IsConfined(status) {

@@ -50,7 +50,7 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 	defer unix.Close(commandRuleset)
 	defer unix.Close(ownRuleset)
 	if s.job.Unconfined {
-		if err := workspace.EnterFloor(uintptr(ownRuleset), true); err != nil {
+		if err := workspace.EnterRuleset(uintptr(ownRuleset), true); err != nil {
 			return err
 		}
 	}
@@ -101,7 +101,7 @@ func confineThread(keep proc.Capabilities, ruleset int) (*seccomp.Listener, erro
 	if err := proc.DropPrivileges(keep); err != nil {
 		return nil, err
 	}
-	if err := workspace.EnterFloor(uintptr(ruleset), false); err != nil {
+	if err := workspace.EnterRuleset(uintptr(ruleset), false); err != nil {
 		return nil, err
 	}
 	return seccomp.Install()

@@ -1,4 +1,4 @@
-package host
+package workspace
 
 import (
 	"errors"
@@ -8,11 +8,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const maxLinks = 40 // as in the kernel
-
 // Resolver finds real paths. Unlike filepath.EvalSymlinks it takes paths that
 // do not exist yet, tells which links it followed, and asks the kernel about
 // each directory only once.
+//
+// It works on names, so its answers can go stale. To use a file that a command
+// may swap meanwhile, call Locate, which holds descriptors.
 type Resolver struct {
 	known   map[string]node
 	buffer  []byte
@@ -40,7 +41,8 @@ func (r *Resolver) look(path string) node {
 		return n
 	}
 	if r.known == nil {
-		r.known, r.buffer = make(map[string]node, 96), make([]byte, unix.PathMax)
+		const usualPaths = 96 // what loading a manifest asks about
+		r.known, r.buffer = make(map[string]node, usualPaths), make([]byte, unix.PathMax)
 	}
 	// One call tells a link, anything else and nothing apart.
 	length, err := unix.Readlink(path, r.buffer)
@@ -87,18 +89,38 @@ func (r *Resolver) Resolve(path string) Resolved {
 	return Resolved{done, true, links}
 }
 
-// Absolute starts a path at base, or at home after a ~. It does not clean
-// it: ".." after a symlink is the resolver's business.
-func Absolute(path, base, home string) (string, error) {
-	switch {
-	case path == "":
-		return "", errors.New("the path is empty")
-	case filepath.IsAbs(path):
-		return path, nil
-	case path != "~" && !strings.HasPrefix(path, "~/"):
-		return base + "/" + path, nil
-	case home == "":
-		return "", errors.New("there is no home directory for ~; set HOME or write the whole path")
+// locateEvenIfAbsent resolves as much of an absolute path as exists, and takes the rest as written.
+func locateEvenIfAbsent(untrustedPath string, how Lookup) (*Entry, error) {
+	for range maxLinks {
+		e, err := LocateOwn(untrustedPath, how|MayBeAbsent)
+		if _, denied := errors.AsType[*Denial](err); err == nil || denied {
+			return e, err
+		}
+		// A directory on the way is missing. Cleaning "missing/../link" can bring up a link, hence the loop.
+		r := Resolver{known: map[string]node{}, buffer: make([]byte, unix.PathMax)}
+		resolved := r.Resolve(untrustedPath)
+		if len(resolved.Links) == maxLinks {
+			break
+		}
+		if resolved.Path == untrustedPath {
+			return &Entry{Path: untrustedPath, FD: -1, Dir: -1, caller: oneself{}}, nil
+		}
+		untrustedPath = resolved.Path
 	}
-	return home + path[1:], nil
+	return nil, unix.ELOOP
+}
+
+// RealPath returns where an absolute path leads, or will once it exists.
+func RealPath(name string) string {
+	e, err := locateEvenIfAbsent(name, Follow)
+	if err != nil {
+		return name
+	}
+	defer e.Close()
+	return e.Path
+}
+
+// foresee is the former name of locateEvenIfAbsent.
+func foresee(untrustedPath string, how Lookup) (*Entry, error) {
+	return locateEvenIfAbsent(untrustedPath, how)
 }
