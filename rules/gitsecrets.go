@@ -120,7 +120,7 @@ func (h *hearing) gitSecrets(c *parse.Command) {
 		if !parse.Known(file) {
 			continue
 		}
-		if denial := h.Paths.SecretDenial(file); denial != nil {
+		if denial := h.Paths.CommittedDenial(file); denial != nil {
 			what := "git " + call.verb + " would print " + shorten(strings.TrimPrefix(file, top+"/")) + ", which " + denial.Why
 			h.add(Finding{Decision: Deny, Rule: denial.Rule, What: what, Hint: hint, Op: "read", Target: denial.Path}, c.Span)
 			return

@@ -9,43 +9,67 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"lena-exec/workspace/git"
 )
 
-// SecretDenial returns the denial for a path that is a secret's, or would be if it existed.
-func (p *Policy) SecretDenial(file string) *Denial {
+// CommittedDenial returns the denial for printing git's copy of a file, if it
+// is a secret or, being gone from the work tree, could have been one.
+func (p *Policy) CommittedDenial(file string) *Denial {
+	denial := p.secretDenial(file)
+	if denial != nil || exists(file) || !Within(file, p.spec.Root) {
+		return denial
+	}
+	t, n := p.tables(), nameOf(file, p.spec.Root)
+	for _, g := range t.secrets.all(n) {
+		exempt := (g.skip != nil && g.skip(n.base)) || (g.unless != nil && g.unless(n.base))
+		if !exempt && g.suspectWhenGone() && t.exceptRead.find(n) == nil && !p.namedInGrant(Read, file) {
+			return &Denial{Rule: RuleDenyGlobs + g.Glob, Path: file, Why: "may have been a secret file"}
+		}
+	}
+	return nil
+}
+
+// secretDenial returns the denial for a path that is a secret's, or would be by its name if it existed.
+func (p *Policy) secretDenial(file string) *Denial {
 	if denial := p.Check(Process, Read, file); denial != nil && denial.IsSecret() {
 		return denial
 	}
 	return nil
 }
 
+// byNameAlone reports whether every file that the row's glob matches is a secret.
+func (row *Pattern) byNameAlone() bool {
+	return row.holding == nil && row.unless == nil && row.skip == nil
+}
+
+// suspectWhenGone reports whether a match is reason enough to hide a file whose content cannot be judged.
+func (row *Pattern) suspectWhenGone() bool {
+	anyEnding := strings.HasSuffix(row.Glob, "*") && !strings.HasPrefix(row.Glob, "**/.") // so source code too
+	return !row.wide && (row.holding == nil || !anyEnding)
+}
+
 // SecretsAmong returns those paths, relative to dir, that are secrets'.
 func (p *Policy) SecretsAmong(dir string, paths []string) (secrets []string) {
 	for _, name := range paths {
-		if file := join(dir, name); p.matchesSecretGlob(file) && p.SecretDenial(file) != nil {
+		file := join(dir, name)
+		if matched, _ := p.matchSecretGlobs(file); matched && p.secretDenial(file) != nil {
 			secrets = append(secrets, name)
 		}
 	}
 	return secrets
 }
 
-// matchesSecretGlob turns most files away without a system call.
-func (p *Policy) matchesSecretGlob(file string) bool {
-	n := nameOf(file, p.spec.Root)
-	return secretGlobs().find(n) != nil || p.tables().denyRead.find(n) != nil
-}
-
-// secretGlobs are the table's globs without their conditions, as git will match them.
-var secretGlobs = sync.OnceValue(func() globs {
-	var texts []string
-	for _, row := range SecretFiles {
-		texts = append(texts, row.Glob)
+// matchSecretGlobs turns most files away without a system call. For the rest,
+// suspect says whether hideSuspects would hide it.
+func (p *Policy) matchSecretGlobs(file string) (matched, suspect bool) {
+	t, n := p.tables(), nameOf(file, p.spec.Root)
+	if t.denyRead.find(n) != nil {
+		return true, true
 	}
-	return plainGlobs(texts)
-})
+	rows := t.secrets.all(n)
+	return len(rows) > 0, slices.ContainsFunc(rows, func(g *glob) bool { return g.suspectWhenGone() })
+}
 
 // WorkTree returns the top of the git work tree that holds dir, or "".
 func WorkTree(dir string) string {
@@ -75,16 +99,11 @@ func (p *Policy) TrackedSecrets(top string) []string {
 func (p *Policy) RepositoryAttributes(bare bool, printing git.Printing) string {
 	lines := git.Attributes{Printing: printing}
 	if bare && printing != git.PrintsArchive {
-		for _, pattern := range p.secretPatterns(p.spec.Root) {
-			lines.Hide(pattern)
-		}
+		p.hideSuspects(&lines, p.spec.Root)
 	}
-	for _, g := range secretGlobs() {
-		name := strings.TrimPrefix(g.Glob, "**/")
-		pattern, ok := git.GlobPattern(g.Glob)
-		// In a directory that is not there, the name alone decides.
-		if ok && !strings.Contains(name, "*") && p.SecretDenial(join(p.spec.Root, "no such directory/"+name)) != nil {
-			lines.Hide(pattern)
+	for i := range SecretFiles {
+		if row := &SecretFiles[i]; row.byNameAlone() {
+			lines.HideGlob(row.Glob)
 		}
 	}
 	for _, glob := range p.spec.Read.Except {
@@ -110,18 +129,17 @@ func (p *Policy) RepositoryAttributes(bare bool, printing git.Printing) string {
 func (p *Policy) DirectoryAttributes(dir string, withGlobs bool, printing git.Printing) string {
 	lines := git.Attributes{Printing: printing}
 	if withGlobs {
-		for _, pattern := range p.secretPatterns(dir) {
-			lines.Hide(pattern)
-		}
+		p.hideSuspects(&lines, dir)
 	}
 	var secrets []string
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		switch file := join(dir, entry.Name()); {
-		case entry.IsDir() || !p.matchesSecretGlob(file):
-		case p.SecretDenial(file) != nil:
+		file := join(dir, entry.Name())
+		switch matched, suspect := p.matchSecretGlobs(file); {
+		case entry.IsDir() || !matched:
+		case p.secretDenial(file) != nil:
 			secrets = append(secrets, entry.Name())
-		default:
+		case suspect:
 			lines.Show(git.NamePattern(entry.Name()))
 		}
 	}
@@ -131,27 +149,27 @@ func (p *Policy) DirectoryAttributes(dir string, withGlobs bool, printing git.Pr
 	return lines.String()
 }
 
-// secretPatterns spells the built-in and the manifest's globs for the attributes of dir.
-func (p *Policy) secretPatterns(dir string) (patterns []string) {
-	var globs []string
-	for _, g := range secretGlobs() {
-		globs = append(globs, g.Glob)
-	}
-	for _, glob := range p.spec.Read.Deny {
-		glob = strings.TrimSuffix(glob, "/")
-		globs = append(globs, glob)
-		if glob != "**/.env" { // which may be a virtualenv
-			globs = append(globs, glob+"/**")
+// hideSuspects hides, from dir down, the names that may or may not be a secret's, and the manifest's globs.
+func (p *Policy) hideSuspects(lines *git.Attributes, dir string) {
+	for i := range SecretFiles {
+		if row := &SecretFiles[i]; row.suspectWhenGone() && !row.byNameAlone() {
+			lines.HideGlob(row.Glob)
 		}
 	}
-	for _, glob := range globs {
-		holdsHere := true
+	for _, template := range []string{"*.example", "*.sample", "*.template"} {
+		lines.Show(template)
+	}
+	for _, glob := range p.spec.Read.Deny {
+		glob, holdsHere := strings.TrimSuffix(glob, "/"), true
 		if dir != p.spec.Root && !strings.HasPrefix(glob, "**/") {
 			glob, holdsHere = strings.CutPrefix(glob, strings.TrimPrefix(dir, p.spec.Root+"/")+"/")
 		}
-		if pattern, ok := git.GlobPattern(glob); ok && holdsHere {
-			patterns = append(patterns, pattern)
+		if !holdsHere {
+			continue
+		}
+		lines.HideGlob(glob)
+		if glob != envFileGlob { // which may be a virtualenv
+			lines.HideGlob(glob + "/**")
 		}
 	}
-	return patterns
 }

@@ -49,6 +49,13 @@ func (a *Attributes) Hide(pattern string) {
 	a.lines.WriteString(pattern + " " + a.Printing.hiding() + "\n")
 }
 
+// HideGlob is Hide for a glob of the path policy, if git can match it.
+func (a *Attributes) HideGlob(glob string) {
+	if pattern, ok := GlobPattern(glob); ok {
+		a.Hide(pattern)
+	}
+}
+
 // Show undoes an earlier Hide, or one in a directory above.
 func (a *Attributes) Show(pattern string) {
 	a.lines.WriteString(pattern + " !diff !whitespace")
