@@ -30,8 +30,8 @@ func controlRows() []Row {
 			unix.TIOCPKT, unix.TIOCGETD, unix.TIOCOUTQ),
 		oneOf(allow("ioctl", "state of a descriptor"), 1,
 			unix.TIOCINQ, fionbio, fionclex, fioclex, unix.SIOCATMARK, fiemap, unix.FS_IOC_GETFLAGS, fsGetXattr),
-		oneOf(allow("ioctl",
-			"copies between descriptors that were opened for it"), 1, unix.FICLONE, unix.FICLONERANGE),
+		oneOf(allow("ioctl", "copies between descriptors that were opened for it"), 1,
+			unix.FICLONE, unix.FICLONERANGE),
 		oneOf(allow("ioctl", "reads the list of network interfaces"), 1,
 			unix.SIOCGIFCONF, unix.SIOCGIFNAME, unix.SIOCGIFINDEX, unix.SIOCGIFFLAGS, unix.SIOCGIFMTU,
 			unix.SIOCGIFHWADDR, unix.SIOCGIFTXQLEN),
@@ -53,18 +53,18 @@ func controlRows() []Row {
 			unix.PR_CAP_AMBIENT, unix.PR_SET_VMA, unix.PR_GET_AUXV, unix.PR_SVE_GET_VL,
 			unix.PR_SET_TAGGED_ADDR_CTRL, unix.PR_GET_TAGGED_ADDR_CTRL),
 		[]Row{
-			broker("ioctl",
-				"opens a terminal, which the command's own domain cannot").when(is(1, unix.TIOCGPTPEER)),
-			answer(0, "ioctl",
-				"on a terminal it would signal the caller's whole job; servers set it and do without").when(is(1, fioasync)),
+			broker("ioctl", "opens a terminal, which the command's own domain cannot").
+				when(is(1, unix.TIOCGPTPEER)),
+			answer(0, "ioctl", "on a terminal it would signal the caller's whole job; servers set it and do without").
+				when(is(1, fioasync)),
 			refuse(unix.ENOTTY, "ioctl", "not on the list"),
 
 			allow("fcntl", "a descriptor's own flags").when(is(1, unix.F_SETFL), hasNone(2, unix.O_ASYNC)),
 			broker("fcntl", "aims signals at a process").when(is(1, unix.F_SETOWN)),
 			refuse(unix.EINVAL, "fcntl", "O_ASYNC and F_SETOWN_EX aim signals unseen; leases stall other programs"),
 
-			answer(0, "prctl",
-				"the broker must stay able to read a call's arguments").when(is(0, unix.PR_SET_DUMPABLE)),
+			answer(0, "prctl", "the broker must stay able to read a call's arguments").
+				when(is(0, unix.PR_SET_DUMPABLE)),
 			broker("prctl", "a nested lena-exec asks for its supervisor").when(is(0, NestedRequest)),
 			refuse(unix.EINVAL, "prctl", "not on the list"),
 

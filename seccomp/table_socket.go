@@ -21,8 +21,9 @@ const (
 func IsDatagramFD(fd int) bool { return fd&datagramFDBits == datagramFDBits }
 
 func socketRows() []Row {
-	const typeBits = 0xf
+	const typeBits = 0xf // the rest of the argument holds flags
 	pair := func(kind uint64) []Condition { return []Condition{is(0, unix.AF_UNIX), {1, typeBits, kind}} }
+	// options matches count options from first on; count is a power of two, and first a multiple of it.
 	options := func(level uint32, first, count uint64) []Condition {
 		return []Condition{is(1, level), {2, 1<<32 - count, first}}
 	}
@@ -37,8 +38,8 @@ func socketRows() []Row {
 			allow("setsockopt", "delays, keepalive, congestion").when(options(unix.SOL_TCP, 0, 16)...),
 			allow("sendto", "has no address").when(hasNone(3, unix.MSG_FASTOPEN), isNull(4)),
 		},
-		offDatagramFDs(allow("sendmsg",
-			"without Fast Open, no socket of a command's heeds the address").when(hasNone(2, unix.MSG_FASTOPEN))),
+		offDatagramFDs(allow("sendmsg", "without Fast Open, no socket of a command's heeds the address").
+			when(hasNone(2, unix.MSG_FASTOPEN))),
 		offDatagramFDs(allow("sendmmsg", "as sendmsg").when(hasNone(3, unix.MSG_FASTOPEN))),
 		offDatagramFDs(allow("recvfrom recvmsg getsockname", "uses a socket that was judged")),
 		[]Row{

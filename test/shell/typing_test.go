@@ -119,6 +119,7 @@ func TestACommandReadsTheTerminalDuringTheCall(t *testing.T) {
 	for _, test := range []struct{ name, script, redirections, prompt, keys, want string }{
 		{"a prompt", `echo word?; read -r word </dev/tty; echo "got-$word"`, "</dev/null", "word?", "it\n", "got-it"},
 		{"a pager", `seq 1000 | TERM=dumb more; echo left-$?`, "", "More", "q", "left-0"},
+		{"a nested pager", `lena-exec -c 'seq 1000 | TERM=dumb more'; echo left-$?`, "", "More", "q", "left-0"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {

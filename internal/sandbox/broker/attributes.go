@@ -69,6 +69,7 @@ func (r *request) setTimes(find finder, address uint64, unit precision) error {
 	return r.alter("times", find, &Change{Kind: SetTimes, times: times})
 }
 
+// readTimes reads the pair of times of utime, utimes or utimensat. None means now.
 func (r *request) readTimes(address uint64, unit precision) ([]unix.Timespec, error) {
 	if address == 0 {
 		return nil, nil
@@ -111,6 +112,7 @@ func (r *request) truncate(find finder, size int64) error {
 	if err := r.permit("truncate", workspace.Write, e); err != nil {
 		return err
 	}
+	// The kernel would apply the broker's limit on file size, not the command's.
 	if limit := r.broker.FileSize; limit > 0 && size > limit && size > e.Stat.Size {
 		return unix.EFBIG
 	}

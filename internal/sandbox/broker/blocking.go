@@ -84,9 +84,10 @@ func (r *request) openFIFO(e *workspace.Entry, flags int) error {
 	return errAnswered
 }
 
+// wakeWhenInterrupted breaks the open in which the broker's thread waits, once the caller should stop waiting.
 func (r *request) wakeWhenInterrupted(thread int, reason *atomic.Pointer[error], done <-chan struct{}) {
 	const shortest, longest = 2 * time.Millisecond, 50 * time.Millisecond
-	for pause := shortest; ; pause = min(2*pause, longest+time.Duration(r.broker.blocked.Load())*time.Millisecond/4) {
+	for pause := shortest; ; {
 		select {
 		case <-done:
 			return
@@ -96,5 +97,8 @@ func (r *request) wakeWhenInterrupted(thread int, reason *atomic.Pointer[error],
 			reason.Store(&err)
 			_ = unix.Tgkill(unix.Getpid(), thread, wakeSignal())
 		}
+		// The more callers wait, the less often each is looked at, or looking would take a whole processor.
+		crowding := time.Duration(r.broker.blocked.Load()) * time.Millisecond / 4
+		pause = min(2*pause, longest+crowding)
 	}
 }

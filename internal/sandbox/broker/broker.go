@@ -49,19 +49,19 @@ type Broker struct {
 	Config
 	streams [3]stream
 
-	launch      atomic.Pointer[func(pid int) error]
-	sighted     atomic.Bool  // a caller's memory has been read
-	lookingUp   atomic.Int64 // the thread that last read the accounts
-	claimedTemp atomic.Bool
-	network     func() *sockets.Broker
-	networked   atomic.Bool
+	launch        atomic.Pointer[func(pid int) error]
+	sighted       atomic.Bool  // a caller's memory has been read
+	accountReader atomic.Int64 // the thread that last read /etc/passwd
+	claimedTemp   atomic.Bool  // a command has made an entry in a shared temp directory
+	network       func() *sockets.Broker
+	networked     atomic.Bool // network has been called
 
 	ptys       ptys
 	typing     typing
 	drafts     drafts
 	newSecrets newSecrets
 	ipc        ipcObjects
-	blocked    atomic.Int32
+	blocked    atomic.Int32 // callers that wait in the open of a FIFO
 }
 
 // New returns a broker for a command that gets this process's stdio.

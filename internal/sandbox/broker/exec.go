@@ -36,7 +36,8 @@ func (r *request) exec(t target, argvAddress uint64, flags int) error {
 		return r.deny("exec", denial)
 	}
 	called, _ := r.path(t.address)
-	if err := r.applyRules(slices.Compact([]string{path.Base(called), path.Base(e.Path)}), argvAddress); err != nil {
+	names := slices.Compact([]string{path.Base(called), path.Base(e.Path)})
+	if err := r.applyRules(names, argvAddress); err != nil {
 		return err
 	}
 	r.makeStderrReadable(called)
@@ -60,7 +61,8 @@ func (r *request) applyRules(names []string, argvAddress uint64) error {
 		argv[0] = name
 		cwd := proc.Link(r.TID, "cwd")
 		verdict := rules.Judge{Config: b.Rules, Paths: b.Paths, Cwd: cwd}.Exec(argv)
-		if verdict.Decision == rules.Deny || (verdict.Decision == rules.Ask && !b.Approved(&verdict.Finding, argv, cwd)) {
+		unapproved := verdict.Decision == rules.Ask && !b.Approved(&verdict.Finding, argv, cwd)
+		if verdict.Decision == rules.Deny || unapproved {
 			r.refuse(rules.Finding{Rule: verdict.Rule, Op: "exec", Target: name, What: verdict.What, Hint: verdict.Hint})
 			return unix.EACCES
 		}
@@ -81,7 +83,8 @@ func (r *request) readArgv(address uint64) (argv []string, err error) {
 			break
 		}
 		word, err := r.String(at, maxArgument)
-		if total += len(word) + 1 + pointerSize; errors.Is(err, unix.ENAMETOOLONG) || total > maxTotal {
+		total += len(word) + 1 + pointerSize
+		if errors.Is(err, unix.ENAMETOOLONG) || total > maxTotal {
 			return nil, unix.E2BIG
 		} else if err != nil {
 			return nil, err

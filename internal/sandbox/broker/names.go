@@ -94,7 +94,7 @@ func (r *request) mkdir(t target, mode uint32) error {
 }
 
 func (r *request) mknod(t target, mode uint32) error {
-	fileType := mode & unix.S_IFMT
+	fileType := mode & unix.S_IFMT // the kernel refuses a device: the supervisor has no CAP_MKNOD
 	switch fileType {
 	case 0:
 		fileType = unix.S_IFREG
@@ -135,6 +135,7 @@ func (r *request) symlink(textAddress uint64, t target) error {
 	})
 }
 
+// link needs the right to read and to change the file: its new name would give both.
 func (r *request) link(from, to target, flags int) error {
 	if flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0 {
 		return unix.EINVAL
@@ -170,15 +171,15 @@ func (r *request) link(from, to target, flags int) error {
 	if err := r.permit("link", workspace.Read, source); err != nil {
 		return err
 	}
-	// The new name would be a way to change a file that may not be changed. Tools answer EXDEV by copying.
 	if denial := r.broker.Paths.Decide(workspace.Process, workspace.Write, source); denial != nil {
 		denial.Probe = denial.Rule == workspace.RuleWithin
 		_ = r.deny("link", denial)
-		return unix.EXDEV
+		return unix.EXDEV // which tools answer by copying
 	}
 	return r.applyAfterRewriting(judged, &Change{Kind: Link, Entry: e, Source: source})
 }
 
+// isDots reports whether the path ended in "." or "..".
 func isDots(e *workspace.Entry) bool {
 	name := strings.TrimSuffix(e.Name, "/")
 	return name == "." || name == ".."
@@ -194,36 +195,50 @@ func hasEntries(dir *workspace.Entry) bool {
 	return len(names) > 0
 }
 
+// mayChangeNames returns the error that the kernel gives first for a directory that is not writable.
 func mayChangeNames(dir int) error {
 	return unix.Faccessat2(dir, "", unix.W_OK|unix.X_OK, unix.AT_EMPTY_PATH|unix.AT_EACCESS)
 }
 
+// unlink serves unlink and rmdir. What the kernel would refuse anyway gets the
+// kernel's errno before the policy is asked, so that it is not logged as a denial.
 func (r *request) unlink(t target, flags int) error {
 	if flags&^unix.AT_REMOVEDIR != 0 {
 		return unix.EINVAL
 	}
 	return r.locked(t, 0, func(e *workspace.Entry) error {
-		switch {
-		case !e.Exists():
-			return e.Absence()
-		case e.IsDir() && flags == 0 && (isDots(e) || strings.HasSuffix(e.Name, "/")):
-			return unix.EISDIR
-		case e.IsDir() && flags == 0:
-			return cmp.Or[error](mayChangeNames(e.Dir), unix.EISDIR)
-		case !e.IsDir() && flags != 0:
-			return cmp.Or[error](mayChangeNames(e.Dir), unix.ENOTDIR)
-		case isDots(e): // the kernel refuses, with an errno for each case
-		default:
-			if err := r.permit("delete", workspace.Remove, e); err != nil {
-				if e.IsDir() && hasEntries(e) {
-					r.refusals = nil // git tries to remove each parent of a file that it has deleted
-					return unix.ENOTEMPTY
-				}
-				return err
-			}
+		if err := checkRemoval(e, flags == unix.AT_REMOVEDIR); err != nil {
+			return err
 		}
-		return r.apply(&Change{Kind: Remove, Entry: e, flags: flags})
+		err := r.permit("delete", workspace.Remove, e)
+		switch {
+		case err == nil:
+			return r.apply(&Change{Kind: Remove, Entry: e, flags: flags})
+		case e.IsDir() && hasEntries(e):
+			r.refusals = nil // git tries to remove each parent of a file that it has deleted
+			return unix.ENOTEMPTY
+		}
+		return err
 	})
+}
+
+func checkRemoval(e *workspace.Entry, isRmdir bool) error {
+	namesDirectory := isDots(e) || strings.HasSuffix(e.Name, "/")
+	switch {
+	case !e.Exists():
+		return e.Absence()
+	case e.IsDir() && !isRmdir && namesDirectory:
+		return unix.EISDIR
+	case e.IsDir() && !isRmdir:
+		return cmp.Or[error](mayChangeNames(e.Dir), unix.EISDIR)
+	case !e.IsDir() && isRmdir:
+		return cmp.Or[error](mayChangeNames(e.Dir), unix.ENOTDIR)
+	case isDots(e) && strings.HasPrefix(e.Name, ".."):
+		return unix.ENOTEMPTY
+	case isDots(e):
+		return unix.EINVAL
+	}
+	return nil
 }
 
 func (r *request) rename(from, to target, flags int) error {

@@ -12,12 +12,14 @@ import (
 
 const tmpfileBit = unix.O_TMPFILE &^ unix.O_DIRECTORY
 
+// reads and writes say what an open's flags ask for. O_TRUNC writes even with O_RDONLY.
 func reads(flags int) bool  { return flags&unix.O_ACCMODE != unix.O_WRONLY }
 func writes(flags int) bool { return flags&(unix.O_ACCMODE|unix.O_TRUNC) != unix.O_RDONLY }
 
 func (r *request) open(t target, flags int, mode uint32) error {
 	how := workspace.Follow
-	if flags&unix.O_NOFOLLOW != 0 || flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL {
+	mustBeNew := flags&unix.O_CREAT != 0 && flags&unix.O_EXCL != 0
+	if mustBeNew || flags&unix.O_NOFOLLOW != 0 {
 		how = 0
 	}
 	switch {
@@ -45,11 +47,12 @@ func (r *request) open(t target, flags int, mode uint32) error {
 
 func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.Lookup) error {
 	// Creation is exclusive, so what an outside program puts there first is judged anew.
-	for range 8 {
+	const maxTries = 8
+	for range maxTries {
 		var existing workspace.Entry
 		err := r.locked(t, how, func(e *workspace.Entry) error {
 			switch {
-			case strings.HasSuffix(e.Name, "/") && e.Name != "./" && e.Name != "../":
+			case strings.HasSuffix(e.Name, "/") && !isDots(e):
 				return unix.EISDIR
 			case e.TooLong(), !e.Exists() && strings.HasPrefix(e.Path, "/proc/"):
 				return e.Absence()
@@ -114,6 +117,7 @@ func (r *request) handOverNewFile(c *Change, judgedByContent bool) error {
 	return r.install(*c.file, c.flags)
 }
 
+// openNameless serves O_TMPFILE, whose path names the directory.
 func (r *request) openNameless(t target, flags int, mode uint32, how workspace.Lookup) error {
 	if flags&unix.O_DIRECTORY == 0 || flags&unix.O_ACCMODE == unix.O_RDONLY {
 		return unix.EINVAL
@@ -135,6 +139,7 @@ func (r *request) openNameless(t target, flags int, mode uint32, how workspace.L
 	return r.applyAndGive(&Change{Kind: CreateNameless, Entry: dir, flags: flags, mode: r.masked(mode, dir.FD)})
 }
 
+// openExisting judges an open of the object e, and answers it.
 func (r *request) openExisting(e *workspace.Entry, flags int) error {
 	b := r.broker
 	switch {
@@ -174,18 +179,19 @@ func (r *request) openExisting(e *workspace.Entry, flags int) error {
 			return err
 		}
 	case !writes(flags):
-		if content, replaced := r.substitute(e); replaced {
+		if content, replaced := r.resolverStandIn(e); replaced {
 			return r.giveContent(e, content, flags)
 		}
 	}
 	return r.reopen(e, flags)
 }
 
+// judgeRead asks the policy, and allows for a temp file that another call has only just made.
 func (r *request) judgeRead(e *workspace.Entry) *workspace.Denial {
 	paths := r.broker.Paths
 	denial := paths.Decide(workspace.Process, workspace.Read, e)
 	if denial != nil && denial.Rule == workspace.RuleWithin && paths.InTemp(e.Path) {
-		// Its maker may still hold the lock, and be about to claim it.
+		// Its maker may still hold the lock on names, and be about to record it as the workspace's.
 		if unlock, err := paths.LockNames(); err == nil {
 			unlock()
 			return paths.Decide(workspace.Process, workspace.Read, e)

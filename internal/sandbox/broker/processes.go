@@ -105,7 +105,8 @@ func (r *request) killMany(pid int, signal unix.Signal) error {
 		}
 		// The caller's own group is the agent's, and so that of other calls too.
 		shared := pid == everyone || group == r.broker.Group
-		if relation, local := r.broker.Registry.Place(p.PID); relation == workspace.Sibling && (local || !shared) {
+		relation, local := r.broker.Registry.Place(p.PID)
+		if relation == workspace.Sibling && (local || !shared) {
 			targets = append(targets, p.PID)
 		} else {
 			strangers = true
@@ -117,7 +118,7 @@ func (r *request) killMany(pid int, signal unix.Signal) error {
 	}
 	var err error = unix.ESRCH
 	for _, target := range targets {
-		if result := unix.Kill(target, signal); err != nil {
+		if result := unix.Kill(target, signal); err != nil { // one success makes the call succeed
 			err = result
 		}
 	}

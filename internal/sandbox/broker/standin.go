@@ -24,7 +24,7 @@ func (r *request) openHidden(e *workspace.Entry, flags int, denial *workspace.De
 	if strings.HasPrefix(e.Path, "/proc/") && (denial.Probe || listsProcesses(r.program())) {
 		return unix.EACCES // ps tries several for each process, and expects this
 	}
-	if e.Path == "/etc/shadow" && r.broker.lookingUp.Load() == int64(r.TID) {
+	if e.Path == "/etc/shadow" && r.broker.accountReader.Load() == int64(r.TID) {
 		denial.Probe = true // Perl's getpwuid tries it after /etc/passwd
 	}
 	err := r.deny("read", denial)
@@ -38,7 +38,7 @@ func listsProcesses(program string) bool {
 	return program == "ps" || program == "pgrep" || program == "pkill" || program == "top"
 }
 
-// standIn returns the harmless part of a hidden file that programs cannot do without.
+// standIn returns harmless content to give in place of a hidden file that programs cannot do without.
 func (r *request) standIn(e *workspace.Entry, denial *workspace.Denial) ([]byte, bool) {
 	paths := r.broker.Paths
 	if text, found := paths.UserGitConfig(e.Path); found {
@@ -49,21 +49,23 @@ func (r *request) standIn(e *workspace.Entry, denial *workspace.Denial) ([]byte,
 	}
 	switch {
 	case e.Path == "/etc/passwd":
-		r.broker.lookingUp.Store(int64(r.TID))
+		r.broker.accountReader.Store(int64(r.TID))
 		return accounts(e), true
 	case strings.HasPrefix(e.Path, "/proc/") && path.Base(e.Path) == "cmdline":
 		return nil, true // other programs' arguments can hold credentials; ps then shows their names
 	case denial.IsSecret() && r.isGit():
 		return paths.Committed(e) // git compares a tracked file whose times have changed
 	}
-	return r.substitute(e)
+	return r.resolverStandIn(e)
 }
 
-// substitute returns what takes the place of a file, even if it may be read.
-func (r *request) substitute(e *workspace.Entry) ([]byte, bool) {
+// resolverStandIn returns a resolv.conf that sends lookups to the broker. It is
+// the one stand-in that is also given for a file that may be read.
+func (r *request) resolverStandIn(e *workspace.Entry) ([]byte, bool) {
 	return relay.ResolvConf(e.Path)
 }
 
+// isGit reports whether the caller is a git that no command could have written.
 func (r *request) isGit() bool {
 	program := proc.Link(r.TID, "exe")
 	return path.Base(program) == "git" && r.broker.Paths.Check(workspace.Process, workspace.Write, program) != nil
@@ -75,14 +77,18 @@ func accounts(passwd *workspace.Entry) (kept []byte) {
 	content, _ := passwd.Content(maxSize)
 	for line := range strings.Lines(string(content)) {
 		fields := strings.Split(line, ":")
-		if len(fields) == 7 && (fields[0] == "root" || fields[0] == "nobody" || fields[2] == strconv.Itoa(os.Getuid())) {
-			fields[1] = "x"
+		if len(fields) != 7 {
+			continue
+		}
+		if name, uid := fields[0], fields[2]; name == "root" || name == "nobody" || uid == strconv.Itoa(os.Getuid()) {
+			fields[1] = "x" // on old systems, the password's hash
 			kept = append(kept, strings.Join(fields, ":")...)
 		}
 	}
 	return kept
 }
 
+// giveContent answers an open of e with a file in memory.
 func (r *request) giveContent(e *workspace.Entry, content []byte, flags int) error {
 	fd, err := proc.MemoryFile(content)
 	if err == nil {

@@ -81,11 +81,16 @@ func (b *Broker) CommandStreams(program string) (streams []uintptr, release func
 	var opened []int
 	for n, s := range b.streams {
 		streams = append(streams, uintptr(n))
-		if s.terminal == 0 || !s.readable {
+		access := unix.O_WRONLY
+		switch {
+		case n == 2 && b.needsReadableStderr(program):
+			access = unix.O_RDWR
+		case s.terminal == 0 || !s.readable:
 			continue
+		case n == 0 || !s.writable:
+			access = s.flags & unix.O_ACCMODE
 		}
-		isInput := n == 0 || !s.writable || (n == 2 && readsKeysFromStderr(program))
-		fd, err := b.reopenStream(n, isInput)
+		fd, err := b.reopenStream(n, access)
 		if err != nil {
 			// After su, the terminal may be neither this user's nor this session's.
 			b.typing.nodes, b.typing.untracked = append(b.typing.nodes, s.id), true
@@ -101,13 +106,11 @@ func (b *Broker) CommandStreams(program string) (streams []uintptr, release func
 }
 
 // reopenStream opens anew the terminal that is the supervisor's descriptor n.
-func (b *Broker) reopenStream(n int, isInput bool) (int, error) {
-	s, access := b.streams[n], unix.O_WRONLY
-	if isInput {
-		access = s.flags & unix.O_ACCMODE
-	}
+func (b *Broker) reopenStream(n int, access int) (int, error) {
+	s := b.streams[n]
 	return b.typing.open(access, func(access int) (int, error) {
-		// /dev/tty opens whoever owns the terminal. O_NONBLOCK keeps a serial line from waiting for a carrier.
+		// /dev/tty works even if another user owns the terminal.
+		// O_NONBLOCK keeps a serial line from waiting for a carrier.
 		for _, name := range []string{ownDescriptor(n), "/dev/tty"} {
 			fd, err := unix.Open(name, access|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 			if err != nil {
@@ -122,9 +125,14 @@ func (b *Broker) reopenStream(n int, isInput bool) (int, error) {
 	})
 }
 
-// readsKeysFromStderr knows the programs that do so when their stdin is a pipe.
-// The list is a courtesy and no boundary: any program may open /dev/tty.
-func readsKeysFromStderr(program string) bool {
+// needsReadableStderr knows the programs that read keys from stderr when their
+// stdin is a pipe. The list is a courtesy and no boundary: they get only what
+// any program would get by opening /dev/tty.
+func (b *Broker) needsReadableStderr(program string) bool {
+	terminal := b.streams[2].terminal
+	if terminal == 0 || !b.hasStreamOn(terminal, unix.O_RDWR) {
+		return false
+	}
 	switch name, _, _ := strings.Cut(path.Base(program), "."); name { // Debian has vim.basic and vim.tiny
 	case "more", "pager", "less", "vi", "vim", "view", "vimdiff", "nvim", "editor":
 		return true
@@ -135,10 +143,10 @@ func readsKeysFromStderr(program string) bool {
 // makeStderrReadable gives such a program, as it starts, a stderr that it can read.
 func (r *request) makeStderrReadable(program string) {
 	b := r.broker
-	if b.streams[2].terminal == 0 || !readsKeysFromStderr(program) || !b.typing.isTerminal(descriptorOf(r.TID, "2")) {
+	if !b.needsReadableStderr(program) || !b.typing.isTerminal(descriptorOf(r.TID, "2")) {
 		return
 	}
-	if fd, err := b.reopenStream(2, true); err == nil {
+	if fd, err := b.reopenStream(2, unix.O_RDWR); err == nil {
 		_ = r.Replace(fd, 2, false)
 		_ = unix.Close(fd)
 	}
@@ -173,7 +181,14 @@ func (b *Broker) TakeBackTerminal() {
 		return
 	}
 	// No process shows the descriptor: it waits on a socket, or in a thread's own table.
-	b.awaitNoReader(func() { b.killJobs(killed, func(int) bool { return true }) })
+	if b.awaitNoReader(func() { b.killJobs(killed, func(int) bool { return true }) }) {
+		return
+	}
+	b.Refused(rules.Finding{
+		Decision: rules.Deny, Rule: workspace.RuleWithin, Op: "read", Target: "the terminal",
+		What: "this command passed the terminal to a program of another call, which can still read what is typed",
+		Hint: "close this terminal, or end the workspace's background jobs, before typing anything secret",
+	})
 }
 
 // awaitNoReader repeats step, for at most a second, until nothing can read the terminal.
@@ -226,7 +241,7 @@ func (b *Broker) killJobs(killed map[int]bool, chosen func(pid int) bool) {
 		b.Refused(rules.Finding{
 			Decision: rules.Deny, Rule: workspace.RuleWithin, Op: "read", Target: "/dev/tty", Program: program,
 			What: "the background job " + program + " could have read what is typed after this call, and was ended",
-			Hint: "start it with </dev/null, and let it keep no descriptor of /dev/tty",
+			Hint: "start it away from the terminal: PROGRAM </dev/null >LOG 2>&1 &",
 		})
 	}
 }
