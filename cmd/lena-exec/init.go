@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lena-exec/audit"
+	"lena-exec/audit/redact"
 	"lena-exec/internal/clients/hook"
 	"lena-exec/internal/clients/wiring"
 	"lena-exec/internal/pipeline"
@@ -27,7 +27,7 @@ func initCommand(a *app) *cobra.Command {
 		Long: `Wire an agent client to lena-exec for this workspace.
 
 CLIENT is claude, codex, gemini or opencode. The workspace and the flags given
-here are pinned; run it again to change them, or in another workspace to add
+here are stored; run it again to change them, or in another workspace to add
 that. The last line printed starts the client so that a project's own
 configuration cannot switch the wiring off.`,
 		Example: `  lena-exec init claude --allow-host example.com
@@ -49,7 +49,7 @@ configuration cannot switch the wiring off.`,
 				}
 				doctor.ListCommittedSecrets(cmd.OutOrStdout(), session)
 			}
-			return plan.Run(cmd.OutOrStdout(), dryRun, audit.NewRedactor(nil))
+			return plan.Run(cmd.OutOrStdout(), dryRun, redact.New(nil))
 		},
 	}
 	cmd.Flags().BoolVar(&undo, "undo", false, "remove the client's wiring, for every workspace")

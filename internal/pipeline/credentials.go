@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unicode"
 
-	"lena-exec/audit"
 	"lena-exec/audit/redact"
 	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
@@ -63,7 +62,7 @@ func (s *Session) turnsUpByChance(value string) bool {
 
 // holdsCredential undoes what a model does by heart or with one common program.
 // It is a last net, and no boundary: an invented code gets through.
-func holdsCredential(redactor *audit.Redactor, text string) bool {
+func holdsCredential(redactor *redact.Redactor, text string) bool {
 	// The redactor itself knows the standard base64 and hex spellings.
 	if redactor.Contains(text) {
 		return true
@@ -86,7 +85,7 @@ func holdsCredential(redactor *audit.Redactor, text string) bool {
 }
 
 // decodesToCredential tries each place in a group at which the encoding may have started.
-func decodesToCredential(redactor *audit.Redactor, digits string, group int, decode func(string) ([]byte, error)) bool {
+func decodesToCredential(redactor *redact.Redactor, digits string, group int, decode func(string) ([]byte, error)) bool {
 	for start := range min(group, len(digits)) {
 		rest := digits[start:]
 		decoded, _ := decode(rest + strings.Repeat("A", group-len(rest)%group)) // whole groups of digits always decode

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"lena-exec/audit"
+	"lena-exec/audit/redact"
 )
 
 const secret = "dummy~CANARY?value>0123456789"
@@ -37,7 +37,7 @@ func spellings(text string) map[string]string {
 }
 
 func TestCredentialInCommonSpellings(t *testing.T) {
-	redactor := audit.NewRedactor([]string{secret})
+	redactor := redact.New([]string{secret})
 	for shift := range 5 {
 		for name, spelling := range spellings("TOKEN"[:shift] + secret) {
 			if !holdsCredential(redactor, "100% Found: "[shift:]+spelling+" there") {
@@ -54,7 +54,7 @@ func TestCredentialInCommonSpellings(t *testing.T) {
 
 // Decoding ordinary text gives noise, in which a short value would turn up by chance.
 func TestShortCredentialIsFoundOnlyAsItIs(t *testing.T) {
-	redactor := audit.NewRedactor([]string{"live"})
+	redactor := redact.New([]string{"live"})
 	for text, want := range map[string]bool{"the word is live": true, "evil": false, "li ve": false, "alive": false} {
 		if holdsCredential(redactor, text) != want {
 			t.Errorf("%q: want %v", text, want)
@@ -64,7 +64,7 @@ func TestShortCredentialIsFoundOnlyAsItIs(t *testing.T) {
 
 func FuzzHoldsCredential(f *testing.F) {
 	f.Add("%", "=%4")
-	redactor := audit.NewRedactor([]string{secret})
+	redactor := redact.New([]string{secret})
 	f.Fuzz(func(t *testing.T, before, after string) {
 		holdsCredential(redactor, before+after)
 		if !holdsCredential(redactor, before+secret+after) {

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"lena-exec/audit"
+	"lena-exec/audit/redact"
 	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
 	"lena-exec/workspace"
@@ -45,7 +46,7 @@ type Session struct {
 	logFiles    []*os.File
 	log         func() (*audit.Log, error)
 	credentials func() []string
-	redactor    func() *audit.Redactor
+	redactor    func() *redact.Redactor
 }
 
 // Open loads the operator's policy. It creates nothing.
@@ -81,7 +82,7 @@ func (s *Session) ready() *Session {
 		}
 		return values
 	})
-	s.redactor = sync.OnceValue(func() *audit.Redactor { return audit.NewRedactor(s.credentials()) })
+	s.redactor = sync.OnceValue(func() *redact.Redactor { return redact.New(s.credentials()) })
 	s.log = sync.OnceValues(s.openLog)
 	return s
 }
@@ -90,7 +91,7 @@ func (s *Session) ready() *Session {
 func (s *Session) Log() (*audit.Log, error) { return s.log() }
 
 // Redactor knows the credentials in the operator's environment.
-func (s *Session) Redactor() *audit.Redactor { return s.redactor() }
+func (s *Session) Redactor() *redact.Redactor { return s.redactor() }
 
 func (s *Session) redact(text string) string { return s.Redactor().Text(text) }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/audit"
+	"lena-exec/audit/redact"
 )
 
 const (
@@ -111,7 +112,7 @@ func (c *capture) flush() {
 }
 
 // finish returns what was written. Whatever comes later is discarded.
-func (c *capture) finish(redactor *audit.Redactor) Text {
+func (c *capture) finish(redactor *redact.Redactor) Text {
 	c.flush()
 	_ = c.input.Close()
 	c.mu.Lock()
