@@ -84,8 +84,10 @@ func holdsCredential(redactor *redact.Redactor, text string) bool {
 		decodesToCredential(redactor, base64Digits, 4, base64.RawStdEncoding.DecodeString)
 }
 
+type decoder func(digits string) ([]byte, error)
+
 // decodesToCredential tries each place in a group at which the encoding may have started.
-func decodesToCredential(redactor *redact.Redactor, digits string, group int, decode func(string) ([]byte, error)) bool {
+func decodesToCredential(redactor *redact.Redactor, digits string, group int, decode decoder) bool {
 	for start := range min(group, len(digits)) {
 		rest := digits[start:]
 		decoded, _ := decode(rest + strings.Repeat("A", group-len(rest)%group)) // whole groups of digits always decode
