@@ -60,6 +60,8 @@ func GitPrinting(args []string) git.Printing {
 	switch {
 	case call.verb == "archive":
 		return git.PrintsArchive
+	case call.verb == "grep" && len(call.Operands) == 0 && !call.Has("--cached"):
+		return git.PrintsWorkTree
 	case call.verb == "grep", parse.OneOf(call.verb, "status commit") && call.Has("-v --verbose"):
 		return git.PrintsText
 	case showsDiffs && encodes:

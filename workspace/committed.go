@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"lena-exec/workspace/git"
 )
@@ -22,8 +23,8 @@ func (p *Policy) CommittedDenial(file string) *Denial {
 	}
 	t, n := p.tables(), nameOf(file, p.spec.Root)
 	for _, g := range t.secrets.all(n) {
-		exempt := (g.skip != nil && g.skip(n.base)) || (g.unless != nil && g.unless(n.base))
-		if !exempt && g.suspectWhenGone() && t.exceptRead.find(n) == nil && !p.namedInGrant(Read, file) {
+		exempt := (g.unless != nil && g.unless(n.base)) || t.exceptRead.find(n) != nil || p.namedInGrant(Read, file)
+		if !exempt && g.suspectWhenGone() {
 			return &Denial{Rule: RuleDenyGlobs + g.Glob, Path: file, Why: "may have been a secret file"}
 		}
 	}
@@ -67,9 +68,21 @@ func (p *Policy) matchSecretGlobs(file string) (matched, suspect bool) {
 	if t.denyRead.find(n) != nil {
 		return true, true
 	}
-	rows := t.secrets.all(n)
-	return len(rows) > 0, slices.ContainsFunc(rows, func(g *glob) bool { return g.suspectWhenGone() })
+	suspect = suspectGlobs().find(n) != nil
+	return suspect || t.secrets.find(n) != nil, suspect
 }
+
+// suspectGlobs are the globs that hideSuspects takes from the table. Git matches them without the rows' conditions.
+var suspectGlobs = sync.OnceValue(func() *globIndex {
+	var rows []Pattern
+	for _, row := range SecretFiles {
+		repeated := len(rows) > 0 && rows[len(rows)-1].Glob == row.Glob
+		if row.suspectWhenGone() && !row.byNameAlone() && !repeated {
+			rows = append(rows, Pattern{Glob: row.Glob})
+		}
+	}
+	return newGlobIndex(rows)
+})
 
 // WorkTree returns the top of the git work tree that holds dir, or "".
 func WorkTree(dir string) string {
@@ -95,10 +108,13 @@ func (p *Policy) TrackedSecrets(top string) []string {
 // RepositoryAttributes returns the lines to add to a repository's
 // info/attributes. Nothing overrides that file, and it holds without a work
 // tree, so it gets the names that are a secret's whatever the file holds.
-// A bare repository has no other attributes, so there it gets every glob.
-func (p *Policy) RepositoryAttributes(bare bool, printing git.Printing) string {
+// With alone, the directories' attributes cannot be relied on, so it gets every suspect name.
+func (p *Policy) RepositoryAttributes(alone bool, printing git.Printing) string {
+	if printing == git.PrintsWorkTree && !alone {
+		return "" // matching each file against the globs would double the time of a search
+	}
 	lines := git.Attributes{Printing: printing}
-	if bare && printing != git.PrintsArchive {
+	if alone && printing != git.PrintsArchive {
 		p.hideSuspects(&lines, p.spec.Root)
 	}
 	for i := range SecretFiles {
@@ -128,6 +144,7 @@ func (p *Policy) RepositoryAttributes(bare bool, printing git.Printing) string {
 // That is needed at the top, and again after any lines of the repository's own.
 func (p *Policy) DirectoryAttributes(dir string, withGlobs bool, printing git.Printing) string {
 	lines := git.Attributes{Printing: printing}
+	withGlobs = withGlobs && printing != git.PrintsWorkTree
 	if withGlobs {
 		p.hideSuspects(&lines, dir)
 	}
@@ -139,7 +156,7 @@ func (p *Policy) DirectoryAttributes(dir string, withGlobs bool, printing git.Pr
 		case entry.IsDir() || !matched:
 		case p.secretDenial(file) != nil:
 			secrets = append(secrets, entry.Name())
-		case suspect:
+		case suspect && printing != git.PrintsWorkTree:
 			lines.Show(git.NamePattern(entry.Name()))
 		}
 	}
@@ -151,10 +168,8 @@ func (p *Policy) DirectoryAttributes(dir string, withGlobs bool, printing git.Pr
 
 // hideSuspects hides, from dir down, the names that may or may not be a secret's, and the manifest's globs.
 func (p *Policy) hideSuspects(lines *git.Attributes, dir string) {
-	for i := range SecretFiles {
-		if row := &SecretFiles[i]; row.suspectWhenGone() && !row.byNameAlone() {
-			lines.HideGlob(row.Glob)
-		}
+	for _, g := range suspectGlobs().globs {
+		lines.HideGlob(g.Glob)
 	}
 	for _, template := range []string{"*.example", "*.sample", "*.template"} {
 		lines.Show(template)

@@ -10,10 +10,11 @@ type Printing uint8
 
 // The ways of printing.
 const (
-	PrintsNothing Printing = iota
-	PrintsText             // leaves out the content of binary files
-	PrintsAsText           // --text: treats every file as text
-	PrintsEncoded          // --binary, format-patch: encodes binary files
+	PrintsNothing  Printing = iota
+	PrintsText              // leaves out the content of binary files
+	PrintsWorkTree          // the same, and only of files that are in the work tree
+	PrintsAsText            // --text: treats every file as text
+	PrintsEncoded           // --binary, format-patch: encodes binary files
 	PrintsArchive
 )
 

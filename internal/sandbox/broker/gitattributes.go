@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"path"
 	"strings"
 
@@ -30,7 +31,8 @@ func (r *request) openGitAttributes(dirFD int, name string, flags int) (given bo
 	var added string
 	if ofRepository {
 		bare := path.Clean(name) == "info/attributes" // git runs in the repository's own directory
-		added = paths.RepositoryAttributes(bare, printing)
+		overridesDirectories := bytes.Contains(own, []byte("diff"))
+		added = paths.RepositoryAttributes(bare || overridesDirectories, printing)
 	} else if dir, err := r.locateName(dirFD, path.Dir(name), workspace.Follow); err == nil {
 		defer dir.Close()
 		atTop := path.Dir(name) == "."
