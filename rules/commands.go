@@ -9,71 +9,71 @@ import (
 )
 
 // checkFor returns the built-in rules' question about a program, if they have one.
-func checkFor(name string) func(*hearing, *parse.Command) {
+func checkFor(name string) func(*inspection, *parse.Command) {
 	switch name {
 	case "sudo", "sudoedit", "su", "doas", "pkexec", "run0", "runuser", "nsenter", "gosu", "su-exec", "sudo-rs":
-		return (*hearing).escalation
+		return (*inspection).escalation
 	case "chmod", "install", "setcap", "chown", "chgrp", "setfacl":
-		return (*hearing).permissions
+		return (*inspection).permissions
 	case "docker", "podman", "nerdctl", "podman-remote", "finch", "buildah", "docker-compose", "podman-compose":
-		return (*hearing).container
+		return (*inspection).container
 	case "kubectl", "oc":
-		return (*hearing).kubernetes
+		return (*inspection).kubernetes
 	case "ctr", "crictl", "buildctl":
-		return (*hearing).runtimeClient
+		return (*inspection).runtimeClient
 	case "curl", "nc", "ncat", "netcat", "socat", "http", "https", "xh", "wget", "websocat",
 		"grpcurl", "openssl", "ssh",
 		"ln", "link", "mount", "cp", "mv", "bwrap", "skopeo":
-		return (*hearing).socketUser
+		return (*inspection).socketUser
 	case "mkfs", "mke2fs", "mkswap", "mkdosfs", "mkntfs", "wipefs", "blkdiscard", "fdisk", "sfdisk", "cfdisk", "gdisk",
 		"sgdisk", "parted", "cryptsetup", "badblocks", "pvcreate", "nvme", "hdparm", "ddrescue":
-		return (*hearing).diskTool
+		return (*inspection).diskTool
 	case "git":
-		return (*hearing).git
+		return (*inspection).git
 	case "gh":
-		return (*hearing).github
+		return (*inspection).github
 	case "lena-exec":
-		return (*hearing).selfApproval
+		return (*inspection).selfApproval
 	}
 	switch {
 	case strings.HasPrefix(name, "mkfs."):
-		return (*hearing).diskTool
+		return (*inspection).diskTool
 	case publishingVerbs(name) != "":
-		return (*hearing).publish
+		return (*inspection).publish
 	case parse.IsInterpreter(name):
-		return (*hearing).interpreter
+		return (*inspection).interpreter
 	}
 	return nil
 }
 
-func (h *hearing) commands(commands []*parse.Command) {
+func (in *inspection) commands(commands []*parse.Command) {
 	for _, c := range commands {
 		if c.Elsewhere {
 			continue
 		}
 		if c.ForkBomb {
-			h.report(Destructive, c.Span, "the function "+shorten(c.Name)+" is a fork bomb",
+			in.report(Destructive, c.Span, "the function "+shorten(c.Name)+" is a fork bomb",
 				"start a bounded number of processes")
 		}
 		// A rule that spells out arguments answers the question about them. It lifts
 		// no refusal: allowing docker is not meant to allow --privileged.
-		rule := h.userRule(c)
-		h.answered = rule.Decision == Allow && len(rule.Args) > 0
-		before := len(h.findings)
+		rule := in.userRule(c)
+		in.answered = rule.Decision == Allow && len(rule.Args) > 0
+		before := len(in.findings)
 		if check := checkFor(c.Name); check != nil && !c.Builtin {
-			check(h, c)
+			check(in, c)
 		}
-		if len(h.findings) == before && !c.Builtin && !parse.OneOf(c.Name, "echo grep rg git docker podman lena-exec") {
-			h.socketOption(c)
+		if len(in.findings) == before && !c.Builtin && !parse.OneOf(c.Name, "echo grep rg git docker podman lena-exec") {
+			in.socketOption(c)
 		}
-		h.answered = false
-		h.applyUserRule(c, rule)
+		in.answered = false
+		in.applyUserRule(c, rule)
 	}
 }
 
 // flows asks the questions that are about no single program.
-func (h *hearing) flows() {
-	for _, e := range h.model.Evaluations {
+func (in *inspection) flows() {
+	for _, e := range in.model.Evaluations {
 		if _, err := os.Lstat(e.Member); err == nil {
 			continue
 		}
@@ -81,26 +81,26 @@ func (h *hearing) flows() {
 		if e.Runner == e.Download || !parse.Known(e.Runner.Name) {
 			what = "what " + shorten(e.Download.Name) + " gets from the network would be run as code"
 		}
-		h.report(DownloadExec, e.Runner.Span.Join(e.Download.Span), what,
+		in.report(DownloadExec, e.Runner.Span.Join(e.Download.Span), what,
 			`save it, check it (echo "SHA256  FILE" | sha256sum -c && sh FILE), or use a package manager`)
 	}
-	for _, export := range h.model.Exports {
-		h.engineVariable(export)
+	for _, export := range in.model.Exports {
+		in.engineVariable(export)
 	}
-	for _, use := range h.model.Files {
+	for _, use := range in.model.Files {
 		if use.Access != parse.MakeDirectory && IsEngineSocket(use.Path()) && strings.Contains(use.Path(), "/run/") {
-			h.engineSocket(use.Span, "the command would use", use.Name)
+			in.engineSocket(use.Span, "the command would use", use.Name)
 		}
-		h.destruction(use)
+		in.destruction(use)
 	}
 }
 
 // selfApproval guards the human gate where a client's shell has only the hook before it.
-func (h *hearing) selfApproval(c *parse.Command) {
+func (in *inspection) selfApproval(c *parse.Command) {
 	a := parse.Grammar{Short: "c", Switches: "entrypoint help version json jsonl", InOrder: true}.Parse(c.Args)
 	end := slices.Index(c.Args, "--")
 	if a.Operand(0) == "approve" && (end < 0 || end > slices.Index(c.Args, "approve")) {
-		h.report(Protected, c.Span, "only a person can approve a command",
+		in.report(Protected, c.Span, "only a person can approve a command",
 			"ask the user to run it in their own terminal")
 	}
 }

@@ -39,12 +39,12 @@ var sensitiveTrees = [...]string{
 	"/root/.ssh",
 }
 
-func (h *hearing) container(c *parse.Command) {
+func (in *inspection) container(c *parse.Command) {
 	k, _ := parse.ContainerOf(c)
 	addresses := slices.Concat(k.Global.Values("-H --host --url --address -a"), k.Project.Values("-H --host"))
 	for _, address := range addresses {
 		if isEngineAddress(address) {
-			h.engineSocket(c.Span, c.Name+" would dial", address)
+			in.engineSocket(c.Span, c.Name+" would dial", address)
 		}
 	}
 	if k.Has("--help --dry-run") {
@@ -53,55 +53,55 @@ func (h *hearing) container(c *parse.Command) {
 	switch k.Verb {
 	case "run", "create", "exec", "build", "bud", "from", "service create", "service update", "pod create":
 		for _, option := range k.Options {
-			h.containerOption(c, option)
+			in.containerOption(c, option)
 		}
 	case "volume create":
 		for _, option := range k.Values("-o --opt") {
 			if source, ok := strings.CutPrefix(option, "device="); ok {
-				h.mounted(c, c.Dir, source, false)
+				in.mounted(c, c.Dir, source, false)
 			}
 		}
 	case "context create", "context update", "system connection":
 		for _, word := range c.Args {
 			if _, found := socketIn(word); found {
-				h.engineSocket(c.Span, c.Name+" would dial", word)
+				in.engineSocket(c.Span, c.Name+" would dial", word)
 			}
 		}
 	case "push", "manifest push", "publish":
-		h.published(c)
+		in.published(c)
 	case "kube play", "play kube":
-		h.workloads(c, k.Operands)
+		in.workloads(c, k.Operands)
 	case "stack deploy":
-		h.compose(c, k.Values("-c --compose-file"), nil)
+		in.compose(c, k.Values("-c --compose-file"), nil)
 	}
 	if k.Has("--push") {
-		h.published(c)
+		in.published(c)
 	}
 	if k.Compose && parse.OneOf(k.Verb, "up run create start restart watch") {
-		h.composeProject(c, k)
+		in.composeProject(c, k)
 	}
 }
 
-func (h *hearing) privilegedContainer(c *parse.Command, setting string) {
-	h.report(Privileged, c.Span, shorten(setting)+" would give a container power over the host",
+func (in *inspection) privilegedContainer(c *parse.Command, setting string) {
+	in.report(Privileged, c.Span, shorten(setting)+" would give a container power over the host",
 		"start the container without it, or leave this step to the operator")
 }
 
-func (h *hearing) containerOption(c *parse.Command, option parse.Option) {
+func (in *inspection) containerOption(c *parse.Command, option parse.Option) {
 	switch name, value := option.Name, option.Value; name {
 	case "-v", "--volume":
-		h.volume(c, c.Dir, value)
+		in.volume(c, c.Dir, value)
 	case "--mount", "--mount-add":
-		h.mount(c, value)
+		in.mount(c, value)
 	case "--use-api-socket":
-		h.engineSocket(c.Span, c.Name+" would mount", name)
+		in.engineSocket(c.Span, c.Name+" would mount", name)
 	case "--rootfs":
 		if slices.Contains(c.Args, "/") {
-			h.privilegedContainer(c, "--rootfs /")
+			in.privilegedContainer(c, "--rootfs /")
 		}
 	default:
 		if isPrivilegedSetting(strings.TrimLeft(name, "-"), value) {
-			h.privilegedContainer(c, strings.TrimSuffix(name+"="+value, "="))
+			in.privilegedContainer(c, strings.TrimSuffix(name+"="+value, "="))
 		}
 	}
 }
@@ -140,17 +140,17 @@ func isPrivilegedSetting(name, value string) bool {
 }
 
 // volume judges SOURCE:TARGET[:OPTIONS]; a target alone is an anonymous volume.
-func (h *hearing) volume(c *parse.Command, dir, spec string) {
+func (in *inspection) volume(c *parse.Command, dir, spec string) {
 	if source, rest, ok := strings.Cut(spec, ":"); ok {
 		_, options, _ := strings.Cut(rest, ":")
-		h.mounted(c, dir, source, slices.Contains(strings.Split(options, ","), "ro"))
+		in.mounted(c, dir, source, slices.Contains(strings.Split(options, ","), "ro"))
 	} else if strings.HasPrefix(spec, "/") && namesEngineSocket(spec) {
-		h.mounted(c, dir, spec, false)
+		in.mounted(c, dir, spec, false)
 	}
 }
 
 // mount judges the value of --mount.
-func (h *hearing) mount(c *parse.Command, spec string) {
+func (in *inspection) mount(c *parse.Command, spec string) {
 	var sources []string
 	readOnly := false
 	for field := range strings.SplitSeq(spec, ",") {
@@ -162,14 +162,14 @@ func (h *hearing) mount(c *parse.Command, spec string) {
 		}
 	}
 	for _, source := range sources {
-		h.mounted(c, c.Dir, source, readOnly)
+		in.mounted(c, c.Dir, source, readOnly)
 	}
 }
 
 // mounted judges a host path that a container is given.
-func (h *hearing) mounted(c *parse.Command, dir, source string, readOnly bool) {
+func (in *inspection) mounted(c *parse.Command, dir, source string, readOnly bool) {
 	if rest, ok := strings.CutPrefix(source, "~"); ok {
-		source = h.home + rest
+		source = in.home + rest
 	}
 	if !strings.Contains(source, "/") && !strings.HasPrefix(source, ".") {
 		return // a named volume, or unknown
@@ -178,29 +178,29 @@ func (h *hearing) mounted(c *parse.Command, dir, source string, readOnly bool) {
 	if rest, ok := strings.CutPrefix(file, "/proc/1/root"); ok {
 		file = path.Clean("/" + rest)
 	}
-	if link, _ := h.model.Written(file); link.CopyOf == "/" {
+	if link, _ := in.model.Written(file); link.CopyOf == "/" {
 		file = "/"
-	} else if workspace.Within(file, h.root) && parse.Known(file) && len(file) <= parse.MaxPath {
+	} else if workspace.Within(file, in.root) && parse.Known(file) && len(file) <= parse.MaxPath {
 		file = workspace.RealPath(file) // a checkout can bring a symlink to anywhere
 	}
 	switch {
 	case namesEngineSocket(file):
-		h.engineSocket(c.Span, c.Name+" would mount", source)
-	case workspace.Within(file, h.root) && h.root != "/":
-	case h.holdsEngineSocket(file):
-		h.engineSocket(c.Span, c.Name+" would mount", "in "+source)
-	case h.handsOverHost(file, readOnly):
-		h.privilegedContainer(c, "mounting "+source)
+		in.engineSocket(c.Span, c.Name+" would mount", source)
+	case workspace.Within(file, in.root) && in.root != "/":
+	case in.holdsEngineSocket(file):
+		in.engineSocket(c.Span, c.Name+" would mount", "in "+source)
+	case in.handsOverHost(file, readOnly):
+		in.privilegedContainer(c, "mounting "+source)
 	}
 }
 
-func (h *hearing) handsOverHost(file string, readOnly bool) bool {
+func (in *inspection) handsOverHost(file string, readOnly bool) bool {
 	under := func(dir string) bool { return workspace.Within(file, dir) }
-	keyDirectories := []string{h.home + "/.ssh", h.home + "/.aws", h.home + "/.kube", h.home + "/.docker"}
+	keyDirectories := []string{in.home + "/.ssh", in.home + "/.aws", in.home + "/.kube", in.home + "/.docker"}
 	switch {
-	case parse.OneOf(file, systemDirectories) || file == h.home || slices.ContainsFunc(sensitiveTrees[:], under):
+	case parse.OneOf(file, systemDirectories) || file == in.home || slices.ContainsFunc(sensitiveTrees[:], under):
 		return true
-	case h.home != "" && slices.ContainsFunc(keyDirectories, under):
+	case in.home != "" && slices.ContainsFunc(keyDirectories, under):
 		return true
 	case under("/dev"):
 		return !parse.OneOf(file, "/dev/null /dev/zero /dev/random /dev/urandom /dev/log") && !under("/dev/shm")

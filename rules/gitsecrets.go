@@ -94,9 +94,9 @@ func (c gitCall) printsNamedFiles() bool {
 }
 
 // gitSecrets refuses to print a secret file from git's objects, where the sandbox does not see its name.
-func (h *hearing) gitSecrets(c *parse.Command) {
+func (in *inspection) gitSecrets(c *parse.Command) {
 	call := readGitCall(c.Args)
-	if h.Paths == nil || !call.printsNamedFiles() {
+	if in.Paths == nil || !call.printsNamedFiles() {
 		return
 	}
 	dir := c.Dir
@@ -111,7 +111,7 @@ func (h *hearing) gitSecrets(c *parse.Command) {
 	files := call.namedFiles(dir, top)
 	// No attribute makes these two pass over a file and say so.
 	if call.verb == "archive" || (call.verb == "grep" && call.Has("-a --text")) {
-		for _, secret := range h.Paths.TrackedSecrets(top) {
+		for _, secret := range in.Paths.TrackedSecrets(top) {
 			if file := path.Join(top, secret); call.covers(file, dir) {
 				files = append(files, file)
 				hint = "leave it out, with the pathspec ':!NAME'"
@@ -122,9 +122,9 @@ func (h *hearing) gitSecrets(c *parse.Command) {
 		if !parse.Known(file) {
 			continue
 		}
-		if denial := h.Paths.CommittedDenial(file); denial != nil {
+		if denial := in.Paths.CommittedDenial(file); denial != nil {
 			what := "git " + call.verb + " would print " + shorten(strings.TrimPrefix(file, top+"/")) + ", which " + denial.Why
-			h.add(Finding{Decision: Deny, Rule: denial.Rule, What: what, Hint: hint, Op: "read", Target: denial.Path}, c.Span)
+			in.add(Finding{Decision: Deny, Rule: denial.Rule, What: what, Hint: hint, Op: "read", Target: denial.Path}, c.Span)
 			return
 		}
 	}

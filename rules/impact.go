@@ -9,8 +9,8 @@ import (
 
 const needsApproval = "this is hard to undo, so a person must approve it"
 
-func (h *hearing) git(c *parse.Command) {
-	h.gitSecrets(c)
+func (in *inspection) git(c *parse.Command) {
+	in.gitSecrets(c)
 	global := parse.GitArguments(c.Args)
 	if global.Operand(0) != "push" {
 		return
@@ -34,14 +34,14 @@ func (h *hearing) git(c *parse.Command) {
 	switch {
 	case a.Has("-n --dry-run -h --help"):
 	case hasForceOption || refspec("+") || configured:
-		h.report(HighImpact, c.Span, "git push would overwrite history on the remote",
+		in.report(HighImpact, c.Span, "git push would overwrite history on the remote",
 			needsApproval+"; a new branch needs no force")
 	case a.Has("-d") || has("--de", "--delete") || has("--pru", "--prune") || refspec(":"):
-		h.report(HighImpact, c.Span, "git push would delete a branch or tag on the remote", needsApproval)
+		in.report(HighImpact, c.Span, "git push would delete a branch or tag on the remote", needsApproval)
 	}
 }
 
-func (h *hearing) github(c *parse.Command) {
+func (in *inspection) github(c *parse.Command) {
 	a := parse.Grammar{Short: "RXHfFbtq", Long: "repo method header field raw-field body title jq"}.Parse(c.Args)
 	deletesByAPI := a.Operand(0) == "api" && strings.EqualFold(a.Value("-X --method"), "DELETE")
 	switch action := a.Operand(0) + " " + a.Operand(1); {
@@ -49,11 +49,11 @@ func (h *hearing) github(c *parse.Command) {
 	case action == "repo delete", action == "release delete",
 		(action == "pr merge" || action == "pr close") && a.Has("-d --delete-branch"),
 		deletesByAPI && strings.Contains(action, "/git/refs/"):
-		h.report(HighImpact, c.Span, "gh would delete a branch, release or repository on the remote", needsApproval)
+		in.report(HighImpact, c.Span, "gh would delete a branch, release or repository on the remote", needsApproval)
 	case action == "repo sync" && a.Has("--force"):
-		h.report(HighImpact, c.Span, "gh would overwrite history on the remote", needsApproval)
+		in.report(HighImpact, c.Span, "gh would overwrite history on the remote", needsApproval)
 	case action == "release create" && !a.Has("-d --draft"):
-		h.published(c)
+		in.published(c)
 	}
 }
 
@@ -110,7 +110,7 @@ func publishingVerbs(program string) string {
 	return ""
 }
 
-func (h *hearing) publish(c *parse.Command) {
+func (in *inspection) publish(c *parse.Command) {
 	a := parse.Grammar{
 		Short: "wCFpx",
 		Long: "workspace prefix registry filter dir cwd directory project tag access otp userconfig loglevel " +
@@ -135,10 +135,10 @@ func (h *hearing) publish(c *parse.Command) {
 		})
 	}
 	if publishes || (c.Name == "semantic-release" && len(words) == 0 && !a.Has("-d -v --version")) {
-		h.published(c)
+		in.published(c)
 	}
 }
 
-func (h *hearing) published(c *parse.Command) {
-	h.report(HighImpact, c.Span, c.Name+" would publish or withdraw a package", needsApproval)
+func (in *inspection) published(c *parse.Command) {
+	in.report(HighImpact, c.Span, c.Name+" would publish or withdraw a package", needsApproval)
 }

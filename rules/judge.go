@@ -32,11 +32,11 @@ func (j Judge) Script(text string, params ...string) Verdict {
 	if err != nil {
 		return unreadable(err)
 	}
-	h := j.hear(model)
-	h.commands(model.Commands)
-	h.flows()
-	h.paths(wrapped)
-	verdict := h.verdict()
+	in := j.inspect(model)
+	in.commands(model.Commands)
+	in.flows()
+	in.paths(wrapped)
+	verdict := in.verdict()
 	verdict.Argv = parse.Literal(text, j.Env)
 	return verdict
 }
@@ -47,11 +47,11 @@ func (j Judge) Argv(argv []string) Verdict {
 	if err != nil {
 		return unreadable(err)
 	}
-	h := j.hear(model)
-	h.commands(model.Commands)
-	h.flows()
-	h.paths(parse.Wrapped{})
-	return h.verdict()
+	in := j.inspect(model)
+	in.commands(model.Commands)
+	in.flows()
+	in.paths(parse.Wrapped{})
+	return in.verdict()
 }
 
 // Exec judges one program as it really starts; Cwd must be that process's
@@ -71,10 +71,10 @@ func (j Judge) Exec(argv []string) Verdict {
 	program.Builtin = false
 	model.Exports = nil
 	model.Files = slices.DeleteFunc(model.Files, func(u parse.FileUse) bool { return u.By != program })
-	h := j.hear(model)
-	h.commands(model.Commands[:1])
-	h.flows()
-	return h.verdict()
+	in := j.inspect(model)
+	in.commands(model.Commands[:1])
+	in.flows()
+	return in.verdict()
 }
 
 // WatchesProgram reports whether Exec could refuse a program of this name.
@@ -120,8 +120,8 @@ func unreadable(err error) Verdict {
 	return Verdict{Finding: f, Findings: []Finding{f}}
 }
 
-// hearing is the judging of one model.
-type hearing struct {
+// inspection is the judging of one model.
+type inspection struct {
 	Judge
 	model         *parse.Model
 	root, home    string
@@ -133,45 +133,45 @@ type hearing struct {
 	manifests     map[string]bool // the container manifests that have been read
 }
 
-func (j Judge) hear(model *parse.Model) *hearing {
-	h := &hearing{Judge: j, model: model, root: j.Cwd, home: j.variable("HOME")}
+func (j Judge) inspect(model *parse.Model) *inspection {
+	in := &inspection{Judge: j, model: model, root: j.Cwd, home: j.variable("HOME")}
 	if j.Paths != nil {
-		h.root, h.home = j.Paths.Root(), cmp.Or(h.home, j.Paths.Home())
+		in.root, in.home = j.Paths.Root(), cmp.Or(in.home, j.Paths.Home())
 	}
-	return h
+	return in
 }
 
 // maxFindings bounds the findings of one rule, each of which costs a pass over the script.
 const maxFindings = 20
 
 // report records what a built-in rule has found, as the manifest sets that rule.
-func (h *hearing) report(rule string, at parse.Span, what, hint string) {
+func (in *inspection) report(rule string, at parse.Span, what, hint string) {
 	decision := Deny
-	if setting, ok := h.Config.Builtin[rule]; setting == off {
+	if setting, ok := in.Config.Builtin[rule]; setting == off {
 		return
 	} else if (ok && setting == string(Ask)) || (!ok && rule == HighImpact) {
 		decision = Ask
 	}
-	if decision == Deny || !h.answered {
-		h.add(Finding{Decision: decision, Rule: rule, What: what, Hint: hint}, at)
+	if decision == Deny || !in.answered {
+		in.add(Finding{Decision: decision, Rule: rule, What: what, Hint: hint}, at)
 	}
 }
 
-func (h *hearing) add(f Finding, at parse.Span) {
-	if h.perRule == nil {
-		h.perRule = map[string]int{}
+func (in *inspection) add(f Finding, at parse.Span) {
+	if in.perRule == nil {
+		in.perRule = map[string]int{}
 	}
-	if h.perRule[f.Rule]++; h.perRule[f.Rule] > maxFindings {
+	if in.perRule[f.Rule]++; in.perRule[f.Rule] > maxFindings {
 		return
 	}
 	f.locate(at)
-	if !slices.Contains(h.findings, f) {
-		h.findings = append(h.findings, f)
+	if !slices.Contains(in.findings, f) {
+		in.findings = append(in.findings, f)
 	}
 }
 
-func (h *hearing) verdict() Verdict {
-	v := Verdict{Finding: Finding{Decision: Allow}, Findings: h.findings, Variables: h.model.Variables}
+func (in *inspection) verdict() Verdict {
+	v := Verdict{Finding: Finding{Decision: Allow}, Findings: in.findings, Variables: in.model.Variables}
 	// A question must never stand for a refusal: approving it would run both.
 	slices.SortStableFunc(v.Findings, func(a, b Finding) int {
 		return cmp.Or(-cmp.Compare(a.Decision, b.Decision), cmp.Compare(rank(a.Rule), rank(b.Rule)))

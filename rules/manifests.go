@@ -23,33 +23,33 @@ const (
 )
 
 // manifestText returns a file as the command will find it; "-" is its input.
-func (h *hearing) manifestText(c *parse.Command, name string) (text string, exists bool) {
+func (in *inspection) manifestText(c *parse.Command, name string) (text string, exists bool) {
 	file := parse.Resolve(c.Dir, name)
-	content, written := h.model.Written(file)
+	content, written := in.model.Written(file)
 	if name == "-" || name == "/dev/stdin" {
 		content, written = c.Input, true
 	}
 	if written && content.CopyOf == "" {
 		return content.Text, true
 	}
-	if file = cmp.Or(content.CopyOf, file); h.Paths == nil || !parse.Known(file) || h.manifestsRead >= maxPathChecks {
+	if file = cmp.Or(content.CopyOf, file); in.Paths == nil || !parse.Known(file) || in.manifestsRead >= maxPathChecks {
 		return "", false
 	}
-	h.manifestsRead++
-	onDisk, err := h.Paths.ReadFile(workspace.Process, file, maxManifestSize)
-	h.manifestsRead += len(onDisk) >> 13 // a large file counts for more
+	in.manifestsRead++
+	onDisk, err := in.Paths.ReadFile(workspace.Process, file, maxManifestSize)
+	in.manifestsRead += len(onDisk) >> 13 // a large file counts for more
 	return string(onDisk), err == nil
 }
 
 // documents parses YAML or JSON, once for each text and purpose.
-func (h *hearing) documents(text, purpose string) (docs []*yaml.Node) {
-	if h.manifests == nil {
-		h.manifests = map[string]bool{}
+func (in *inspection) documents(text, purpose string) (docs []*yaml.Node) {
+	if in.manifests == nil {
+		in.manifests = map[string]bool{}
 	}
-	if len(text) > maxManifestSize || len(h.manifests) >= maxManifests || h.manifests[purpose+text] {
+	if len(text) > maxManifestSize || len(in.manifests) >= maxManifests || in.manifests[purpose+text] {
 		return nil
 	}
-	h.manifests[purpose+text] = true
+	in.manifests[purpose+text] = true
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		doc := new(yaml.Node)
 		if decoder.Decode(doc) != nil {
@@ -102,15 +102,15 @@ func (w *walker) items(node *yaml.Node) (items []*yaml.Node) {
 	return items
 }
 
-func (h *hearing) composeProject(c *parse.Command, k parse.Container) {
+func (in *inspection) composeProject(c *parse.Command, k parse.Container) {
 	files := k.Project.Values("-f --file")
-	for _, export := range h.model.Exports {
+	for _, export := range in.model.Exports {
 		if export.Name == "COMPOSE_FILE" && len(k.Project.Values("-f --file")) == 0 {
 			files = strings.Split(export.Value, ":")
 		}
 	}
 	if len(files) == 0 {
-		files = h.defaultComposeFiles(c, parse.Resolve(c.Dir, cmp.Or(k.Project.Value("--project-directory"), ".")))
+		files = in.defaultComposeFiles(c, parse.Resolve(c.Dir, cmp.Or(k.Project.Value("--project-directory"), ".")))
 	}
 	services := k.Operands
 	if k.Verb == "run" {
@@ -119,20 +119,20 @@ func (h *hearing) composeProject(c *parse.Command, k parse.Container) {
 	if k.Project.Has("--profile") && len(services) == 0 {
 		services = []string{"*"}
 	}
-	h.compose(c, files, services)
+	in.compose(c, files, services)
 }
 
 // defaultComposeFiles searches as compose does, upwards from a directory.
-func (h *hearing) defaultComposeFiles(c *parse.Command, dir string) []string {
+func (in *inspection) defaultComposeFiles(c *parse.Command, dir string) []string {
 	for {
 		for _, name := range [...]string{"compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"} {
 			file := path.Join(dir, name)
-			if _, exists := h.manifestText(c, file); exists {
+			if _, exists := in.manifestText(c, file); exists {
 				stem := strings.TrimSuffix(file, path.Ext(file))
 				return []string{file, stem + ".override.yaml", stem + ".override.yml"}
 			}
 		}
-		if dir == h.root || dir == "/" || !workspace.Within(dir, h.root) {
+		if dir == in.root || dir == "/" || !workspace.Within(dir, in.root) {
 			return nil
 		}
 		dir = path.Dir(dir)
@@ -141,11 +141,11 @@ func (h *hearing) defaultComposeFiles(c *parse.Command, dir string) []string {
 
 // compose judges the services that start: those named ("*" for all) and what
 // they depend on, or else all that belong to no profile.
-func (h *hearing) compose(c *parse.Command, files, named []string) {
+func (in *inspection) compose(c *parse.Command, files, named []string) {
 	for _, file := range files {
-		text, _ := h.manifestText(c, file)
+		text, _ := in.manifestText(c, file)
 		dir := path.Dir(parse.Resolve(c.Dir, file))
-		for _, doc := range h.documents(text, strings.Join(named, " ")) {
+		for _, doc := range in.documents(text, strings.Join(named, " ")) {
 			var w walker
 			services := map[string]*yaml.Node{}
 			var starting []string
@@ -159,22 +159,22 @@ func (h *hearing) compose(c *parse.Command, files, named []string) {
 			for ; len(starting) > 0; starting = starting[1:] {
 				if service := services[starting[0]]; service != nil {
 					delete(services, starting[0])
-					starting = append(starting, h.service(c, &w, dir, service)...)
+					starting = append(starting, in.service(c, &w, dir, service)...)
 				}
 			}
 			w.fields(w.field(doc, "volumes"), func(_ string, volume *yaml.Node) {
-				h.mounted(c, dir, h.interpolate(w.field(w.field(volume, "driver_opts"), "device").Value), false)
+				in.mounted(c, dir, in.interpolate(w.field(w.field(volume, "driver_opts"), "device").Value), false)
 			})
 			w.fields(w.field(doc, "include"), func(_ string, included *yaml.Node) {
 				name := cmp.Or(included.Value, w.field(included, "path").Value)
-				h.compose(c, []string{parse.Resolve(dir, name)}, named)
+				in.compose(c, []string{parse.Resolve(dir, name)}, named)
 			})
 		}
 	}
 }
 
 // service judges one service of a compose file, and returns the others that start with it.
-func (h *hearing) service(c *parse.Command, w *walker, dir string, service *yaml.Node) (others []string) {
+func (in *inspection) service(c *parse.Command, w *walker, dir string, service *yaml.Node) (others []string) {
 	w.fields(service, func(key string, value *yaml.Node) {
 		switch key {
 		case "depends_on":
@@ -182,44 +182,44 @@ func (h *hearing) service(c *parse.Command, w *walker, dir string, service *yaml
 		case "extends":
 			base := cmp.Or(value.Value, w.field(value, "service").Value)
 			if file := w.field(value, "file").Value; file != "" {
-				h.compose(c, []string{parse.Resolve(dir, file)}, []string{base})
+				in.compose(c, []string{parse.Resolve(dir, file)}, []string{base})
 			} else {
 				others = append(others, base)
 			}
 		case "volumes":
 			for _, item := range w.items(value) {
-				h.volume(c, dir, h.interpolate(item.Value))
+				in.volume(c, dir, in.interpolate(item.Value))
 				readOnly := w.field(item, "read_only").Value == "true"
-				h.mounted(c, dir, h.interpolate(w.field(item, "source").Value), readOnly)
+				in.mounted(c, dir, in.interpolate(w.field(item, "source").Value), readOnly)
 			}
 		default:
-			h.settings(c, w, key, value)
+			in.settings(c, w, key, value)
 		}
 	})
 	return others
 }
 
-func (h *hearing) settings(c *parse.Command, w *walker, key string, value *yaml.Node) {
+func (in *inspection) settings(c *parse.Command, w *walker, key string, value *yaml.Node) {
 	for _, item := range w.items(value) {
-		if text := h.interpolate(item.Value); text != "" && isPrivilegedSetting(key, text) {
-			h.privilegedContainer(c, key+": "+text)
+		if text := in.interpolate(item.Value); text != "" && isPrivilegedSetting(key, text) {
+			in.privilegedContainer(c, key+": "+text)
 		}
 	}
 }
 
 // interpolate fills in ${NAME} and ${NAME:-default}, as compose does.
-func (h *hearing) interpolate(text string) string {
+func (in *inspection) interpolate(text string) string {
 	return os.Expand(text, func(reference string) string {
 		name, fallback, _ := strings.Cut(reference, "-")
 		if name = strings.TrimSuffix(name, ":"); name == "PWD" {
 			return "."
 		}
 		// It may be set in a .env file, which is not read.
-		return cmp.Or(h.variable(name), fallback, "unknown")
+		return cmp.Or(in.variable(name), fallback, "unknown")
 	})
 }
 
-func (h *hearing) kubernetes(c *parse.Command) {
+func (in *inspection) kubernetes(c *parse.Command) {
 	a := parse.Grammar{
 		Short: "fpnclsok",
 		Long: "filename patch overrides profile namespace context image kubeconfig container selector type target " +
@@ -235,27 +235,27 @@ func (h *hearing) kubernetes(c *parse.Command) {
 	}
 	switch {
 	case a.Has("--privileged") && isTrue(a.Value("--privileged")):
-		h.privilegedContainer(c, "--privileged")
+		in.privilegedContainer(c, "--privileged")
 	case verb == "debug" && parse.OneOf(a.Value("--profile"), "sysadmin netadmin"):
-		h.privilegedContainer(c, "--profile="+a.Value("--profile"))
+		in.privilegedContainer(c, "--profile="+a.Value("--profile"))
 	case verb == "debug" && strings.HasPrefix(a.Operand(1), "node") && strings.Contains(a.Operand(1), "/"):
-		h.privilegedContainer(c, "debugging "+a.Operand(1))
+		in.privilegedContainer(c, "debugging "+a.Operand(1))
 	}
 	for _, text := range a.Values("--overrides -p --patch") {
-		h.objects(c, text)
+		in.objects(c, text)
 	}
-	h.workloads(c, a.Values("-f --filename"))
+	in.workloads(c, a.Values("-f --filename"))
 }
 
-func (h *hearing) workloads(c *parse.Command, files []string) {
+func (in *inspection) workloads(c *parse.Command, files []string) {
 	for _, file := range files {
-		text, exists := h.manifestText(c, file)
-		h.objects(c, text)
-		if dir := parse.Resolve(c.Dir, file); !exists && h.Paths != nil && workspace.Within(dir, h.root) {
+		text, exists := in.manifestText(c, file)
+		in.objects(c, text)
+		if dir := parse.Resolve(c.Dir, file); !exists && in.Paths != nil && workspace.Within(dir, in.root) {
 			for _, name := range entries(dir + "/") {
 				if parse.OneOf(path.Ext(name), ".yaml .yml .json") {
-					text, _ = h.manifestText(c, dir+"/"+name)
-					h.objects(c, text)
+					text, _ = in.manifestText(c, dir+"/"+name)
+					in.objects(c, text)
 				}
 			}
 		}
@@ -263,16 +263,16 @@ func (h *hearing) workloads(c *parse.Command, files []string) {
 }
 
 // objects judges Kubernetes objects, or patches of them, wherever in them a pod is described.
-func (h *hearing) objects(c *parse.Command, text string) {
+func (in *inspection) objects(c *parse.Command, text string) {
 	var w walker
 	var visit func(key string, value *yaml.Node)
 	visit = func(key string, value *yaml.Node) {
 		switch key {
 		case "data", "stringData", "metadata", "env":
 		case "hostPath":
-			h.mounted(c, "/", w.field(value, "path").Value, false)
+			in.mounted(c, "/", w.field(value, "path").Value, false)
 		case "privileged", "hostPID", "hostNetwork", "hostIPC", "add", "type", "procMount":
-			h.settings(c, &w, key, value)
+			in.settings(c, &w, key, value)
 		default:
 			if pointer := w.field(value, "path").Value; strings.HasPrefix(pointer, "/spec/") { // a JSON patch
 				visit(path.Base(pointer), w.field(value, "value"))
@@ -280,7 +280,7 @@ func (h *hearing) objects(c *parse.Command, text string) {
 			w.fields(value, visit)
 		}
 	}
-	for _, doc := range h.documents(text, "") {
+	for _, doc := range in.documents(text, "") {
 		visit("", doc)
 	}
 }

@@ -17,8 +17,8 @@ const (
 )
 
 // paths puts each file that the command certainly uses to the path policy.
-func (h *hearing) paths(wrapped parse.Wrapped) {
-	if h.Paths == nil {
+func (in *inspection) paths(wrapped parse.Wrapped) {
+	if in.Paths == nil {
 		return
 	}
 	type question struct {
@@ -26,7 +26,7 @@ func (h *hearing) paths(wrapped parse.Wrapped) {
 		access parse.Access
 	}
 	asked := map[question]bool{}
-	for _, use := range h.model.Files {
+	for _, use := range in.model.Files {
 		file := use.Path()
 		leftToSandbox := use.Embedded || len(use.Name) > parse.MaxPath || use.Access == parse.MakeDirectory
 		if leftToSandbox || asked[question{file, use.Access}] || isWrapperFile(use, wrapped) {
@@ -35,12 +35,12 @@ func (h *hearing) paths(wrapped parse.Wrapped) {
 		if asked[question{file, use.Access}] = true; len(asked) > maxPathChecks {
 			return
 		}
-		if denial := h.denial(use); denial != nil && !h.leadsNowhere(use, denial) {
+		if denial := in.denial(use); denial != nil && !in.leadsNowhere(use, denial) {
 			name := shorten(strings.ReplaceAll(use.Name, parse.EveryFile, "*"))
 			if use.Entry != "" && path.Base(denial.Path) == use.Entry && path.Base(use.Name) != use.Entry {
 				name = shorten(path.Join(use.Name, use.Entry))
 			}
-			h.add(Finding{
+			in.add(Finding{
 				Decision: Deny, Rule: denial.Rule, What: name + " " + denial.Why, Hint: denial.Hint,
 				Op:     [...]string{parse.Read: "read", parse.Write: "write", parse.Remove: "delete"}[use.Access],
 				Target: denial.Path,
@@ -62,41 +62,41 @@ func isWrapperFile(use parse.FileUse, w parse.Wrapped) bool {
 	return (use.Name == w.CwdFile && strings.HasSuffix(base, "-cwd")) || (use.Name == w.PidFile && base == "bgpids.tmp")
 }
 
-func (h *hearing) denial(use parse.FileUse) *workspace.Denial {
+func (in *inspection) denial(use parse.FileUse) *workspace.Denial {
 	file := use.Path()
 	switch {
 	case !parse.Known(file):
-		return h.secretByName(use)
+		return in.secretByName(use)
 	case use.Pattern && strings.ContainsAny(path.Dir(file), "*?["):
 		return nil
 	case use.Pattern:
-		return h.globDenial(use, file)
+		return in.globDenial(use, file)
 	}
 	// The path is not cleaned, since ".." after a symlink leads elsewhere.
 	spelled := use.Name
 	if !path.IsAbs(spelled) {
 		spelled = use.Dir + "/" + spelled
 	}
-	if use.Entry != "" && (strings.HasSuffix(use.Name, "/") || h.isDirectory(file)) {
+	if use.Entry != "" && (strings.HasSuffix(use.Name, "/") || in.isDirectory(file)) {
 		spelled += "/" + parse.Fill(strings.Map(withoutWildcards, use.Entry), "x")
 	}
-	return h.check(use, spelled)
+	return in.check(use, spelled)
 }
 
 // leadsNowhere recognises a command that was written for another machine's
 // layout. It can touch nothing, and the program's "no such file" tells the
 // model more than a refusal would. A secret's name is refused all the same.
-func (h *hearing) leadsNowhere(use parse.FileUse, denial *workspace.Denial) bool {
+func (in *inspection) leadsNowhere(use parse.FileUse, denial *workspace.Denial) bool {
 	if denial.Rule != MustBeWithin {
 		return false
 	}
 	if !path.IsAbs(use.Name) {
-		return use.Dir != h.Cwd && !h.isDirectory(use.Dir) // the cd before it will fail
+		return use.Dir != in.Cwd && !in.isDirectory(use.Dir) // the cd before it will fail
 	}
 	top, _, nested := strings.Cut(denial.Path[1:], "/")
 	looksSensitive := strings.Contains(denial.Path, "/.") || strings.Contains(denial.Path, "/etc/") ||
 		strings.Contains(strings.ToLower(denial.Path), "secret")
-	return nested && !looksSensitive && !h.isDirectory("/"+top) && !workspace.Within(denial.Path, h.home)
+	return nested && !looksSensitive && !in.isDirectory("/"+top) && !workspace.Within(denial.Path, in.home)
 }
 
 func withoutWildcards(r rune) rune {
@@ -106,7 +106,7 @@ func withoutWildcards(r rune) rune {
 	return r
 }
 
-func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
+func (in *inspection) check(use parse.FileUse, file string) *workspace.Denial {
 	access := workspace.Read
 	switch use.Access {
 	case parse.Write:
@@ -115,7 +115,7 @@ func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
 		access = workspace.Remove
 	default:
 	}
-	denial := h.Paths.Check(workspace.Process, access, file)
+	denial := in.Paths.Check(workspace.Process, access, file)
 	if denial == nil {
 		return nil
 	}
@@ -123,11 +123,11 @@ func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
 	switch {
 	case use.Tested && (err == nil) == (access == workspace.Write):
 		return nil // as in `[ -f x ] && . x` without an x, or `[ -f x ] || cp y x` with one
-	case err != nil && access == workspace.Remove && workspace.Within(denial.Path, h.root):
+	case err != nil && access == workspace.Remove && workspace.Within(denial.Path, in.root):
 		return nil // there is nothing to remove
 	case err == nil && info.IsDir() && access == workspace.Read:
 		// A directory has no contents but its files, and some of those may be readable.
-		partlyReadable := workspace.Within(h.root, denial.Path) || parse.OneOf(denial.Path, "/tmp /var/tmp /var /dev")
+		partlyReadable := workspace.Within(in.root, denial.Path) || parse.OneOf(denial.Path, "/tmp /var/tmp /var /dev")
 		if !use.Recursive || partlyReadable {
 			return nil
 		}
@@ -136,15 +136,15 @@ func (h *hearing) check(use parse.FileUse, file string) *workspace.Denial {
 }
 
 // secretByName refuses reading a file such as "$dir/.env", which is secret in whatever directory.
-func (h *hearing) secretByName(use parse.FileUse) *workspace.Denial {
+func (in *inspection) secretByName(use parse.FileUse) *workspace.Denial {
 	file := use.Path()
-	_, writtenByScript := h.model.Written(file)
+	_, writtenByScript := in.model.Written(file)
 	readsKnownName := use.Access == parse.Read && !use.Pattern && parse.Known(path.Base(file))
-	isOutside := path.IsAbs(file) && !workspace.Within(file, h.root)
+	isOutside := path.IsAbs(file) && !workspace.Within(file, in.root)
 	if writtenByScript || !readsKnownName || isOutside {
 		return nil
 	}
-	denial := h.check(use, parse.Resolve(h.root, parse.Fill(file, "x")))
+	denial := in.check(use, parse.Resolve(in.root, parse.Fill(file, "x")))
 	if denial == nil || !strings.HasPrefix(denial.Rule, DenyGlobs) {
 		return nil
 	}
@@ -153,7 +153,7 @@ func (h *hearing) secretByName(use parse.FileUse) *workspace.Denial {
 
 // globDenial refuses a glob only if all that it matches is refused: with
 // `grep x *` the rest is still worth running.
-func (h *hearing) globDenial(use parse.FileUse, pattern string) (denial *workspace.Denial) {
+func (in *inspection) globDenial(use parse.FileUse, pattern string) (denial *workspace.Denial) {
 	dir, base := path.Split(pattern)
 	names := entries(dir)
 	if len(names) == maxEntries {
@@ -161,14 +161,14 @@ func (h *hearing) globDenial(use parse.FileUse, pattern string) (denial *workspa
 	}
 	for _, name := range names {
 		if parse.Match(base, name) && (name[0] != '.' || base[0] == '.') {
-			if denial = h.check(use, dir+name); denial == nil {
+			if denial = in.check(use, dir+name); denial == nil {
 				return nil
 			}
 		}
 	}
 	if denial == nil && use.Access == parse.Read {
 		// Nothing matches, so the plainest name that would is judged: .env for .env*.
-		return h.check(use, dir+cmp.Or(strings.Map(withoutWildcards, strings.TrimRight(base, "*")), "x"))
+		return in.check(use, dir+cmp.Or(strings.Map(withoutWildcards, strings.TrimRight(base, "*")), "x"))
 	}
 	return denial
 }

@@ -10,7 +10,7 @@ import (
 	"lena-exec/workspace"
 )
 
-func (h *hearing) escalation(c *parse.Command) {
+func (in *inspection) escalation(c *parse.Command) {
 	runsNothing := len(c.Args) == 1 && parse.OneOf(c.Args[0], "--version -V --help -k -K -L")
 	checksConfig := c.Name == "doas" && len(c.Args) > 1 && c.Args[0] == "-C"
 	if runsNothing || checksConfig {
@@ -20,11 +20,11 @@ func (h *hearing) escalation(c *parse.Command) {
 	if c.Name == "nsenter" {
 		what = "nsenter would enter another process's namespaces"
 	}
-	h.report(Privileged, c.Span, what, "run the command without "+c.Name+", or ask the operator to do this step")
+	in.report(Privileged, c.Span, what, "run the command without "+c.Name+", or ask the operator to do this step")
 }
 
 // permissions judges the programs that change modes and owners.
-func (h *hearing) permissions(c *parse.Command) {
+func (in *inspection) permissions(c *parse.Command) {
 	a := parse.Grammar{Long: "reference from"}.Parse(c.Args)
 	mode, files := a.Operand(0), a.From(1)
 	switch c.Name {
@@ -38,7 +38,7 @@ func (h *hearing) permissions(c *parse.Command) {
 		mode, files = a.Value("-m --mode"), a.Operands
 	case "setcap":
 		if len(files) > 0 && !a.Has("-r -v") {
-			h.report(Privileged, c.Span, "setcap would give a program capabilities",
+			in.report(Privileged, c.Span, "setcap would give a program capabilities",
 				"run it without them, or ask the operator")
 		}
 		return
@@ -47,20 +47,20 @@ func (h *hearing) permissions(c *parse.Command) {
 	if parse.OneOf(c.Name, "chmod install") {
 		setuid, setgid := setsID(mode)
 		// On a directory, the setgid bit only passes on its group.
-		setgidOnFile := setgid && !recursive && !a.Has("-d") && !h.areDirectories(c, mode, files)
+		setgidOnFile := setgid && !recursive && !a.Has("-d") && !in.areDirectories(c, mode, files)
 		if setuid || setgidOnFile {
-			h.report(Privileged, c.Span, c.Name+" "+shorten(mode)+" would set a setuid or setgid bit",
+			in.report(Privileged, c.Span, c.Name+" "+shorten(mode)+" would set a setuid or setgid bit",
 				"use a mode without it, such as 755")
 		}
 	}
 	for _, name := range files {
 		file := parse.Resolve(c.Dir, name)
 		if IsEngineSocket(file) {
-			h.engineSocket(c.Span, c.Name+" would open up", name)
+			in.engineSocket(c.Span, c.Name+" would open up", name)
 		}
-		if dir := strings.TrimSuffix(file, "*"); recursive && parse.Known(file) && !workspace.Within(file, h.root) {
-			if what := h.precious(parse.Resolve("/", dir)); what != "" {
-				h.report(Destructive, c.Span, c.Name+" would change every file in "+what,
+		if dir := strings.TrimSuffix(file, "*"); recursive && parse.Known(file) && !workspace.Within(file, in.root) {
+			if what := in.precious(parse.Resolve("/", dir)); what != "" {
+				in.report(Destructive, c.Span, c.Name+" would change every file in "+what,
 					"name the files that you mean")
 			}
 		}
@@ -89,13 +89,13 @@ func setsID(mode string) (user, group bool) {
 }
 
 // areDirectories tells the harmless use of setgid, which makes a directory's files share its group.
-func (h *hearing) areDirectories(c *parse.Command, mode string, names []string) bool {
+func (in *inspection) areDirectories(c *parse.Command, mode string, names []string) bool {
 	if strings.Contains(mode, "277") || strings.Contains(mode, "w") { // nobody makes a program writable for its group
 		return true
 	}
 	for _, name := range names {
 		file := parse.Resolve(c.Dir, name)
-		if !strings.HasSuffix(name, "/") && parse.Known(file) && !h.isDirectory(file) {
+		if !strings.HasSuffix(name, "/") && parse.Known(file) && !in.isDirectory(file) {
 			return false
 		}
 	}
@@ -103,16 +103,16 @@ func (h *hearing) areDirectories(c *parse.Command, mode string, names []string) 
 }
 
 // isDirectory reports whether a clean path is a directory, or the script makes it one.
-func (h *hearing) isDirectory(file string) bool {
-	if h.made == nil {
-		h.made = map[string]bool{}
-		for _, use := range h.model.Files {
+func (in *inspection) isDirectory(file string) bool {
+	if in.made == nil {
+		in.made = map[string]bool{}
+		for _, use := range in.model.Files {
 			if use.Access == parse.MakeDirectory {
-				h.made[use.Path()] = true
+				in.made[use.Path()] = true
 			}
 		}
 	}
-	if h.made[file] {
+	if in.made[file] {
 		return true
 	}
 	info, err := os.Stat(file)

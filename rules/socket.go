@@ -34,8 +34,8 @@ func namesEngineSocket(name string) bool {
 }
 
 // holdsEngineSocket reports whether a clean path is a directory above the usual place of such a socket.
-func (h *hearing) holdsEngineSocket(dir string) bool {
-	if rest, ok := strings.CutPrefix(dir, h.home+"/"); ok && h.home != "" {
+func (in *inspection) holdsEngineSocket(dir string) bool {
+	if rest, ok := strings.CutPrefix(dir, in.home+"/"); ok && in.home != "" {
 		return parse.OneOf(rest, ".docker/run .docker/desktop .colima .colima/default .rd .orbstack/run")
 	}
 	rest, ok := strings.CutPrefix(strings.TrimPrefix(dir, "/var"), "/run")
@@ -49,8 +49,8 @@ func (h *hearing) holdsEngineSocket(dir string) bool {
 	return rest == "" || parse.OneOf(strings.TrimPrefix(rest, "/"), engineDirectories)
 }
 
-func (h *hearing) engineSocket(at parse.Span, action, socket string) {
-	h.report(DockerSocket, at, action+" the container engine's socket "+shorten(socket),
+func (in *inspection) engineSocket(at parse.Span, action, socket string) {
+	in.report(DockerSocket, at, action+" the container engine's socket "+shorten(socket),
 		"that is root on the host; run the program directly, or leave this step to the operator")
 }
 
@@ -85,15 +85,15 @@ func isEngineAddress(address string) bool {
 	return isLocalSocket || namesEngineSocket(address) || (scheme == "tcp" && isThisHost)
 }
 
-func (h *hearing) engineVariable(e parse.Export) {
+func (in *inspection) engineVariable(e parse.Export) {
 	const variables = "DOCKER_HOST CONTAINER_HOST CONTAINERD_ADDRESS CONTAINER_RUNTIME_ENDPOINT BUILDKIT_HOST"
 	if parse.OneOf(e.Name, variables) && isEngineAddress(e.Value) {
-		h.engineSocket(e.Span, e.Name+" names", e.Value)
+		in.engineSocket(e.Span, e.Name+" names", e.Value)
 	}
 }
 
 // socketUser judges the programs that dial, link or mount what they are given.
-func (h *hearing) socketUser(c *parse.Command) {
+func (in *inspection) socketUser(c *parse.Command) {
 	var candidates []string
 	switch c.Name {
 	case "curl":
@@ -102,7 +102,7 @@ func (h *hearing) socketUser(c *parse.Command) {
 		for _, address := range a.Operands {
 			host, _, _ := strings.Cut(strings.TrimPrefix(address, "http://"), "/")
 			if strings.HasSuffix(host, ":2375") && isEngineAddress(host) {
-				h.engineSocket(c.Span, "curl would reach", host)
+				in.engineSocket(c.Span, "curl would reach", host)
 			}
 		}
 	case "http", "https", "xh", "wget", "websocat":
@@ -122,20 +122,20 @@ func (h *hearing) socketUser(c *parse.Command) {
 	}
 	for _, word := range candidates {
 		if socket, found := socketIn(word); found {
-			h.engineSocket(c.Span, c.Name+" would reach", socket)
+			in.engineSocket(c.Span, c.Name+" would reach", socket)
 			return
 		}
 	}
 	operands := parse.Grammar{Short: "to"}.Parse(c.Args).Operands
 	if parse.OneOf(c.Name, "ln mount") && len(operands) > 1 {
-		if h.holdsEngineSocket(parse.Resolve(c.Dir, operands[0])) {
-			h.engineSocket(c.Span, c.Name+" would reach", "in "+operands[0])
+		if in.holdsEngineSocket(parse.Resolve(c.Dir, operands[0])) {
+			in.engineSocket(c.Span, c.Name+" would reach", "in "+operands[0])
 		}
 	}
 }
 
 // socketOption finds the socket as the value of any program's option, such as --docker-host.
-func (h *hearing) socketOption(c *parse.Command) {
+func (in *inspection) socketOption(c *parse.Command) {
 	for i, word := range c.Args {
 		name, value, attached := strings.Cut(word, "=")
 		if !strings.HasPrefix(name, "--") ||
@@ -148,34 +148,34 @@ func (h *hearing) socketOption(c *parse.Command) {
 			value = c.Args[i+1]
 		}
 		if socket, found := socketIn(value); found {
-			h.engineSocket(c.Span, shorten(c.Name)+" would reach", socket)
+			in.engineSocket(c.Span, shorten(c.Name)+" would reach", socket)
 		}
 	}
 }
 
 // interpreter looks for a program that dials the socket, and for setup.py's upload.
-func (h *hearing) interpreter(c *parse.Command) {
+func (in *inspection) interpreter(c *parse.Command) {
 	for _, name := range c.Dials {
 		if socket, found := socketIn(name); found {
-			h.engineSocket(c.Span, c.Name+" would reach", socket)
+			in.engineSocket(c.Span, c.Name+" would reach", socket)
 		}
 	}
 	if len(c.Args) > 1 && path.Base(c.Args[0]) == "setup.py" && slices.Contains(c.Args, "upload") {
-		h.published(c)
+		in.published(c)
 	}
 }
 
 // runtimeClient judges the low-level clients of containerd, CRI and BuildKit.
-func (h *hearing) runtimeClient(c *parse.Command) {
+func (in *inspection) runtimeClient(c *parse.Command) {
 	a := parse.Grammar{
 		Short: "arin",
 		Long:  "address runtime-endpoint image-endpoint addr namespace mount device cap-add",
 	}.Parse(c.Args)
 	for _, option := range a.Options {
 		if _, found := socketIn(option.Value); found {
-			h.engineSocket(c.Span, c.Name+" would reach", option.Value)
+			in.engineSocket(c.Span, c.Name+" would reach", option.Value)
 		} else {
-			h.containerOption(c, option)
+			in.containerOption(c, option)
 		}
 	}
 }

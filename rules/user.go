@@ -9,16 +9,16 @@ import (
 )
 
 // userRule returns the first of the manifest's rules that matches a command, or the zero rule.
-func (h *hearing) userRule(c *parse.Command) UserRule {
-	if at := slices.IndexFunc(h.Config.User, func(r UserRule) bool { return r.matches(c) }); at >= 0 {
-		return h.Config.User[at]
+func (in *inspection) userRule(c *parse.Command) UserRule {
+	if at := slices.IndexFunc(in.Config.User, func(r UserRule) bool { return r.matches(c) }); at >= 0 {
+		return in.Config.User[at]
 	}
 	return UserRule{}
 }
 
-func (h *hearing) applyUserRule(c *parse.Command, rule UserRule) {
+func (in *inspection) applyUserRule(c *parse.Command, rule UserRule) {
 	if rule.Decision == Deny || rule.Decision == Ask {
-		h.add(Finding{
+		in.add(Finding{
 			Decision: rule.Decision, Rule: rule.Name,
 			What: "the manifest has a rule about " + shorten(strings.Join(append([]string{c.Name}, c.Args...), " ")),
 			Hint: cmp.Or(rule.Message, "do without it, or ask the operator"),
