@@ -96,6 +96,7 @@ func harmlessStreams() map[string]string {
 		"TLS to address":  hello("203.0.113.1"),
 		"h2c":             h2c("good.test", "good.test"),
 		"SSH":             "SSH-2.0-x\r\n" + evil,
+		"PostgreSQL":      sslWish + hello("good.test"),
 		"no line end":     "hello",
 		"short":           "\x16",
 		"MongoDB":         "\x16\x03\x00\x00\x07\x00\x00\x00",
@@ -145,6 +146,7 @@ func TestOtherNamesNeverPass(t *testing.T) {
 		"second hello":     hello("good.test") + ccs + hello("evil.test"),
 		"second, split":    hello("good.test") + inRecords(hello("evil.test")),
 		"h2c":              h2c("good.test", "evil.test"),
+		"PostgreSQL":       sslWish + hello("evil.test"),
 	} {
 		for _, piece := range []int{1, 2, 7, len(stream)} {
 			if passed, err := inspect(New(onlyGood), stream, piece); err == nil || strings.Contains(passed, "evil") {
@@ -158,7 +160,7 @@ func TestOtherNamesNeverPass(t *testing.T) {
 }
 
 func TestOnlyLikelyRequestsAreHeld(t *testing.T) {
-	for start, want := range map[string]string{"GET /a": "", "ping": "ping"} {
+	for start, want := range map[string]string{"GET /a": "", "ping": "ping", sslWish[:3]: sslWish[:3]} {
 		if out, _ := New(onlyGood).Feed(nil, []byte(start)); string(out) != want {
 			t.Errorf("%q passed %q", start, out)
 		}

@@ -19,11 +19,14 @@ func (in *Inspector) sniff() error {
 	case isTLS:
 		in.tls = tlsState{}
 		in.follow(in.tlsRecord)
-	case len(in.buf) > len(postgres) && string(in.buf[:len(postgres)]) == postgres:
+	case !mayStartWith(in.buf, postgres):
+		in.step = in.firstLine
+	case len(in.buf) > len(postgres):
 		in.pos = len(postgres) + 1
 		in.release()
-	default:
-		in.step = in.firstLine
+	default: // keep sniffing, or a request that is sent byte by byte would hide its hello
+		in.out = append(in.out, in.Flush()...)
+		return errNeedMore
 	}
 	return nil
 }
@@ -109,10 +112,15 @@ func startsBinary(line []byte) bool {
 	return bytes.IndexByte(word, 0) >= 0
 }
 
-// startsCommonMethod is also true of bytes that could yet become such a start.
+// mayStartWith reports whether b starts with prefix, or could once more has come.
+func mayStartWith(b []byte, prefix string) bool {
+	n := min(len(b), len(prefix))
+	return string(b[:n]) == prefix[:n]
+}
+
 func startsCommonMethod(b []byte) bool {
 	for _, method := range [...]string{"GET ", "HEAD ", "POST ", "PUT ", "PATCH ", "DELETE ", "OPTIONS ", "CONNECT "} {
-		if n := min(len(b), len(method)); string(b[:n]) == method[:n] {
+		if mayStartWith(b, method) {
 			return true
 		}
 	}
