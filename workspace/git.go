@@ -1,179 +1,187 @@
 package workspace
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"lena-exec/workspace/git"
 )
 
-// MaxGitFile bounds a git configuration or pointer file that a command writes.
+// MaxGitFile bounds a file of git's that is judged by content.
 const MaxGitFile = 1 << 20
-
-// repositoryParts make any directory a repository for git, whatever its name.
-// Beside "worktrees" it needs no HEAD of its own.
-var repositoryParts = []string{"objects", "refs", "HEAD", "worktrees"}
-
-// isRepository errs towards yes: a command can close a directory to the look.
-func isRepository(dir string) bool { return wouldBeRepository(dir, "", mayExist) }
-
-func wouldBeRepository(dir, newPart string, exists func(string) bool) bool {
-	has := func(part string) bool { return strings.EqualFold(part, newPart) || exists(join(dir, part)) }
-	return isDotGit(dir) || (has("objects") && has("refs") && (has("HEAD") || has("worktrees")))
-}
-
-func isDotGit(name string) bool { return strings.EqualFold(path.Base(name), ".git") }
-
-func exists(name string) bool {
-	var stat unix.Stat_t
-	return unix.Lstat(name, &stat) == nil
-}
-
-func mayExist(name string) bool {
-	var stat unix.Stat_t
-	return !isAbsence(unix.Lstat(name, &stat))
-}
-
-func isAbsence(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
-
-// isSymlinkTest matches the name with which git init tries out symlinks.
-func isSymlinkTest(realPath string) bool {
-	base := path.Base(realPath)
-	return len(base) == len("tXXXXXX") && base[0] == 't' && exists(join(path.Dir(realPath), "config"))
-}
-
-func insideDotGit(realPath string) bool {
-	return strings.Contains(strings.ToLower(realPath)+"/", "/.git/")
-}
-
-// gitRole is what git takes a path for.
-type gitRole uint8
-
-const (
-	noRole gitRole = iota
-	hookRole
-	configRole
-	pointerRole // a .git file or commondir
-)
-
-func roleOf(realPath string, isRepository func(dir string) bool) gitRole {
-	dir, base := path.Dir(realPath), strings.ToLower(path.Base(realPath))
-	for at := realPath; len(at) > 1; at = path.Dir(at) {
-		if strings.EqualFold(path.Base(at), "hooks") && isRepository(path.Dir(at)) {
-			return hookRole
-		}
-	}
-	switch {
-	case base == "config.worktree", base == "config" && isRepository(dir):
-		return configRole
-	case base == ".git", base == "commondir":
-		return pointerRole
-	}
-	return noRole
-}
 
 // gitProtection holds wherever commands can write, since the user may run git there too.
 func (p *Policy) gitProtection(access Access, e *Entry, isRepository func(dir string) bool) *Denial {
-	ownRepository := e.Path == join(p.spec.Root, ".git") || path.Dir(e.Path) == join(p.spec.Root, ".git") ||
-		path.Dir(e.Path) == p.commonGitDir()
-	role := roleOf(e.Path, isRepository)
+	role := git.RoleOf(e.Path, isRepository)
+	dotGit, dir := join(p.spec.Root, ".git"), path.Dir(e.Path)
+	isOwn := e.Path == dotGit || dir == dotGit || dir == p.commonGitDir()
+	isOwnPointer := isOwn && role == git.Pointer
 	switch {
-	case role == pointerRole && access == Remove && ownRepository && e.Exists():
+	case isOwnPointer && access == Remove && e.Exists():
 		return protected(e.Path, "is the workspace's repository")
 	case e.IsDir():
 		return nil
-	case role == hookRole && !strings.HasSuffix(e.Path, ".sample"):
-		return protected(e.Path, "is a git hook")
-	case access == Write && e.Type() == unix.S_IFLNK && (role != noRole || (insideDotGit(e.Path) && !isSymlinkTest(e.Path))):
-		return protected(e.Path, "would be a symlink that git follows")
-	case role == noRole, role == hookRole, access == Alter, access == Remove && !ownRepository:
-		return nil
-	case role == configRole:
-		denial := protected(e.Path, "is git's configuration")
-		denial.Hint, denial.ByContent = "use `git config`; keys that run a program are refused", access == Write
+	case role == git.Hook && !git.IsSample(e.Path):
+		denial := protected(e.Path, "is a git hook")
+		denial.ByContent = access == Write && !e.Exists() && git.IsLFSHookName(e.Path)
 		return denial
+	case access == Write && e.Type() == unix.S_IFLNK && git.WouldFollow(e.Path, isRepository):
+		return protected(e.Path, "would be a symlink that git follows")
+	case access == Remove && !(isOwnPointer || (isOwn && role == git.Config)):
+		return nil
+	case access == Alter, role == git.Data, role == git.Hook:
+		return nil
 	}
-	denial := protected(e.Path, "tells git where a repository is")
-	denial.ByContent = access == Write && !ownRepository
+	denial := protected(e.Path, role.String())
+	denial.ByContent = access == Write && role.JudgedByContent() && !isOwnPointer
+	switch role {
+	case git.Config:
+		denial.Hint = "use `git config`; keys that are not known to be harmless are refused"
+	case git.Unknown:
+		denial.Hint = "keep it outside .git, or ask the operator to name it with --allow-write"
+	}
 	return denial
 }
 
-// JudgeContent decides whether the file at realPath, refused with ByContent,
-// may go from old to content.
-func (p *Policy) JudgeContent(realPath string, old, content []byte) *Denial {
-	dir := path.Dir(realPath)
-	if base := strings.ToLower(path.Base(realPath)); base == ".git" || base == "commondir" {
-		if !p.pointsSafely(dir, base, strings.TrimRight(string(content), "\r\n")) {
-			return protected(realPath, "may only point at a worktree or submodule under a .git directory")
-		}
-		return nil
-	}
-	err := git.JudgeConfig(old, content, func(worktree string) bool {
-		// Git's own form for a submodule: up out of .git, then down.
-		relative := path.Clean(worktree) == worktree && !path.IsAbs(worktree)
-		return relative && insideDotGit(dir) && p.Check(Process, Write, join(dir, worktree)) == nil &&
-			!insideDotGit(path.Join(dir, worktree))
-	})
-	if err != nil {
-		return protected(realPath, fmt.Sprintf("may not be changed so: %v", err))
-	}
-	return nil
+// JudgeContent decides whether the file at realPath, refused with ByContent, may
+// go from old to what a command has written. It returns what is to be stored.
+func (p *Policy) JudgeContent(realPath string, old, written []byte) ([]byte, *Denial) {
+	return p.judgeGitFile(realPath, git.RoleOf(realPath, git.IsRepository), old, written)
 }
 
-// pointsSafely accepts only targets below a .git directory: no checkout can
-// supply one, and no command can put a symlink, hook or active key in one.
-func (p *Policy) pointsSafely(dir, base, text string) bool {
-	if text == "" {
-		return true
+func (p *Policy) judgeGitFile(realPath string, role git.Role, old, written []byte) ([]byte, *Denial) {
+	stored, err := git.Site{Reach: gitReach{p}, File: realPath, Role: role}.Judge(old, written)
+	if err != nil {
+		return nil, protected(realPath, err.Error())
 	}
-	if base == "commondir" {
-		return text == "../.." && path.Base(path.Dir(dir)) == "worktrees" &&
-			(insideDotGit(dir) || Within(dir, p.commonGitDir()))
-	}
-	target, isPointer := strings.CutPrefix(text, "gitdir: ")
-	if !isPointer || path.Clean(target) != target || strings.ContainsAny(target, "\x00\n") {
-		return false
-	}
-	below := strings.Contains("/"+target, "/.git/modules/") || strings.Contains("/"+target, "/.git/worktrees/") ||
-		Within(target, p.commonGitDir())
-	if !path.IsAbs(target) {
-		target = join(dir, target)
-	}
-	return below && p.Check(Process, Write, target) == nil
+	return stored, nil
+}
+
+// AllowRemotes names the hosts at which a command may point git; without it there are none.
+// Call it before the policy is used.
+func (p *Policy) AllowRemotes(mayContact func(host string, port uint16) bool) {
+	p.mayContact = mayContact
+}
+
+// gitReach answers git's questions on what a command may do.
+type gitReach struct{ *Policy }
+
+func (r gitReach) MayRead(name string) bool  { return r.may(Read, name) }
+func (r gitReach) MayWrite(name string) bool { return r.may(Write, name) }
+
+// may refuses names such as /proc/self/cwd, which would mean something else to the user's git.
+func (r gitReach) may(access Access, name string) bool {
+	return !meansTheCaller(name) && !Within(path.Clean(name), "/proc") && r.Check(Process, access, name) == nil
+}
+
+func (r gitReach) MayContact(host string, port uint16) bool {
+	return r.mayContact != nil && r.mayContact(host, port)
+}
+
+func (r gitReach) InWorkspace(realPath string) bool {
+	where, _ := r.areaOf(realPath)
+	return where == project
+}
+
+func (r gitReach) OwnRepository() (dir string, config []byte) {
+	dir = cmp.Or(r.commonGitDir(), join(r.spec.Root, ".git"))
+	return dir, (&survey{Policy: r.Policy}).SmallFile(join(dir, "config"))
 }
 
 // judgeNewRepository looks at a directory that is about to become a repository,
 // in which a command was free to write until now.
-func (p *Policy) judgeNewRepository(dir, futurePath string) ([]JudgedFile, *Denial) {
-	hooks, _ := os.ReadDir(join(dir, "hooks"))
-	_, linkErr := readLink(unix.AT_FDCWD, join(dir, "hooks"))
-	_, listErr := os.ReadDir(dir)
-	if linkErr == nil || listErr != nil || (exists(join(dir, "hooks")) && !isListable(join(dir, "hooks"))) ||
-		slices.ContainsFunc(hooks, func(hook os.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) {
-		return nil, protected(futurePath, "would be a git repository with hooks")
+func (p *Policy) judgeNewRepository(dir, futurePath string) (judged []JudgedFile, denial *Denial) {
+	isRepository := func(name string) bool { return name == futurePath }
+	visit := func(file string, mode fs.FileMode) bool {
+		if !mode.IsDir() {
+			var more []JudgedFile
+			more, denial = p.judgeNewGitFile(file, futurePath+file[len(dir):], mode, isRepository)
+			judged = append(judged, more...)
+		}
+		return denial == nil
 	}
-	config, err := LocateOwn(join(dir, "config"), Vacancy)
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		switch name := join(dir, entry.Name()); {
+		case err != nil || denial != nil:
+		case !entry.IsDir():
+			visit(name, entry.Type())
+		case git.IsGitsOwnName(entry.Name()):
+			err = walk(name, visit)
+		}
+	}
 	if err != nil {
 		return nil, protected(futurePath, "would be a git repository that cannot be checked")
 	}
-	defer config.Close()
-	if !config.Exists() || config.IsDir() {
-		return nil, nil
-	}
-	content, err := config.Content(MaxGitFile)
-	if err != nil {
-		return nil, protected(config.Path, "would be git's configuration, and cannot be checked")
-	}
-	if denial := p.JudgeContent(join(futurePath, "config"), nil, content); denial != nil {
-		return nil, denial
-	}
-	return []JudgedFile{{config.Path, content}}, nil
+	return judged, denial
 }
 
-func isListable(dir string) bool { return unix.Access(dir, unix.R_OK|unix.X_OK) == nil }
+// judgeNewGitFile decides whether the file may take the role that it has at futurePath.
+func (p *Policy) judgeNewGitFile(
+	file, futurePath string, mode fs.FileMode, isRepository func(dir string) bool,
+) ([]JudgedFile, *Denial) {
+	role := git.RoleOf(futurePath, isRepository)
+	switch {
+	case mode&fs.ModeSymlink != 0 && git.WouldFollow(futurePath, isRepository):
+		return nil, protected(futurePath, "would be a symlink that git follows")
+	case role == git.Data, role == git.Pointer: // a pointer is judged wherever it is written
+		return nil, nil
+	case role == git.Hook && git.IsSample(file):
+		return nil, nil
+	case !role.JudgedByContent() && !(role == git.Hook && git.IsLFSHookName(file)):
+		return nil, protected(futurePath, role.String())
+	}
+	files := &survey{Policy: p}
+	content := files.SmallFile(file)
+	if content == nil {
+		return nil, protected(futurePath, role.String()+", and cannot be checked")
+	}
+	stored, denial := p.judgeGitFile(futurePath, role, nil, content)
+	return []JudgedFile{{file, stored}}, denial
+}
+
+// concernsGit reports whether the rename can change the role of a file.
+func (m *move) concernsGit() bool {
+	return git.WouldFollow(m.from, git.IsRepository) || git.WouldFollow(m.to, git.IsRepository)
+}
+
+// judgeGitDirectory decides on a directory inside the one that is renamed.
+func (m *move) judgeGitDirectory(old, future string) *Denial {
+	becomesRepository := git.IsDotGit(future) && !git.IsRepository(old)
+	if !becomesRepository && !(m.nearGit && git.IsRepository(old)) {
+		return nil
+	}
+	judged, denial := m.judgeNewRepository(old, future)
+	m.judged = append(m.judged, judged...)
+	return denial
+}
+
+// judgeGitRole decides on a file inside the directory that is renamed.
+func (m *move) judgeGitRole(old, future string, mode fs.FileMode) *Denial {
+	// What a repository may borrow from depends on where it lies.
+	mayBeAlternates := path.Base(old) == "alternates" && m.toArea == project
+	if !m.nearGit && !mayBeAlternates {
+		return nil
+	}
+	isJudged := slices.ContainsFunc(m.judged, func(file JudgedFile) bool { return file.Path == old })
+	was := git.RoleOf(old, git.IsRepository)
+	isActiveHook := was == git.Hook && !git.IsSample(old)
+	switch {
+	case isJudged:
+		return nil
+	case isActiveHook, was == git.Pointer:
+		return protected(future, "would change what git runs")
+	}
+	judged, denial := m.judgeNewGitFile(old, future, mode, git.AfterRename(m.from, m.to))
+	m.judged = append(m.judged, judged...)
+	return denial
+}
+
+func insideDotGit(realPath string) bool { return git.InsideDotGit(realPath) }
+
+func isRepository(dir string) bool { return git.IsRepository(dir) }

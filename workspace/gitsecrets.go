@@ -1,8 +1,8 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"path"
 	"strings"
 
@@ -17,17 +17,17 @@ const ruleGitCredentials = RuleDenyGlobs + "**/.git/config"
 // a CI checkout's does. The file is also known by its content, since a command
 // can take the repository around it apart.
 func (p *Policy) gitSecrecy(access Access, e *Entry) *Denial {
-	base := path.Base(e.Path)
-	if (access != Read && access != Write) || !e.Exists() || e.Type() != unix.S_IFREG ||
-		(!strings.EqualFold(base, "config") && !strings.EqualFold(base, "config.worktree")) || p.namedInGrant(access, e.Path) {
+	opensFile := (access == Read || access == Write) && e.Exists() && e.Type() == unix.S_IFREG
+	if !opensFile || !git.IsConfigName(e.Path) || p.namedInGrant(access, e.Path) {
 		return nil
 	}
-	inRepository := roleOf(e.Path, isRepository) == configRole
+	inRepository := git.RoleOf(e.Path, git.IsRepository) == git.Config
 	if inRepository && access == Write {
 		return nil // only ever replaced whole, after JudgeContent
 	}
 	content, err := e.Content(MaxGitFile)
-	if !inRepository && (errors.Is(err, unix.EFBIG) || (err == nil && !git.IsRepositoryConfig(content))) {
+	isAnotherProgramsFile := errors.Is(err, unix.EFBIG) || (err == nil && !git.IsRepositoryConfig(content))
+	if !inRepository && isAnotherProgramsFile {
 		return nil
 	}
 	if _, hid := git.Mask(content); err == nil && !hid {
@@ -47,19 +47,35 @@ func MaskedConfig(e *Entry, denial *Denial) ([]byte, bool) {
 	return masked, err == nil && hid
 }
 
-// Unmasked returns what is to be stored when a command that has seen only
-// the stand-in for old replaces it by content.
-func Unmasked(realPath string, old, content []byte) ([]byte, *Denial) {
-	if roleOf(realPath, isRepository) != configRole {
-		return content, nil
+// UserGitConfig returns the stand-in for one of the user's git configuration files.
+func (p *Policy) UserGitConfig(realPath string) (text string, ok bool) {
+	text, ok = p.gitFacts().UserConfigs[realPath]
+	return text, ok
+}
+
+// RebaseTodo returns a rebase's todo list as commands see it, if e is one.
+func RebaseTodo(e *Entry) ([]byte, bool) {
+	if !git.IsTodo(e.Path) {
+		return nil, false
 	}
-	restored, err := git.Unmask(old, content)
-	if err != nil {
-		return nil, protected(realPath, fmt.Sprintf("may not be changed so: %v", err))
+	stored, err := e.Content(MaxGitFile)
+	return git.RearmTodo(stored), err == nil
+}
+
+// Committed returns a secret file's content if git's index holds exactly that,
+// in which case whoever can read the repository has it already.
+func (p *Policy) Committed(e *Entry) ([]byte, bool) {
+	const maxIndex = 256 << 20
+	for dir := path.Dir(e.Path); Within(dir, p.spec.Root); dir = path.Dir(dir) {
+		dotGit := join(dir, ".git")
+		if !exists(dotGit) && dir != "/" {
+			continue
+		}
+		gitDir := cmp.Or((&survey{Policy: p}).git().PointerIn(dotGit), dotGit)
+		index, indexErr := p.ReadFile(Process, join(gitDir, "index"), maxIndex)
+		content, err := e.Content(sniffLimit)
+		name := strings.TrimPrefix(e.Path[len(dir):], "/")
+		return content, indexErr == nil && err == nil && git.Tracks(index, name, content)
 	}
-	// Or gitSecrecy would no longer know the file outside its repository.
-	if _, hid := git.Mask(restored); hid && git.IsRepositoryConfig(old) && !git.IsRepositoryConfig(restored) {
-		return nil, protected(realPath, "must keep core.repositoryFormatVersion")
-	}
-	return restored, nil
+	return nil, false
 }

@@ -5,9 +5,10 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace/git"
 )
 
 // JudgeArrival decides whether an object of fileType may be put at the place e.
@@ -35,19 +36,13 @@ func (p *Policy) JudgeArrival(e *Entry, fileType uint32, alias bool) ([]JudgedFi
 			return nil, denial
 		}
 	}
-	if dir := path.Dir(e.Path); completesRepository(dir, path.Base(e.Path)) {
+	if dir := path.Dir(e.Path); git.CompletesRepository(e.Path) {
 		return p.judgeNewRepository(dir, dir)
 	}
 	if fileType == unix.S_IFREG {
 		p.noteUnpacked(e.Path, root)
 	}
 	return nil, nil
-}
-
-// completesRepository reports whether git would take dir for a repository once it holds newPart.
-func completesRepository(dir, newPart string) bool {
-	isPart := slices.ContainsFunc(repositoryParts, func(part string) bool { return strings.EqualFold(part, newPart) })
-	return isPart && !wouldBeRepository(dir, "", exists) && wouldBeRepository(dir, newPart, mayExist)
 }
 
 // JudgeMove decides whether the object from may be renamed to the place to.
@@ -86,7 +81,8 @@ func (p *Policy) judgeContents(from, to *Entry) ([]JudgedFile, *Denial) {
 	if holdsAny(from.Path, p.linkedEnv()) {
 		return nil, secret(from.Path, envFileGlob)
 	}
-	if !m.concernsGit() && m.isFree(m.from, m.fromArea, m.fromRoot) && m.isFree(m.to, m.toArea, m.toRoot) {
+	m.nearGit = m.concernsGit()
+	if !m.nearGit && m.isFree(m.from, m.fromArea, m.fromRoot) && m.isFree(m.to, m.toArea, m.toRoot) {
 		return nil, nil
 	}
 	var denial *Denial
@@ -111,6 +107,7 @@ type move struct {
 	from, to         string
 	fromArea, toArea area
 	fromRoot, toRoot string
+	nearGit          bool         // a file may change its role for git
 	judged           []JudgedFile // what the walk has read so far
 }
 
@@ -124,23 +121,11 @@ func (m *move) isFree(dir string, where area, root string) bool {
 	return !manifestHasGlobs && t.packageDirs.find(nameOf(dir+"/any", root)) != nil
 }
 
-func (m *move) concernsGit() bool {
-	return slices.ContainsFunc([]string{m.from, m.to}, func(dir string) bool {
-		return insideDotGit(dir) || roleOf(dir, isRepository) != noRole
-	})
-}
-
 // judge decides on one entry of the directory, which is now at old.
 func (m *move) judge(old string, mode fs.FileMode) *Denial {
 	future := m.to + old[len(m.from):]
 	if mode.IsDir() {
-		becomesRepository := isDotGit(future) && !isRepository(old)
-		if becomesRepository || (m.concernsGit() && isRepository(old)) {
-			judged, denial := m.judgeNewRepository(old, future)
-			m.judged = append(m.judged, judged...)
-			return denial
-		}
-		return nil
+		return m.judgeGitDirectory(old, future)
 	}
 	// Most entries need no look at the disk. For them, any type will do that is neither a link nor read.
 	object := &Entry{Path: old, FD: -1, Dir: -1, Stat: unix.Stat_t{Mode: unix.S_IFIFO}}
@@ -157,8 +142,8 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 	if denial := m.judgeSecrecy(future, object, wasSecret); denial != nil {
 		return denial
 	}
-	if m.concernsGit() && m.changesGitRole(old, future, object.Type()) {
-		return protected(future, "would change what git runs")
+	if denial := m.judgeGitRole(old, future, mode); denial != nil {
+		return denial
 	}
 	if m.changesProtection(old, before, after, object.Type()) {
 		return protected(future, "is or would be a protected file")
@@ -195,24 +180,4 @@ func (m *move) changesProtection(old string, before, after name, fileType uint32
 	}
 	// What is protected by its name inside the directory stays so, and may move with it.
 	return m.protectedBy(nameOf(old[len(m.from):], "/"), fileType) == nil
-}
-
-func (m *move) changesGitRole(old, future string, fileType uint32) bool {
-	was := roleOf(old, isRepository)
-	will := roleOf(future, func(dir string) bool {
-		if Within(dir, m.to) && !isDotGit(dir) {
-			source := m.from + dir[len(m.to):]
-			return (!isDotGit(source) && isRepository(source)) || (isDotGit(source) && exists(join(source, "objects")))
-		}
-		return isRepository(dir)
-	})
-	switch {
-	case fileType == unix.S_IFLNK && insideDotGit(future):
-		return true
-	case was == hookRole || will == hookRole:
-		return !strings.HasSuffix(old, ".sample")
-	case was == noRole && will == configRole:
-		return false // judgeNewRepository has seen it
-	}
-	return was == pointerRole
 }

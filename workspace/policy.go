@@ -21,6 +21,8 @@ type Policy struct {
 	gitFacts     func() *GitFacts
 	linkedEnv    func() []string
 
+	mayContact func(host string, port uint16) bool // see AllowRemotes
+
 	pointed  pointedCache
 	temp     tempClaims
 	names    nameLock

@@ -46,6 +46,8 @@ type Spec struct {
 	// GitConfigs are the user's own git configuration files. Processes read
 	// them without credentials.
 	GitConfigs []string
+	// SearchPath is the user's PATH. Each git on it has a system-wide configuration file.
+	SearchPath string
 	// Git is filled in by Policy.Spec, for a process that may not look for itself.
 	Git *GitFacts
 }

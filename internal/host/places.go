@@ -56,7 +56,9 @@ func (m *Machine) BasePaths() workspace.Spec {
 	if p, usable := m.namedTempDir(); usable && plantedLink(p, &spec, []string{m.Root}) == "" {
 		spec.Temp = appendNew(spec.Temp, p.Path)
 	}
+	spec.SearchPath = m.Getenv("PATH")
 	gitConfigs := [...]string{
+		m.Getenv("GIT_CONFIG_SYSTEM"),
 		m.Getenv("GIT_CONFIG_GLOBAL"), m.xdgBase("XDG_CONFIG_HOME", ".config") + "/git/config", m.Home + "/.gitconfig",
 	}
 	for _, file := range gitConfigs {

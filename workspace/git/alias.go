@@ -46,11 +46,11 @@ func dropQuoting(r rune) rune {
 }
 
 // isRiskyWord finds the options that name a program to run, a file to
-// overwrite, or a file whose text is published.
+// overwrite, a file whose text is published, or another remote.
 func isRiskyWord(command, word string) bool {
 	if long, isLong := strings.CutPrefix(word, "--"); isLong {
 		name, _, _ := strings.Cut(long, "=")
-		for risky := range strings.FieldsSeq("exec upload-pack receive-pack open-files-in-pager strategy output file template") {
+		for risky := range strings.FieldsSeq(riskyOptions(command)) {
 			// Git accepts any unambiguous start of a long option.
 			if name != "" && strings.HasPrefix(risky, name) {
 				return true
@@ -61,7 +61,16 @@ func isRiskyWord(command, word string) bool {
 	if letters, isShort := strings.CutPrefix(word, "-"); isShort {
 		return strings.ContainsAny(letters, riskyLetters(command))
 	}
-	return listed(command, "fetch pull push remote") && !isPlainRemote(word)
+	// Any other word might be a URL, or a remote that a command has added.
+	return listed(command, "fetch pull push remote") && !listed(word, "origin HEAD main master show prune")
+}
+
+func riskyOptions(command string) string {
+	const always = "exec upload-pack receive-pack open-files-in-pager strategy output file template"
+	if listed(command, "fetch pull push") {
+		return always + " all repo"
+	}
+	return always
 }
 
 // riskyLetters are a command's short forms of the risky options.

@@ -2,20 +2,78 @@ package git
 
 import (
 	"fmt"
+	"path"
 	"slices"
 )
 
-// JudgeConfig returns nil if replacing the config file before by after leaves
-// every setting that runs a program or redirects git as it was. Otherwise the
-// error names a setting. An unparsable file is an error too.
-//
-// Submodules need core.worktree, so it may have any value that worktreeOK accepts.
-func JudgeConfig(before, after []byte, worktreeOK func(value string) bool) error {
-	was, err := activeEntries(before, worktreeOK)
+// Reach is what a command may do by itself. It may make the user's git do no more.
+type Reach interface {
+	MayRead(name string) bool
+	MayWrite(name string) bool
+	MayContact(host string, port uint16) bool
+	// InWorkspace reports whether a path lies among the user's own files, and
+	// not among the commands' caches and temp files.
+	InWorkspace(realPath string) bool
+	// OwnRepository returns the workspace's git directory, which no command can
+	// replace, and its configuration.
+	OwnRepository() (dir string, config []byte)
+}
+
+// Site is a file of git's that a command wants to write.
+type Site struct {
+	Reach
+	File string // its real path
+	Role Role
+}
+
+// workTree returns the directory from which git takes the file's relative paths.
+func (s Site) workTree() string {
+	dir := path.Dir(s.File)
+	if IsDotGit(dir) {
+		return path.Dir(dir)
+	}
+	return dir
+}
+
+// Judge decides whether the file may go from old to what a command has written,
+// and returns what is to be stored. An error completes a sentence about the file.
+func (s Site) Judge(old, written []byte) (stored []byte, err error) {
+	switch s.Role {
+	case Config:
+		if stored, err = s.storedConfig(old, written); err != nil {
+			return nil, fmt.Errorf("may not be changed so: %w", err)
+		}
+		return stored, nil
+	case Todo:
+		return disarmTodo(written), nil
+	}
+	return written, s.judgeSmallFile(string(written))
+}
+
+func (s Site) storedConfig(old, written []byte) ([]byte, error) {
+	config, err := Unmask(old, written)
+	if err != nil {
+		return nil, err
+	}
+	// Outside its repository, a file with a credential is known by this key alone.
+	if _, hid := Mask(config); hid && IsRepositoryConfig(old) && !IsRepositoryConfig(config) {
+		return nil, errFormatVersion
+	}
+	config = s.withRemoteNotes(old, config)
+	if err := s.judgeSettings(old, config); err != nil {
+		return nil, err
+	}
+	return config, s.judgeRemotes(old, config)
+}
+
+// judgeSettings returns nil if every setting that is not harmless stays as it
+// was. Otherwise the error names a setting. An unparsable file is an error too.
+func (s Site) judgeSettings(before, after []byte) error {
+	was, err := s.activeEntries(before)
 	if err != nil {
 		return err
 	}
-	now, err := activeEntries(after, worktreeOK)
+	now, err := s.activeEntries(after)
 	if err != nil {
 		return err
 	}
@@ -33,34 +91,14 @@ func JudgeConfig(before, after []byte, worktreeOK func(value string) bool) error
 	default:
 		changed = now[0]
 	}
-	return fmt.Errorf("git config key %.200q can run a program or redirect git", changed.Name())
-}
-
-func activeEntries(data []byte, worktreeOK func(string) bool) ([]Entry, error) {
-	entries, err := ParseConfig(data)
-	return slices.DeleteFunc(entries, func(e Entry) bool {
-		if e.header == "core" && e.Key == "worktree" {
-			return worktreeOK != nil && worktreeOK(e.Value)
-		}
-		return isInert(e)
-	}), err
-}
-
-// Pointers returns the values of core.hooksPath and of all includes, whatever
-// their condition. They are raw: perhaps relative, or starting with "~/".
-func Pointers(entries []Entry) (hooksPaths, includes []string) {
-	for _, e := range entries {
-		switch {
-		case e.Value == "":
-		case e.header == "core" && e.Key == "hookspath":
-			hooksPaths = append(hooksPaths, e.Value)
-		case isInclude(e):
-			includes = append(includes, e.Value)
-		}
+	if _, isListed := shapeOf(changed); isListed {
+		return fmt.Errorf("git config key %.200q could run a program or redirect git with that value", changed.Name())
 	}
-	return hooksPaths, includes
+	return fmt.Errorf("git config key %.200q is not known to be harmless; `git -c` sets it for one command",
+		changed.Name())
 }
 
-func isInclude(e Entry) bool {
-	return e.Key == "path" && (e.header == "include" || e.Section == "includeif")
+func (s Site) activeEntries(data []byte) ([]Entry, error) {
+	entries, err := ParseConfig(data)
+	return slices.DeleteFunc(entries, func(e Entry) bool { return isHarmless(e, s) }), err
 }

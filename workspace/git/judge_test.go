@@ -1,6 +1,7 @@
 package git
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +16,20 @@ func configOf(setting string) (name string, data []byte) {
 	return name, appendQuoted(append(appendHeader(nil, e), name[dot+1:]+"="...), value, escapedBytes)
 }
 
-func inWorkspace(worktree string) bool { return worktree == "../../../sub" }
+// reach is a command that may use /w but for .env, and the host example.com.
+type reach struct{}
+
+func (reach) MayRead(name string) bool {
+	return within(path.Clean(name), "/w") && path.Base(name) != ".env"
+}
+func (r reach) MayWrite(name string) bool              { return r.MayRead(name) }
+func (reach) MayContact(host string, port uint16) bool { return host == "example.com" && port == 443 }
+func (reach) InWorkspace(string) bool                  { return true }
+func (reach) OwnRepository() (string, []byte)          { return "/w/.git", nil }
+
+func judgeSettings(before, after []byte) error {
+	return Site{reach{}, "/w/.git/modules/sub/config", Config}.judgeSettings(before, after)
+}
 
 func TestActiveKeysCannotBeAddedOrRemoved(t *testing.T) {
 	for _, setting := range []string{
@@ -41,17 +55,24 @@ func TestActiveKeysCannotBeAddedOrRemoved(t *testing.T) {
 		`alias.a=rebase "--e"x\ec x`, "alias.a=bisect run x", "alias.a=submodule foreach x", "alias.a=grep -Ox y",
 		"alias.a=fetch --upload-pack=x .", "alias.a=fetch ext::x", "alias.a=log --output=/x", `alias.a="log /../x"`,
 		"alias.a=difftool -x x", "alias.a=clone -c a.b=c x", "alias.a=other-alias", "alias.a=commit -aF /x",
+		"rebase.instructionFormat=%s%nexec x", "rebase.instructionFormat=%s%x0aexec x", "rebase.instructionFormat=%B",
+		"rebase.instructionFormat=named", "rebase.instructionFormat=%s\nexec x", "core.commentString=exec x #",
+		"core.commentChar=x", "remotes.origin=origin --upload-pack=x", "fetch.bundleURI=https://example.com/b",
+		"fetch.all=true", "promisor.acceptFromServer=all", "submodule.alternateLocation=superproject", "attr.tree=x",
+		"submodule.s.gitdir=/x", "core.excludesFile=~/.ignore", "mailmap.file=/x", "commit.template=.env",
+		"maintenance.prefetch.enabled=true", "format.to=a@example.com", "filter.lfs.clean=git-lfs clean; x",
+		"unknown.key=value", "gc.fromTheFuture=1", "project.tool=./x", "alias.a=push https://example.org/a",
 	} {
 		name, data := configOf(setting)
 		for change, err := range map[string]error{
-			"adding":   JudgeConfig(nil, data, inWorkspace),
-			"removing": JudgeConfig(data, nil, inWorkspace),
+			"adding":   judgeSettings(nil, data),
+			"removing": judgeSettings(data, nil),
 		} {
 			if err == nil || !strings.Contains(strings.ToLower(err.Error()), strings.ToLower(name)) {
 				t.Errorf("%s %s: got %v, want an error that names the key", change, setting, err)
 			}
 		}
-		if err := JudgeConfig(data, append([]byte("[user]\nname = x\n"), data...), inWorkspace); err != nil {
+		if err := judgeSettings(data, append([]byte("[user]\nname = x\n"), data...)); err != nil {
 			t.Errorf("keeping %s: %v", setting, err)
 		}
 	}
@@ -61,7 +82,7 @@ func TestInertKeysPass(t *testing.T) {
 	for _, setting := range []string{
 		"core.repositoryformatversion=0", "core.filemode=true", "core.bare=true", "core.logallrefupdates=true",
 		"core.autocrlf=input", "core.quotePath=off", "core.sparseCheckout=true", "core.fsmonitor=false",
-		"core.worktree=../../../sub", "core.excludesFile=~/.ignore", "extensions.objectFormat=sha256",
+		"core.worktree=../../../sub", "core.excludesFile=.ignore", "extensions.objectFormat=sha256",
 		"extensions.worktreeConfig=true", "extensions.refStorage=reftable", "user.name=A B", "user.email=a@example.com",
 		"user.signingKey=ABC", "commit.gpgSign=false", "commit.template=.gitmessage", "gpg.format=ssh",
 		"remote.o.url=https://example.com/a.git", "remote.o.url=git@example.com:a/b.git", "remote.o.url=../a::b",
@@ -74,9 +95,12 @@ func TestInertKeysPass(t *testing.T) {
 		"lfs.repositoryformatversion=0", "http.postBuffer=1000000", "project.ticket=ABC-1", "gitflow.prefix.feature=f/",
 		"alias.st=status -sb", "alias.lg=log --graph --oneline --format='%h %s' -- .", "alias.undo=reset --soft HEAD~1",
 		"alias.ps=-p status", "alias.ci=commit -s --amend", "alias.up=submodule update --init", "alias.rb=rebase -i",
+		"rebase.instructionFormat=%s [%an]", "core.commentChar=;", "remotes.all=origin fork", "merge.ours.driver=true",
+		"branch.b.vscode-merge-base=origin/main", "filter.lfs.process=git-lfs filter-process", "color.diff.old=red bold",
+		"lfs.https://example.com/a.git/info/lfs.access=basic", "core.abbrev=12", "pack.compression=-1",
 	} {
 		_, data := configOf(setting)
-		if err := JudgeConfig(nil, data, inWorkspace); err != nil {
+		if err := judgeSettings(nil, data); err != nil {
 			t.Errorf("%s: %v", setting, err)
 		}
 	}
@@ -91,7 +115,7 @@ func TestChangesThatKeepEveryKey(t *testing.T) {
 		"swallowed":  "[core]\nabbrev = \\\npager = a\npager = b\n",
 		"bad syntax": before + "[",
 	} {
-		if JudgeConfig([]byte(before), []byte(after), nil) == nil {
+		if judgeSettings([]byte(before), []byte(after)) == nil {
 			t.Errorf("a change of %s passed", name)
 		}
 	}
@@ -138,7 +162,15 @@ func TestPublicKeepsPreferencesOnly(t *testing.T) {
 
 func TestPointers(t *testing.T) {
 	entries, err := ParseConfig([]byte(globalConfig))
-	hooks, includes := Pointers(entries)
+	var programs Programs
+	programs.add(entries)
+	var includes []string
+	for _, e := range entries {
+		if isInclude(e) {
+			includes = append(includes, e.Value)
+		}
+	}
+	hooks := programs.HookDirs
 	if err != nil || !slices.Equal(hooks, []string{"~/hooks"}) || !slices.Equal(includes, []string{"~/.more", ".work"}) {
 		t.Errorf("got hooks %q and includes %q (%v)", hooks, includes, err)
 	}

@@ -68,6 +68,10 @@ func holdsCredential(e Entry) bool {
 		endsInOneOf(e.Key, "token password passwd secret apikey api-key"))
 }
 
+func endsInOneOf(key, endings string) bool {
+	return slices.ContainsFunc(strings.Fields(endings), func(ending string) bool { return strings.HasSuffix(key, ending) })
+}
+
 // credentialsInURLs looks everywhere: in values, section names and comments.
 func credentialsInURLs(text string) (spans []span) {
 	// A token can stand alone as the user's name; an account's name is shorter.
@@ -89,7 +93,10 @@ func credentialsInURLs(text string) (spans []span) {
 	}
 }
 
-var errMovedCredential = errors.New("a hidden credential can only stay in its setting, or go with it")
+var (
+	errMovedCredential = errors.New("a hidden credential can only stay in its setting, or go with it")
+	errFormatVersion   = errors.New("it must keep core.repositoryFormatVersion")
+)
 
 // Unmask puts the credentials of the file before back into after, which a
 // command made from Mask's copy. It fails if one would end up in another
@@ -162,8 +169,5 @@ func keepsSettings(before, after, restored []byte) bool {
 // IsRepositoryConfig reports whether git init or git clone made this file.
 func IsRepositoryConfig(data []byte) bool {
 	entries, _ := ParseConfig(data)
-	return slices.ContainsFunc(
-		entries,
-		func(e Entry) bool { return e.header == "core" && e.Key == "repositoryformatversion" },
-	)
+	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Name() == "core.repositoryformatversion" })
 }

@@ -1,8 +1,3 @@
-// Package git reads git's config and index files, so that the sandbox can
-// judge them by content.
-//
-// It follows no include and touches no file. A config file may have up to
-// MaxConfigSize bytes, a section header up to 4096, and no NUL byte.
 package git
 
 import (

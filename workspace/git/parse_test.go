@@ -99,7 +99,7 @@ func FuzzConfig(f *testing.F) {
 	f.Add([]byte(globalConfig))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		entries, err := ParseConfig(data)
-		if verdict := JudgeConfig(data, data, nil); (verdict == nil) != (err == nil) {
+		if verdict := judgeSettings(data, data); (verdict == nil) != (err == nil) {
 			t.Fatalf("an unchanged file is judged %v, and parsed with %v", verdict, err)
 		}
 		if masked, hid := Mask(data); hid && err == nil {

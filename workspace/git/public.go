@@ -33,8 +33,8 @@ func isPublic(e Entry) bool {
 		"revert stash status submodule tag versionsort worktree"
 	switch {
 	case isInclude(e):
-		return !strings.Contains(e.Subsection, "://") ||
-			!strings.Contains(e.Subsection, "@") // a condition on a URL with a password
+		hasPassword := strings.Contains(e.Subsection, "://") && strings.Contains(e.Subsection, "@")
+		return !hasPassword // in a condition on a remote's URL
 	case listed(e.Section, "user author committer"):
 		return listed(e.Key, "name email useconfigonly")
 	case e.header == "safe":
@@ -46,7 +46,23 @@ func isPublic(e Entry) bool {
 	case listed(e.Key, "url remote pushremote pushoption"):
 		return false // these may hold a token
 	}
-	return listed(e.Section, preferences) && isInert(e)
+	shape, isListed := shapeOf(e)
+	if shape == projectFile || shape == submoduleTree {
+		return listed(e.Key, "excludesfile attributesfile ignorerevsfile") // the first two get stand-ins
+	}
+	// The user's own choice of these needs no judging, and holds no credential.
+	isUsersChoice := shape == todoFormat || shape == commentMark || shape == encoding || shape == off
+	if shape == plainAlias {
+		return isPlainAlias(e.Value) || isRemoteAlias(e.Value)
+	}
+	return isListed && listed(e.Section, preferences) && (isUsersChoice || shape.fits(e, Site{}))
+}
+
+// isRemoteAlias finds an alias such as "fetch --all" or "push fork", which the
+// user may define though a command may not. It has no room for a URL.
+func isRemoteAlias(alias string) bool {
+	command, _, _ := strings.Cut(alias, " ")
+	return listed(command, "fetch pull push remote") && !strings.ContainsAny(alias, "@=")
 }
 
 func appendHeader(out []byte, e Entry) []byte {

@@ -67,6 +67,7 @@ type Broker struct {
 // New returns a broker for a command that gets this process's stdio.
 func New(config Config) *Broker {
 	b := &Broker{Config: config}
+	b.Paths.AllowRemotes(b.allowsRemote)
 	for fd := range b.streams {
 		b.streams[fd] = streamAt(fd)
 	}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -9,9 +10,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/internal/egress"
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/workspace"
+	"lena-exec/workspace/git"
 )
 
 // A draft is what a command gets when it opens, for writing, a file that is judged
@@ -20,7 +23,8 @@ import (
 type draft struct {
 	path, program string
 	thread        int
-	fresh         bool // the real file was made, empty, for this draft
+	fresh         bool   // the real file was made, empty, for this draft
+	start         []byte // what it holds at first
 	fd            int
 }
 
@@ -38,14 +42,34 @@ func (r *request) openGuarded(e *workspace.Entry, flags int, denial *workspace.D
 		fd, err := unix.Open("/dev/null", flags&unix.O_ACCMODE|unix.O_CLOEXEC, 0)
 		return r.give(fd, err, flags)
 	}
+	next := draft{path: e.Path, program: r.program(), thread: r.TID}
+	hasStart := flags&unix.O_TRUNC != 0
+	if !hasStart {
+		next.start, hasStart = workspace.RebaseTodo(e) // which editors append to
+	}
 	// A draft's refusal cannot fail the write, so an existing configuration, which
 	// git itself replaces by rename, is better refused here.
-	isPointer := path.Base(e.Path) == ".git" || path.Base(e.Path) == "commondir"
-	if !denial.ByContent || !isPointer || flags&unix.O_TRUNC == 0 {
+	if !denial.ByContent || !hasStart || git.IsConfigName(e.Path) {
 		return r.deny("write", denial)
 	}
-	fd, err := r.broker.drafts.begin(draft{path: e.Path, program: r.program(), thread: r.TID}, flags, e.Stat.Mode)
+	fd, err := r.broker.drafts.begin(next, flags, e.Stat.Mode)
 	return r.give(fd, err, flags)
+}
+
+// mayCreateAsDraft reports whether a new file that was refused may be judged once it
+// is written. Only Git LFS can write a hook that passes, so any other fails at once.
+func (r *request) mayCreateAsDraft(e *workspace.Entry, denial *workspace.Denial) bool {
+	return denial.ByContent && (!git.IsLFSHookName(e.Path) || r.program() == "git-lfs")
+}
+
+// allowsRemote reports whether commands may reach a host that a git remote names.
+func (b *Broker) allowsRemote(host string, port uint16) bool {
+	hosts, _ := egress.Compile(b.Network) // after an error it allows nothing
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return hosts.Connect("", addr, port) == nil
+	}
+	name, isName := egress.CanonicalName(host)
+	return isName && hosts.Connect(name, netip.Addr{}, port) == nil
 }
 
 // isSelfTuning finds the settings in /proc that programs adjust in passing.
@@ -64,7 +88,7 @@ func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
 	if len(d.open) >= maxDrafts {
 		return -1, unix.ENFILE
 	}
-	if next.fd, err = proc.MemoryFile(nil); err != nil {
+	if next.fd, err = proc.MemoryFile(next.start); err != nil {
 		return -1, err
 	}
 	access := flags & (unix.O_ACCMODE | unix.O_APPEND)
@@ -147,9 +171,5 @@ func (b *Broker) judgeContent(e, source *workspace.Entry) ([]byte, *workspace.De
 			Hint: "use `git config`",
 		}
 	}
-	content, denial := workspace.Unmasked(e.Path, old, content)
-	if denial == nil {
-		denial = b.Paths.JudgeContent(e.Path, old, content)
-	}
-	return content, denial
+	return b.Paths.JudgeContent(e.Path, old, content)
 }

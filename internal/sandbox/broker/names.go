@@ -9,6 +9,7 @@ import (
 
 	"lena-exec/rules"
 	"lena-exec/workspace"
+	"lena-exec/workspace/git"
 )
 
 // locked resolves t and runs change, while no command of this workspace can change any name.
@@ -131,7 +132,11 @@ func (r *request) symlink(textAddress uint64, t target) error {
 		return unix.ENOENT
 	}
 	return r.locked(t, 0, func(e *workspace.Entry) error {
-		return r.makeNew(&Change{Kind: Symlink, Entry: e, text: text}, unix.S_IFLNK)
+		judgedAs := uint32(unix.S_IFLNK)
+		if git.InsideDotGit(e.Path) && git.IsSymlinkTest(e.Path, text) {
+			judgedAs = unix.S_IFREG // it leads nowhere, and git turns symlinks off if it fails
+		}
+		return r.makeNew(&Change{Kind: Symlink, Entry: e, text: text}, judgedAs)
 	})
 }
 

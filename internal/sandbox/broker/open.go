@@ -80,7 +80,7 @@ func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.L
 // create makes and opens a file at the empty place e, with the names locked.
 func (r *request) create(e *workspace.Entry, flags int, mode uint32) error {
 	judged, denial := r.broker.Paths.JudgeArrival(e, unix.S_IFREG, false)
-	if denial != nil && !denial.ByContent {
+	if denial != nil && !r.mayCreateAsDraft(e, denial) {
 		return r.deny("create", denial)
 	}
 	if err := r.refuseSetID(e, mode); err != nil {

@@ -62,6 +62,9 @@ func (r *request) standIn(e *workspace.Entry, denial *workspace.Denial) ([]byte,
 // resolverStandIn returns a resolv.conf that sends lookups to the broker. It is
 // the one stand-in that is also given for a file that may be read.
 func (r *request) resolverStandIn(e *workspace.Entry) ([]byte, bool) {
+	if todo, isTodo := workspace.RebaseTodo(e); isTodo {
+		return todo, true
+	}
 	return relay.ResolvConf(e.Path)
 }
 
