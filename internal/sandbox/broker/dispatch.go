@@ -167,5 +167,3 @@ func (r *request) connectNested() error {
 	fd, err := r.broker.Nested(r.Process(), asShell)
 	return r.give(fd, err, unix.O_CLOEXEC)
 }
-
-const here = unix.AT_FDCWD

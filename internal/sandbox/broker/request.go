@@ -30,12 +30,14 @@ type request struct {
 	refusals []rules.Finding
 }
 
+// tell reports the refusals that have been noted.
 func (r *request) tell() {
 	for _, refusal := range r.refusals {
 		r.broker.Refused(refusal)
 	}
 }
 
+// finish replies to the call as its handler's result says.
 func (r *request) finish(err error) {
 	r.tell()
 	switch {
@@ -57,6 +59,7 @@ func (r *request) give(fd int, err error, flags int) error {
 	return r.install(fd, flags)
 }
 
+// install makes a copy of fd the call's result. Close fd before the reply.
 func (r *request) install(fd, flags int) (err error) {
 	r.result, err = r.Install(fd, flags&unix.O_CLOEXEC != 0)
 	if errors.Is(err, unix.EBADF) { // how ADDFD reports that the caller has no descriptor left
@@ -73,6 +76,7 @@ func (r *request) statusField(key string, base int) uint64 {
 	return value
 }
 
+// Thread and the next two methods make a request a workspace.Caller, for which paths are resolved.
 func (r *request) Thread() int  { return r.TID }
 func (r *request) Process() int { return int(r.statusField("Tgid", 10)) }
 
@@ -84,6 +88,7 @@ func (r *request) Relation(pid int) workspace.Relation {
 	return relation
 }
 
+// umask returns the caller's, or a strict one if that cannot be read.
 func (r *request) umask() uint32 {
 	if mask := r.statusField("Umask", 8); r.status != "" {
 		return uint32(mask)
@@ -110,101 +115,6 @@ func hasDefaultACL(dir int) bool {
 // ownDescriptor returns a path that leads to what one of the broker's descriptors holds.
 func ownDescriptor(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
-// target is a path argument: a string in the caller's memory, and the
-// descriptor from which a relative path starts.
-type target struct {
-	dir     int
-	address uint64
-}
-
-func (r *request) path(address uint64) (string, error) {
-	text, err := r.String(address, unix.PathMax)
-	if b := r.broker; err == nil {
-		b.sighted.Store(true)
-	} else if (errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS)) && !b.sighted.Load() {
-		b.Blind()
-	}
-	return text, err
-}
-
-func (r *request) locate(t target, how workspace.Lookup) (*workspace.Entry, error) {
-	name, err := r.path(t.address)
-	if err != nil {
-		return nil, err
-	}
-	return r.locateName(t.dir, name, how)
-}
-
-func (r *request) locateName(dir int, name string, how workspace.Lookup) (*workspace.Entry, error) {
-	e, err := workspace.Locate(r, dir, name, how)
-	if denial, denied := errors.AsType[*workspace.Denial](err); denied {
-		return nil, r.deny("read", denial)
-	}
-	if err != nil || !e.PathMayBeStale() || r.namesLocked {
-		return e, err
-	}
-	e.Close()
-	unlock, err := r.lockNames()
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	return r.locateName(dir, name, how)
-}
-
-func (r *request) lockNames() (unlock func(), err error) {
-	release, err := r.broker.Paths.LockNames()
-	r.namesLocked = err == nil
-	return func() { r.namesLocked = false; release() }, err
-}
-
-// finder resolves the object of a call, once a handler has checked the rest.
-type finder func() (*workspace.Entry, error)
-
-// at finds an object as the *at calls do, by their AT_ flags.
-func (r *request) at(t target, flags int) finder {
-	return func() (*workspace.Entry, error) {
-		if flags&^(unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH) != 0 {
-			return nil, unix.EINVAL
-		}
-		name, err := r.path(t.address)
-		switch {
-		case err != nil:
-			return nil, err
-		case name == "" && flags&unix.AT_EMPTY_PATH != 0:
-			return workspace.Descriptor(r, t.dir)
-		case flags&unix.AT_SYMLINK_NOFOLLOW != 0:
-			return r.locateName(t.dir, name, 0)
-		}
-		return r.locateName(t.dir, name, workspace.Follow)
-	}
-}
-
-// held finds what an open descriptor refers to; one opened with O_PATH does not count.
-func (r *request) held(fd int) finder {
-	return func() (*workspace.Entry, error) {
-		if flags, open := proc.Field(
-			proc.Read(r.TID, "fdinfo/"+strconv.Itoa(fd)),
-			"flags",
-			8,
-		); !open ||
-			flags&unix.O_PATH != 0 {
-			return nil, unix.EBADF
-		}
-		return workspace.Descriptor(r, fd)
-	}
-}
-
-func (r *request) atOrHeld(t target, flags int) finder {
-	switch {
-	case t.address != 0 || t.dir == here:
-		return r.at(t, flags)
-	case flags != 0:
-		return func() (*workspace.Entry, error) { return nil, unix.EINVAL }
-	}
-	return r.held(t.dir)
-}
-
 // permit judges an access that is about to be made on the caller's behalf.
 func (r *request) permit(op string, access workspace.Access, e *workspace.Entry) error {
 	if denial := r.broker.Paths.Decide(workspace.Process, access, e); denial != nil {
@@ -213,7 +123,9 @@ func (r *request) permit(op string, access workspace.Access, e *workspace.Entry)
 	return r.stillWaiting()
 }
 
-// stillWaiting keeps the broker from acting on what it read of a reused pid.
+// stillWaiting must pass between reading a call and changing anything for it. If
+// the caller has died, its id may be another program's by now, and the path and
+// directory that were read under that id are not what any command asked for.
 func (r *request) stillWaiting() error {
 	if !r.Pending() {
 		return errAnswered
