@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"lena-exec/audit/redact"
 )
 
 const typicalCommand = "go test ./... -run 'TestCheckout' 2>&1 | tail -n 40 && git status --short"
@@ -16,7 +18,7 @@ const typicalCommand = "go test ./... -run 'TestCheckout' 2>&1 | tail -n 40 && g
 func firstAppend(path string) error {
 	record := start(typicalCommand)
 	began := time.Now()
-	log, err := Open(Config{Path: path}, NewRedactor([]string{"a-withheld-value", "another-withheld-value"}))
+	log, err := Open(Config{Path: path}, redact.New([]string{"a-withheld-value", "another-withheld-value"}))
 	if err == nil {
 		err = log.Append(record)
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"lena-exec/audit/redact"
 )
 
 // Config says where records go.
@@ -29,7 +31,7 @@ func (c Config) IsDescriptor() bool { return strings.HasPrefix(c.Path, descripto
 type Log struct {
 	name     string
 	sink     sink
-	redactor *Redactor
+	redactor *redact.Redactor
 }
 
 // sink is a place that keeps a chain: a file or a descriptor.
@@ -46,7 +48,7 @@ type renderer func(prefix []byte, link Link) []byte
 
 // Open prepares to append to a log, making its directory if need be. A nil
 // redactor still removes the shapes of credentials.
-func Open(config Config, redactor *Redactor) (*Log, error) {
+func Open(config Config, redactor *redact.Redactor) (*Log, error) {
 	log := &Log{name: config.Path, redactor: redactor}
 	var err error
 	if config.IsDescriptor() {
@@ -61,7 +63,7 @@ func Open(config Config, redactor *Redactor) (*Log, error) {
 }
 
 // Adopt continues a descriptor's chain from the Files of another process's Log.
-func Adopt(files []*os.File, redactor *Redactor) (*Log, error) {
+func Adopt(files []*os.File, redactor *redact.Redactor) (*Log, error) {
 	log := &Log{name: "descriptor", redactor: redactor}
 	var err error
 	if log.sink, err = adoptStream(files); err != nil {

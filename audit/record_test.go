@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
+
+	"lena-exec/audit/redact"
 )
 
 // populate sets every field, so that one which the encoder forgets fails a test.
@@ -41,7 +43,7 @@ func populate(v reflect.Value, text string) {
 func appendAndRead(t *testing.T, record *Record, withheld ...string) (line string, read *Record) {
 	t.Helper()
 	path := scratchLog(t)
-	log, err := Open(Config{Path: path}, NewRedactor(withheld))
+	log, err := Open(Config{Path: path}, redact.New(withheld))
 	must(t, err)
 	defer log.Close()
 	must(t, log.Append(record))
@@ -113,7 +115,7 @@ func TestOutput(t *testing.T) {
 	}
 	output := recorder.Output()
 	_, read := appendAndRead(t, &Record{Event: EventEnd, Result: &Result{Output: &output}}, secret)
-	want := Output{Hash(sha256.Sum256([]byte(text))).String(), int64(len(text)), Redacted + strings.Repeat(".", loggedTail-10)}
+	want := Output{Hash(sha256.Sum256([]byte(text))).String(), int64(len(text)), redact.Mark + strings.Repeat(".", loggedTail-10)}
 	if *read.Result.Output != want {
 		t.Errorf("got %+v", read.Result.Output)
 	}
@@ -203,7 +205,7 @@ func TestTheVersion1SampleOpensWhole(t *testing.T) {
 func TestArgumentsAreRedactedByName(t *testing.T) {
 	record := &Record{Event: EventStart, Args: map[string]string{"api_key": "abc", "body": "abc", "token": "./token"}}
 	_, read := appendAndRead(t, record)
-	if read.Args["api_key"] != Redacted || read.Args["body"] != "abc" || read.Args["token"] != "./token" {
+	if read.Args["api_key"] != redact.Mark || read.Args["body"] != "abc" || read.Args["token"] != "./token" {
 		t.Error(read.Args)
 	}
 }

@@ -85,8 +85,12 @@ func (c gitCall) printsNamedFiles() bool {
 		return !c.Has("-e -s -t")
 	case "grep":
 		return !c.Has("-l -L -c -q --name-only --files-with-matches --files-without-match --count --quiet")
+	case "checkout-index":
+		return c.Has("--temp --prefix")
+	case "rev-parse": // the hash that it prints is as good as the name
+		return slices.ContainsFunc(c.Operands, namesObject)
 	case "diff", "show":
-		return patch || !summary
+		return patch || !summary || slices.ContainsFunc(c.Operands, namesObject)
 	case "log", "whatchanged":
 		return patch
 	}
@@ -98,6 +102,9 @@ func (in *inspection) gitSecrets(c *parse.Command) {
 	call := readGitCall(c.Args)
 	if in.Paths == nil || !call.printsNamedFiles() {
 		return
+	}
+	if call.verb == "cat-file" && call.Has("--batch --batch-command") {
+		call.Operands = strings.Fields(c.Input.Text)
 	}
 	dir := c.Dir
 	for _, next := range call.dirs {
@@ -174,6 +181,11 @@ func objectPath(word string) (name string, ok bool) {
 		name = rest
 	}
 	return name, ok
+}
+
+func namesObject(word string) bool {
+	_, ok := objectPath(word)
+	return ok && !isExclusion(word)
 }
 
 func isExclusion(spec string) bool {
