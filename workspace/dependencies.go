@@ -91,8 +91,11 @@ func coveredBy(realPath string) string {
 // mayBeInstalled goes by the path alone. That will do where a package manager
 // must be able to write before it has left its receipt.
 func (p *Policy) mayBeInstalled(n name) bool {
-	return p.tables().packageDirs.find(n) != nil || receiptsFor("/"+n.relative, "/") != nil
+	return p.tables().packageDirs.find(n) != nil || hasPlaceForReceipt(n)
 }
+
+// hasPlaceForReceipt reports whether a receipt could cover the file, in whatever letter case.
+func hasPlaceForReceipt(n name) bool { return receiptsFor("/"+n.relative, "/") != nil }
 
 // isInstalled reports whether object, if it were at realPath, would be part of an installed dependency.
 func (p *Policy) isInstalled(realPath string, object *Entry, root string) bool {
@@ -143,7 +146,7 @@ func (p *Policy) judgeReceipt(realPath string) *Denial {
 	}
 	var denial *Denial
 	err := walk(dir, func(file string, mode fs.FileMode) bool {
-		if !mode.IsDir() && receiptsFor(file, root) != nil && p.tables().secrets.find(nameOf(file, root)) != nil {
+		if n := nameOf(file, root); !mode.IsDir() && hasPlaceForReceipt(n) && p.tables().secrets.find(n) != nil {
 			if found := p.Check(Process, Remove, file); found != nil && found.IsSecret() {
 				denial = found
 			}

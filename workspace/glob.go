@@ -28,6 +28,9 @@ type Pattern struct {
 	evenInstalled bool
 }
 
+// ByContent reports whether a file of this name is a secret only if it holds one.
+func (p Pattern) ByContent() bool { return p.holding != nil }
+
 // name is a path prepared for matching. It is in lower case, because on some
 // file systems ".ENV" opens ".env".
 type name struct {

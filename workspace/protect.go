@@ -33,14 +33,12 @@ func (p *Policy) protection(access Access, e *Entry, where area, root string) *D
 	if denial := p.gitProtection(access, e, isRepository); denial != nil || where != project {
 		return denial
 	}
-	pointed, closed := p.pointedAt(e.Path)
-	if closed != "" && (access != Alter || (!e.IsDir() && !insideDotGit(e.Path))) {
-		return &Denial{
-			Rule: RuleProtected,
-			Path: e.Path,
-			Why:  "may be what " + closed + " points to, which cannot be read",
-			Hint: "make that readable again",
-		}
+	// Else `chmod 000 .git/config` would lift the protection of the hooks that it names.
+	pointed, unreadable := p.pointedAt(e.Path)
+	mayRestoreMode := access == Alter && (e.IsDir() || insideDotGit(e.Path))
+	if unreadable != "" && !mayRestoreMode {
+		return &Denial{Rule: RuleProtected, Path: e.Path, Hint: "make that readable again",
+			Why: "may be what " + unreadable + " points to, which cannot be read"}
 	}
 	if p.touches(pointed, access, e) {
 		return protected(e.Path, "is a hook or setting that the repository's configuration points to")
@@ -72,6 +70,7 @@ func (p *Policy) isRoot(realPath string) bool {
 		func(root string) bool { return Within(root, realPath) })
 }
 
+// protectedBy returns the manifest's or the built-in glob that protects a file, or nil.
 func (p *Policy) protectedBy(n name, fileType uint32) *glob {
 	t := p.tables()
 	if fileType == unix.S_IFDIR {

@@ -53,9 +53,13 @@ func (p *Policy) Report(redact func(string) string) Report {
 		}
 		r.Settings = append(r.Settings, reported)
 	}
-	var secret, protected []string
+	var secret, byContent, protected []string
 	for _, file := range workspace.SecretFiles {
-		secret = append(secret, file.Glob)
+		if !file.ByContent() {
+			secret = append(secret, file.Glob)
+		} else if !slices.Contains(byContent, file.Glob) {
+			byContent = append(byContent, file.Glob)
+		}
 	}
 	for _, file := range workspace.ProtectedFiles {
 		protected = append(protected, file.Glob)
@@ -68,6 +72,7 @@ func (p *Policy) Report(redact func(string) string) Report {
 		{"temp directories: a command's own entries only", p.Paths.Temp},
 		{"private caches", p.Paths.Private},
 		{"never read or changed: secret files, built in", secret},
+		{"never read or changed if they hold a key or a credential, built in", byContent},
 		{"never read or changed: lena-exec's state, caches and log", p.Paths.Sealed},
 		{"never changed: protected files, built in", protected},
 		{"never changed: lena-exec and its manifests", p.Paths.Pinned},
