@@ -95,7 +95,7 @@ func (r *request) mkdir(t target, mode uint32) error {
 }
 
 func (r *request) mknod(t target, mode uint32) error {
-	fileType := mode & unix.S_IFMT // the kernel refuses a device: the supervisor has no CAP_MKNOD
+	fileType := mode & unix.S_IFMT // a device gets as far as the policy, which refuses it
 	switch fileType {
 	case 0:
 		fileType = unix.S_IFREG
