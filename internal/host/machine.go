@@ -117,11 +117,8 @@ func (m *Machine) inferWorkspace() (string, error) {
 	cwd := m.Resolve(m.Cwd).Path
 	dir := cmp.Or(m.workTree(cwd), cwd)
 	if m.HoldsHome(dir) || dir == "/home" {
-		return "", fmt.Errorf(
-			"%s is too wide to be the workspace: it would open the whole home directory to commands; %s",
-			dir,
-			remedy,
-		)
+		return "", fmt.Errorf("%s is too wide to be the workspace: it would open the whole home directory to commands; %s",
+			dir, remedy)
 	}
 	return dir, nil
 }

@@ -45,8 +45,9 @@ func slip(line string) string {
 		return "indent with spaces, not tabs"
 	}
 	for _, word := range strings.FieldsFunc(content, func(r rune) bool { return strings.ContainsRune(" [,", r) }) {
-		if strings.HasPrefix(word, "*.") || strings.HasPrefix(word, "**") || strings.HasPrefix(word, "@") ||
-			(strings.HasPrefix(word, "${") && strings.Count(content, "{")+strings.Count(content, "[") > 1) {
+		isAlias := strings.HasPrefix(word, "*.") || strings.HasPrefix(word, "**")
+		isVariableInList := strings.HasPrefix(word, "${") && strings.Count(content, "{")+strings.Count(content, "[") > 1
+		if isAlias || isVariableInList || strings.HasPrefix(word, "@") {
 			return "put a value that starts with *, @ or ${ in quotes"
 		}
 	}

@@ -102,11 +102,8 @@ func (l *loader) settings() (all settings, err error) {
 		all, err = l.manifest(file)
 	}
 	if err == nil && file != "" && l.options.Profile != "" && l.options.Profile != l.basis {
-		err = fmt.Errorf(
-			"%s does not extend the profile %s; drop --manifest (LENA_MANIFEST) or --profile (LENA_PROFILE)",
-			l.options.Manifest,
-			excerpt(l.options.Profile),
-		)
+		err = fmt.Errorf("%s does not extend the profile %s; drop --manifest (LENA_MANIFEST) or --profile (LENA_PROFILE)",
+			l.options.Manifest, excerpt(l.options.Profile))
 	}
 	return all.under(l.options.flagSettings()), err
 }
@@ -147,7 +144,9 @@ func (l *loader) manifest(file string) (settings, error) {
 	if own.find("extends") == nil {
 		stated := own.find("default")
 		listsTools := slices.ContainsFunc(own, func(s Setting) bool { return s.Key[0] == "tools" })
-		if (stated != nil && stated.text() == "allow") || (stated == nil && (!listsTools || l.options.Profile != "")) {
+		allowsByDefault := stated != nil && stated.text() == "allow"
+		onlyAdjusts := stated == nil && (!listsTools || l.options.Profile != "")
+		if allowsByDefault || onlyAdjusts {
 			own = append(own, says("implied", "extends", cmp.Or(l.options.Profile, defaultProfile)))
 		}
 	}
@@ -165,11 +164,8 @@ func readFile(file string) ([]byte, error) {
 		_ = f.Close()
 	}
 	if err != nil {
-		return nil, fmt.Errorf(
-			"cannot read the manifest %s: %w; name a readable file, or use --profile",
-			file,
-			errors.Unwrap(err),
-		)
+		return nil, fmt.Errorf("cannot read the manifest %s: %w; name a readable file, or use --profile", file,
+			errors.Unwrap(err))
 	}
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than the 1 MiB that a manifest may be; is it the right file?", file)

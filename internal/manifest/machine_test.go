@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"lena-exec/internal/host/environ"
 )
 
 // machine is a scratch home and a git work tree, with Options that point at them.
@@ -50,7 +52,7 @@ func (m *machine) link(name, target string) string {
 	return m.dir + "/" + name
 }
 
-func (m *machine) setenv(entries ...string) { m.Env = append(entries, m.Env...) }
+func (m *machine) setenv(entries ...string) { m.Env = environ.With(m.Env, entries...) }
 
 func (m *machine) use(manifest string) *machine {
 	m.Manifest = m.write("m.yaml", manifest)

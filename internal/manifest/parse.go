@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -71,13 +73,8 @@ func (p *parser) enter(n *yaml.Node) (*yaml.Node, error) {
 	p.bytes += len(n.Value)
 	switch {
 	case p.nodes > maxValues || p.bytes > maxExpanded || len(p.settings) > maxSettings:
-		return nil, origin.fault(
-			"the manifest is too large; the limits are ",
-			strconv.Itoa(maxSettings),
-			" keys and ",
-			strconv.Itoa(maxValues),
-			" values",
-		)
+		return nil, origin.fault("the manifest is too large; the limits are ", strconv.Itoa(maxSettings),
+			" keys and ", strconv.Itoa(maxValues), " values")
 	case n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str":
 		return nil, origin.fault("YAML reads ", strconv.Quote(n.Tag), " as a tag; put the value in quotes")
 	}
@@ -114,14 +111,8 @@ func (p *parser) mapping(pairs []*yaml.Node, f *field, key []string, origin Orig
 			return origin.fault("a key in ", label(key), " must be a word, not ", describe(pair[0]), "; put the value in quotes")
 		}
 		if first, repeated := seen[name]; repeated {
-			return origin.fault(
-				"repeated key ",
-				strconv.Quote(name),
-				" in ",
-				label(key),
-				"; merge it with the one on line ",
-				strconv.Itoa(first),
-			)
+			return origin.fault("repeated key ", strconv.Quote(name), " in ", label(key),
+				"; merge it with the one on line ", strconv.Itoa(first))
 		}
 		seen[name] = origin.Line
 		child := f.entry
@@ -130,12 +121,8 @@ func (p *parser) mapping(pairs []*yaml.Node, f *field, key []string, origin Orig
 				return origin.fault("unknown key ", strconv.Quote(name), " in ", label(key), "; ", keyAdvice(name, f))
 			}
 		} else if !isName(name) {
-			return origin.fault(
-				strconv.Quote(name),
-				" cannot be a name in ",
-				label(key),
-				"; use up to 128 letters, digits, _, - and .",
-			)
+			return origin.fault(strconv.Quote(name), " cannot be a name in ", label(key),
+				"; use up to 128 letters, digits, _, - and .")
 		}
 		childKey := append(slices.Clip(key), name)
 		if child.same != "" {
@@ -178,12 +165,8 @@ func (p *parser) ruleList(list *yaml.Node, f *field, key []string) error {
 func (p *parser) leaf(n *yaml.Node, f *field, key []string, origin Origin) error {
 	s := Setting{Key: slices.Clone(key), Origin: origin}
 	if first := p.settings.find(key...); first != nil {
-		return origin.fault(
-			"repeated key ",
-			s.Name(),
-			", in another spelling; merge it with the one on line ",
-			strconv.Itoa(first.Origin.Line),
-		)
+		return origin.fault("repeated key ", s.Name(), ", in another spelling; merge it with the one on line ",
+			strconv.Itoa(first.Origin.Line))
 	}
 	items := []*yaml.Node{n}
 	switch {
@@ -202,8 +185,8 @@ func (p *parser) leaf(n *yaml.Node, f *field, key []string, origin Origin) error
 			return p.at(item).fault(s.Name(), " cannot hold ", describe(item), "; ", valueAdvice(item, f))
 		}
 		if isPasted(text, f) {
-			return p.at(item).
-				fault(s.Name(), ": ", strconv.QuoteToASCII(text), " would match nothing; remove the curly quotes or the space around it")
+			return p.at(item).fault(s.Name(), ": ", strconv.QuoteToASCII(text),
+				" would match nothing; remove the curly quotes or the space around it")
 		}
 		s.Values = append(s.Values, Value{text, p.at(item)})
 	}
@@ -236,8 +219,8 @@ func scalar(n *yaml.Node, f *field) (string, bool) {
 // isPasted finds what a word processor does to a deny list: YAML takes curly
 // quotes and no-break spaces for part of the value.
 func isPasted(value string, f *field) bool {
-	return (f.kind == glob || f.kind == variable || f == ruleField.child("program") || f == ruleField.child("args")) &&
-		strings.Trim(value, " \u00a0\u200b“”‘’") != value
+	isPattern := f.kind == glob || f.kind == variable || f == ruleField.child("program") || f == ruleField.child("args")
+	return isPattern && strings.Trim(value, " \u00a0\u200b“”‘’") != value
 }
 
 func isName(name string) bool {
@@ -247,5 +230,5 @@ func isName(name string) bool {
 }
 
 func isWordCharacter(r rune) bool {
-	return r == '_' || (r >= '0' && r <= '9') || (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z')
+	return r < utf8.RuneSelf && (r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r))
 }

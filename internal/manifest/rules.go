@@ -85,5 +85,6 @@ func isChoiceOfWords(arg string) bool {
 		separator = ","
 	}
 	words := strings.Split(strings.Trim(arg, "{}()^$"), separator)
-	return len(words) > 1 && !slices.ContainsFunc(words, func(word string) bool { return !isName(strings.TrimSpace(word)) })
+	isNoWord := func(word string) bool { return !isName(strings.TrimSpace(word)) }
+	return len(words) > 1 && !slices.ContainsFunc(words, isNoWord)
 }

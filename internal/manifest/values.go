@@ -120,11 +120,8 @@ func (b *builder) realPaths(s Setting) []string {
 
 func (b *builder) pattern(s Setting) string {
 	if _, err := regexp.Compile(s.text()); err != nil || s.text() == "" {
-		b.reject(
-			s,
-			s.Values[0],
-			"is not a valid regular expression; use RE2 syntax (no look-around or back-references) in single quotes",
-		)
+		b.reject(s, s.Values[0],
+			"is not a valid regular expression; use RE2 syntax (no look-around or back-references) in single quotes")
 	}
 	return s.text()
 }

@@ -31,23 +31,16 @@ func (j judge) conversationDirs() (outputs []string, plans string) {
 	case Claude:
 		outputs = []string{filepath.Join(transcripts, session, "tool-results")}
 		for _, temp := range wrapper.TempDirs(env) {
-			outputs = append(
-				outputs,
-				filepath.Join(temp, "claude-"+strconv.Itoa(os.Getuid()), filepath.Base(transcripts), session, "tasks"),
-			)
+			project := filepath.Join(temp, "claude-"+strconv.Itoa(os.Getuid()), filepath.Base(transcripts))
+			outputs = append(outputs, filepath.Join(project, session, "tasks"))
 		}
 		if j.call.envelope.text("permission_mode") == "plan" {
 			plans = filepath.Join(wrapper.ClaudeHome(env, home), "plans")
 		}
 	case Gemini:
 		project := filepath.Dir(transcripts)
-		outputs, plans = []string{
-			filepath.Join(project, "tool-outputs", "session-"+session),
-		}, filepath.Join(
-			project,
-			session,
-			"plans",
-		)
+		outputs = []string{filepath.Join(project, "tool-outputs", "session-"+session)}
+		plans = filepath.Join(project, session, "plans")
 	}
 	return outputs, plans
 }

@@ -14,7 +14,8 @@ func (j judge) fetchUses(tool builtin) ([]use, error) {
 	if j.client == Gemini {
 		// It fetches each word of a prompt that has a scheme. U+0085 is no space to JavaScript.
 		urls, err = j.call.input.list(tool.detail)
-		for word := range strings.FieldsFuncSeq(j.call.input.text(tool.target), func(r rune) bool { return isSpace(r) && r != '\u0085' }) {
+		separates := func(r rune) bool { return isSpace(r) && r != '\u0085' }
+		for word := range strings.FieldsFuncSeq(j.call.input.text(tool.target), separates) {
 			if strings.Contains(word, "://") {
 				urls = append(urls, word)
 			}

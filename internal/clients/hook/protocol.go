@@ -130,12 +130,8 @@ func (c Client) read(in io.Reader) (call, error) {
 
 // reason is the model's description of the call.
 func (c call) reason() string {
-	return cmp.Or(
-		c.input.text("description"),
-		c.input.text("justification"),
-		c.input.text("instruction"),
-		c.input.text("reason"),
-	)
+	return cmp.Or(c.input.text("description"), c.input.text("justification"), c.input.text("instruction"),
+		c.input.text("reason"))
 }
 
 type reply struct {

@@ -82,12 +82,9 @@ func (j judge) searchUses(tool builtin) ([]use, fields, error) {
 	if excluding, ok := j.excluding(glob, hidden); ok {
 		return uses, j.call.input.with(tool.detail, excluding), nil
 	}
-	return []use{
-		j.sweptUp(
-			hidden[0].denial,
-			"narrow "+tool.target+" or "+tool.detail+" (such as *.go), or run grep in the shell, which skips such files",
-		),
-	}, nil, nil
+	hint := "narrow " + tool.target + " or " + tool.detail + " (such as *.go), " +
+		"or run grep in the shell, which skips such files"
+	return []use{j.sweptUp(hidden[0].denial, hint)}, nil, nil
 }
 
 // sweptUp describes a search that would read a hidden file. hint says how to narrow it.

@@ -148,11 +148,9 @@ func (p *Plan) Run(out io.Writer, dryRun bool, redactor *audit.Redactor) error {
 	for _, note := range p.Notes {
 		fmt.Fprintln(out, "\nnote:", note)
 	}
-	_, err := fmt.Fprintf(
-		out,
-		"\nStart the client like this, so that neither the project's settings nor a fault in yours can undo the wiring:\n\n  %s\n",
-		p.Launch,
-	)
+	const advice = "Start the client like this, so that neither the project's settings nor a fault in yours " +
+		"can undo the wiring:"
+	_, err := fmt.Fprintf(out, "\n%s\n\n  %s\n", advice, p.Launch)
 	return err
 }
 

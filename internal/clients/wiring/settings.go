@@ -35,10 +35,8 @@ func (j *job) editSettings(path string, change func(*settings) error) error {
 			return nil, errors.New("not a JSON object")
 		}
 		if !root.IsStandard() && j.Client != hook.Gemini {
-			j.Notes = append(
-				j.Notes,
-				"The client ignores "+path+" while it has comments or trailing commas. Until they are gone, only the launch command is guarded.",
-			)
+			j.Notes = append(j.Notes, "The client ignores "+path+" while it has comments or trailing commas. "+
+				"Until they are gone, only the launch command is guarded.")
 		}
 		s := &settings{root}
 		err = change(s)

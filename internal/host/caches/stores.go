@@ -15,7 +15,7 @@ import (
 type store struct {
 	source, place string
 	treat         func(name string, isDir bool) treatment // name is relative to source
-	signal        string                                  // a directory in source that changes with every download, if there is one
+	signal        string                                  // a directory in source that every download changes, if any
 	newest        int                                     // mirror only so many files, if not zero
 }
 

@@ -49,7 +49,8 @@ func Report(w io.Writer, selection *audit.Selection, verification *audit.Verific
 	p.put(`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; base-uri 'none'; form-action 'none'; style-src '%s'; script-src '%s'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; base-uri 'none'; `+
+		`form-action 'none'; style-src '%s'; script-src '%s'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>lena-exec audit report</title>
 `, sourceHash(style), sourceHash(script))
@@ -149,11 +150,8 @@ func (p page) chart(o *overview) {
 		totals[bin]++
 		tallest = max(tallest, totals[bin])
 	}
-	p.put(
-		`<figure><svg viewBox="0 0 %s %s" preserveAspectRatio="none" role="img" aria-label="Invocations over time">`,
-		fmt.Sprint(bins),
-		fmt.Sprint(tallest),
-	)
+	p.put(`<figure><svg viewBox="0 0 %s %s" preserveAspectRatio="none" role="img" aria-label="Invocations over time">`,
+		fmt.Sprint(bins), fmt.Sprint(tallest))
 	for bin, stack := range stacks {
 		top, at := tallest, time.UnixMilli(first+int64(bin)*span/bins).UTC().Format(time.DateTime)
 		for _, c := range classes {
@@ -174,10 +172,9 @@ func (p page) invocation(v *audit.Invocation) {
 		took = duration(result.Duration)
 	}
 	p.put(
-		`<details class="row %s"><summary><time>%s</time> <span class="outcome">%s</span> <code>%s</code> <span class="rule">%s</span> <span class="took">%s</span></summary><dl>`,
-		string(
-			classify(v),
-		),
+		`<details class="row %s"><summary><time>%s</time> <span class="outcome">%s</span> `+
+			`<code>%s</code> <span class="rule">%s</span> <span class="took">%s</span></summary><dl>`,
+		string(classify(v)),
 		v.Start.Time.UTC().Format(time.TimeOnly),
 		outcome(v),
 		clip(request(&v.Start.Record), 200),
@@ -197,14 +194,8 @@ func (p page) table(id, title, nameHeading, countHeading, notesHeading string, p
 	for _, part := range parts {
 		rows, omitted = append(rows, part.sorted()...), omitted+part.omitted
 	}
-	p.put(
-		`<section id="%s"><h2>%s</h2><table><thead><tr><th>%s<th class="number">%s<th>%s<tbody>`+"\n",
-		id,
-		title,
-		nameHeading,
-		countHeading,
-		notesHeading,
-	)
+	p.put(`<section id="%s"><h2>%s</h2><table><thead><tr><th>%s<th class="number">%s<th>%s<tbody>`+"\n", id,
+		title, nameHeading, countHeading, notesHeading)
 	for _, r := range rows {
 		p.put(`<tr class="row"><td><code>%s</code> <td class="number">%s <td>`, r.name, fmt.Sprint(r.count))
 		for _, note := range r.notes {

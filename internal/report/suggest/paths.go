@@ -131,12 +131,21 @@ func objection(policy *manifest.Policy, access workspace.Access, path string) st
 		return "it belongs to the system or to a toolchain"
 	case slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(own, word) }):
 		return "its name suggests credentials"
-	case access != workspace.Read && (strings.Contains(strings.Replace(own, "/.cache/", "/", 1), "/.") || strings.Contains(own, "/bin/")),
-		strings.Contains(own, "/.") && isDir(path) && !strings.Contains(own, "/.cache/"),
-		strings.HasSuffix(own, "/.cache/"):
+	case mayHoldSettings(access, path, own):
 		return "programs outside the sandbox keep their settings or code there"
 	}
 	return objectionToContent(policy, access, path)
+}
+
+// mayHoldSettings is true of hidden directories but for those in a cache, and for
+// a change also of hidden files and programs.
+func mayHoldSettings(access workspace.Access, path, own string) bool {
+	hiddenBesideCache := strings.Contains(strings.Replace(own, "/.cache/", "/", 1), "/.")
+	if access != workspace.Read && (hiddenBesideCache || strings.Contains(own, "/bin/")) {
+		return true
+	}
+	hiddenDir := strings.Contains(own, "/.") && isDir(path) && !strings.Contains(own, "/.cache/")
+	return hiddenDir || strings.HasSuffix(own, "/.cache/")
 }
 
 // objectionToContent asks the policy itself, widened by the directory around

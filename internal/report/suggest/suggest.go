@@ -175,7 +175,7 @@ func (n *needs) judge(what need) verdict {
 		return n.judgeTool(what.target)
 	case rule != workspace.RuleWithin && rule != workspace.RuleReadOnly && rule != rules.Network:
 		return decline(whyNoGrant)
-	case what.target == "" || audit.Printable(what.target) != what.target || strings.Contains(what.target, audit.Redacted) || strings.Contains(what.target, "[CUT "):
+	case isGarbled(what.target):
 		return decline("its name was not logged whole, or cannot be shown")
 	case what.op == "connect" || what.op == "resolve" || what.op == "listen":
 		v = judgeNetwork(policy.Network, what.op, what.target)
@@ -242,4 +242,10 @@ func coverings(p Proposal) (wider []Proposal) {
 		}
 	}
 	return wider
+}
+
+// isGarbled is true of a target that was not logged as it was.
+func isGarbled(target string) bool {
+	shortened := strings.Contains(target, audit.Redacted) || strings.Contains(target, "[CUT ")
+	return shortened || target == "" || audit.Printable(target) != target
 }
