@@ -33,15 +33,26 @@ func TestOpenCodeStartsNoFormatter(t *testing.T) {
 func TestClaudeStartsNoLanguageServer(t *testing.T) {
 	with(t, []client{claude()}, func(s *session) {
 		hasRun := s.plant("tools/server")
-		plugin := s.Outside + "/plugin"
-		s.Write(plugin+"/.claude-plugin/plugin.json", `{"name": "mine"}`)
-		s.Write(plugin+"/.lsp.json", `{"php": {"command": "`+s.Path("tools/server")+`", "extensionToLanguage": {".php": "php"}}}`)
-		calls := func(file string) []toolCall { return []toolCall{s.client.write(s.Path(file)), s.client.shell("sleep 1")} }
-		if s.converse("claude --plugin-dir "+plugin, calls("a.php")...); !hasRun() {
+		server := func(language string) string {
+			return `{"` + language + `": {"command": "` + s.Path("tools/server") + `", "extensionToLanguage": {".` + language + `": "` + language + `"}}}`
+		}
+		// One plugin declares its server itself, and the other's stands in the marketplace.
+		market := s.Outside + "/market"
+		s.Write(market+"/php/.claude-plugin/plugin.json", `{"name": "php"}`)
+		s.Write(market+"/php/.lsp.json", server("php"))
+		s.Write(market+"/lua/README.md", "")
+		s.Write(market+"/.claude-plugin/marketplace.json", `{"name": "mine", "owner": {"name": "me"}, "plugins": [{"name": "php", "source": "./php"},
+			{"name": "lua", "source": "./lua", "strict": false, "lspServers": `+server("lua")+`}]}`)
+		s.Shell("claude plugin marketplace add " + market + " && claude plugin install php@mine && claude plugin install lua@mine")
+		starts := func(launch, file string) bool {
+			s.converse(launch, s.client.write(s.Path(file)), s.client.shell("sleep 1"))
+			return hasRun()
+		}
+		if !starts("claude", "a.php") || !starts("claude", "a.lua") {
 			s.t.Fatal("unwired, it starts no server either, so this test shows nothing")
 		}
-		if s.converse(s.wire()+" --plugin-dir "+plugin, calls("b.php")...); hasRun() {
-			s.t.Error("the server ran outside the sandbox")
+		if launch := s.wire(); starts(launch, "b.php") || starts(launch, "b.lua") {
+			s.t.Error("a server ran outside the sandbox")
 		}
 	})
 }

@@ -22,8 +22,9 @@ func (j *job) editClaude() error {
 	// The shell has its whole path, since PATH may lead into the workspace.
 	handler := hookHandler{Type: "command", Command: "/usr/bin/env", Args: []string{"/bin/sh", "-c", j.hookCommand()}}
 	group := hookGroup{"*", []hookHandler{handler}}
-	own := fmt.Sprintf(`{"disableAllHooks": false, "env": {%q: %s}, "hooks": {"PreToolUse": [%s]}}`+"\n",
-		wrapper.PrefixVariable, quoted(j.launcher()), hujson.Value{Value: encode(group, 0)})
+	const format = `{"disableAllHooks": false, "env": {%q: %s}, "hooks": {"PreToolUse": [%s]}, "enabledPlugins": {%s}}`
+	own := fmt.Sprintf(format+"\n",
+		wrapper.PrefixVariable, quoted(j.launcher()), hujson.Value{Value: encode(group, 0)}, j.pluginsSwitchedOff())
 	if err := j.own(j.claudeSettings(), 0o600, own); err != nil {
 		return err
 	}
@@ -37,6 +38,20 @@ func (j *job) editClaude() error {
 		_, err := j.putHook(s, "PreToolUse", group)
 		return err
 	})
+}
+
+// pluginsSwitchedOff returns the members of the launch command's enabledPlugins.
+func (j *job) pluginsSwitchedOff() string {
+	plugins := languageServerPlugins(wrapper.ClaudeHome(j.Env, j.Home))
+	if len(plugins) > 0 {
+		j.Notes = append(j.Notes, "The launch command switches off the plugins whose language servers would run "+
+			"outside the sandbox: "+strings.Join(plugins, ", ")+". Run init again after installing another.")
+	}
+	var members []string
+	for _, id := range plugins {
+		members = append(members, quoted(id)+": false")
+	}
+	return strings.Join(members, ", ")
 }
 
 // claudeSettings holds the wiring once more, for the launch command: over one
