@@ -45,10 +45,8 @@ func (v *verifier) explain(g *gap, later []gap) {
 		v.report(Inserted, after.at, after.seq, "this is a second copy of record %d", after.seq)
 		return
 	}
-	if resumed := g.claim(
-		later,
-		func(o *gap) bool { return o.after.prev == before.hash && o.after.seq == expected },
-	); resumed != nil {
+	resumes := func(o *gap) bool { return o.after.prev == before.hash && o.after.seq == expected }
+	if g.claim(later, resumes) != nil {
 		// The chain goes on further down. What comes first was moved if its own place is empty.
 		if g.claim(later, func(o *gap) bool { return o.before.hash == after.prev }) != nil || last.hash == after.prev {
 			v.report(Reordered, after.at, expected, "record %d stands where record %d belongs", after.seq, expected)
@@ -59,11 +57,8 @@ func (v *verifier) explain(g *gap, later []gap) {
 	}
 
 	ownLinkEdited := after.prev == before.hash || (before.seq == 0 && after.seq == 1)
-	if g.claim(
-		later,
-		func(o *gap) bool { return o.before == after && (ownLinkEdited || o.after.prev == g.mended) },
-	) != nil ||
-		ownLinkEdited {
+	followsEdited := func(o *gap) bool { return o.before == after && (ownLinkEdited || o.after.prev == g.mended) }
+	if g.claim(later, followsEdited) != nil || ownLinkEdited {
 		v.report(Edited, after.at, expected, "record %d was changed", expected)
 		return
 	}
@@ -79,21 +74,11 @@ func (v *verifier) explain(g *gap, later []gap) {
 	case g.litter.lines > 0 && g.litter.foreign:
 		v.report(Edited, g.litter.at, expected, "record %d was changed and can no longer be read", expected)
 	case g.litter.lines > 0:
-		v.report(
-			Edited,
-			g.litter.at,
-			expected,
-			"%s, once whole, can no longer be read: torn by a power failure, or changed",
-			records(expected, after.seq-1),
-		)
+		v.report(Edited, g.litter.at, expected,
+			"%s, once whole, can no longer be read: torn by a power failure, or changed", records(expected, after.seq-1))
 	case g.atHead:
-		v.report(
-			Cut,
-			after.at,
-			expected,
-			"the tail is missing: the head beside the log knows of %s",
-			records(expected, after.seq-1),
-		)
+		v.report(Cut, after.at, expected,
+			"the tail is missing: the head beside the log knows of %s", records(expected, after.seq-1))
 	default:
 		v.report(Removed, after.at, expected, "%s should come before this line", records(expected, after.seq-1))
 	}

@@ -47,10 +47,8 @@ func ParseHead(text string) (Head, error) {
 	seq, err := strconv.ParseUint(number, 10, 63)
 	hash, ok := parseHash([]byte(digits))
 	if err != nil || !ok {
-		return Head{}, fmt.Errorf(
-			"%q is no head: expected NUMBER:HASH, as `lena-exec audit verify` prints it",
-			shorten(word, 100),
-		)
+		const form = "NUMBER:HASH, as `lena-exec audit verify` prints it"
+		return Head{}, fmt.Errorf("%q is no head: expected %s", shorten(word, 100), form)
 	}
 	return Head{seq, hash}, nil
 }

@@ -39,10 +39,8 @@ func lock(fd int) error {
 		}
 		switch waited := time.Since(since); {
 		case waited > stoppedPatience && isStopped(holder):
-			return fmt.Errorf(
-				"process %d was stopped while it held the lock; resume it (fg, or kill -CONT %[1]d) or end it",
-				holder,
-			)
+			return fmt.Errorf("process %d was stopped while it held the lock; "+
+				"resume it (fg, or kill -CONT %[1]d) or end it", holder)
 		case waited > patience:
 			return fmt.Errorf("process %d has held the lock for %v; end it and try again", holder, patience)
 		}

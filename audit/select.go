@@ -78,10 +78,8 @@ func (s *Snapshot) Select(filter Filter, limit int) (*Selection, error) {
 	}
 	// What is left has lost its start.
 	orphans := slices.SortedFunc(maps.Values(search.waiting), func(a, b partial) int {
-		return cmp.Or(
-			cmp.Compare(b.extents[0].part, a.extents[0].part),
-			cmp.Compare(b.extents[0].offset, a.extents[0].offset),
-		)
+		x, y := a.extents[0], b.extents[0]
+		return cmp.Or(cmp.Compare(y.part, x.part), cmp.Compare(y.offset, x.offset))
 	})
 	for _, orphan := range orphans {
 		if err := search.consider(orphan.extents); err != nil {

@@ -115,12 +115,8 @@ func (t *Tally) Result() *Result {
 		}
 	}
 	slices.SortFunc(r.Repeats, func(a, b Repeat) int {
-		return cmp.Or(
-			b.Count-a.Count,
-			cmp.Compare(a.Target, b.Target),
-			cmp.Compare(a.Op, b.Op),
-			cmp.Compare(a.Program, b.Program),
-		)
+		byName := cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Op, b.Op), cmp.Compare(a.Program, b.Program))
+		return cmp.Or(b.Count-a.Count, byName)
 	})
 	return r
 }

@@ -156,10 +156,9 @@ func (v *verifier) take(line []byte, at place) {
 		v.judgeLitter(true)
 	case len(v.gaps) < maxFindings:
 		mended := bytes.Replace(line, []byte(record.prev.String()), []byte(last.hash.String()), 1)
-		v.gaps = append(
-			v.gaps,
-			gap{chain: t.chain, before: *last, after: record, mended: sha256.Sum256(mended), litter: v.litter},
-		)
+		v.gaps = append(v.gaps, gap{
+			chain: t.chain, before: *last, after: record, mended: sha256.Sum256(mended), litter: v.litter,
+		})
 	}
 	v.litter, *last = litter{}, record
 	v.result.Head, v.result.Pruned = Head{record.seq, record.hash}, max(v.result.Pruned, t.pruned)
@@ -195,10 +194,9 @@ func (v *verifier) finish(end place) {
 	last := *v.lastOf("")
 	if v.hasHead && v.head.Seq >= last.seq && v.head.Hash != last.hash {
 		// The head stands in for the next record.
-		v.gaps = append(
-			v.gaps,
-			gap{before: last, after: node{at: end, seq: v.head.Seq + 1, prev: v.head.Hash}, litter: v.litter, atHead: true},
-		)
+		v.gaps = append(v.gaps, gap{
+			before: last, after: node{at: end, seq: v.head.Seq + 1, prev: v.head.Hash}, litter: v.litter, atHead: true,
+		})
 	} else {
 		v.judgeLitter(true)
 	}
@@ -211,28 +209,14 @@ func (v *verifier) finish(end place) {
 		case !v.sawKept && kept.Seq > last.seq && !v.interleaved:
 			v.report(Cut, end, last.seq+1, "the log ends at record %d, but the given head names record %d", last.seq, kept.Seq)
 		case !v.sawKept && kept.Seq > 0 && kept.Seq <= v.result.Pruned:
-			v.report(
-				Removed,
-				place{line: 1},
-				kept.Seq,
-				"the given head names record %d, which was deleted by audit.keep; give a later head",
-				kept.Seq,
-			)
+			v.report(Removed, place{line: 1}, kept.Seq,
+				"the given head names record %d, which was deleted by audit.keep; give a later head", kept.Seq)
 		case !v.sawKept:
-			v.report(
-				Rewritten,
-				place{line: 1},
-				kept.Seq,
-				"no record matches the given head: the log was rewritten or cut, or the head is another log's",
-			)
+			v.report(Rewritten, place{line: 1}, kept.Seq,
+				"no record matches the given head: the log was rewritten or cut, or the head is another log's")
 		case v.hasHead && v.head.Seq < last.seq:
-			v.report(
-				Unconfirmed,
-				last.at,
-				v.head.Seq+1,
-				"the head does not yet know of %s, as when a writer is killed",
-				records(v.head.Seq+1, last.seq),
-			)
+			v.report(Unconfirmed, last.at, v.head.Seq+1,
+				"the head does not yet know of %s, as when a writer is killed", records(v.head.Seq+1, last.seq))
 		}
 	}
 	slices.SortStableFunc(v.result.Findings, func(a, b Finding) int {
