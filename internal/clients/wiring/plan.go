@@ -14,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"lena-exec/audit"
+	"lena-exec/audit/redact"
 )
 
 // Plan is a set of changes to files, none of which has been made yet.
@@ -116,7 +117,7 @@ func (j *job) edit(path string, edit func(before []byte) ([]byte, error)) error 
 
 // Run shows each change and, unless this is a dry run, makes it. The launch
 // command is the last line shown.
-func (p *Plan) Run(out io.Writer, dryRun bool, redactor *audit.Redactor) error {
+func (p *Plan) Run(out io.Writer, dryRun bool, redactor *redact.Redactor) error {
 	for _, change := range p.Changes {
 		for _, line := range change.lines() {
 			fmt.Fprintln(out, audit.Printable(redactor.Text(line))) // settings often hold API keys

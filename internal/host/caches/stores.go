@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lena-exec/audit"
+	"lena-exec/audit/redact"
 	"lena-exec/internal/host/environ"
 )
 
@@ -260,7 +260,7 @@ func isPublic(settings string) bool {
 	for line := range strings.Lines(settings) {
 		line = strings.TrimSpace(line)
 		name, _, assigns := strings.Cut(strings.ToLower(line), "=")
-		if (!assigns && line != "" && !strings.ContainsAny(line[:1], `#[]"'}`)) || audit.LooksLikeCredential(line) {
+		if (!assigns && line != "" && !strings.ContainsAny(line[:1], `#[]"'}`)) || redact.LooksLikeCredential(line) {
 			return false
 		}
 		// [env] can hold anything, and an inline table hides its names.

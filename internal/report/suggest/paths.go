@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"lena-exec/audit"
+	"lena-exec/audit/redact"
 	"lena-exec/internal/manifest"
 	"lena-exec/rules"
 	"lena-exec/workspace"
@@ -171,7 +171,7 @@ func objectionToContent(policy *manifest.Policy, access workspace.Access, path s
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "it cannot be searched for credentials"
 	}
-	if audit.NewRedactor(nil).Text(content) != content {
+	if redact.New(nil).Text(content) != content {
 		return "it seems to hold a credential"
 	}
 	return ""

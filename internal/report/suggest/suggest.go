@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"lena-exec/audit"
+	"lena-exec/audit/redact"
 	"lena-exec/internal/manifest"
 	"lena-exec/rules"
 	"lena-exec/workspace"
@@ -246,6 +247,6 @@ func coverings(p Proposal) (wider []Proposal) {
 
 // isGarbled is true of a target that was not logged as it was.
 func isGarbled(target string) bool {
-	shortened := strings.Contains(target, audit.Redacted) || strings.Contains(target, "[CUT ")
+	shortened := strings.Contains(target, redact.Mark) || strings.Contains(target, "[CUT ")
 	return shortened || target == "" || audit.Printable(target) != target
 }

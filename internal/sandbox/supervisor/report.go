@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/audit"
+	"lena-exec/audit/redact"
 	"lena-exec/internal/sandbox"
 	"lena-exec/rules"
 )
@@ -20,7 +21,7 @@ const maxSpoken = 10
 type reporter struct {
 	job      *sandbox.Job
 	tally    *audit.Tally
-	redactor func() *audit.Redactor
+	redactor func() *redact.Redactor
 	log      func() (*audit.Log, error)
 	synced   atomic.Bool
 
@@ -31,7 +32,7 @@ type reporter struct {
 
 func (r *reporter) prepare(job *sandbox.Job, tally *audit.Tally, logDescriptors []int) {
 	r.job, r.tally = job, tally
-	r.redactor = sync.OnceValue(func() *audit.Redactor { return audit.NewRedactor(job.Credentials) })
+	r.redactor = sync.OnceValue(func() *redact.Redactor { return redact.New(job.Credentials) })
 	r.log = sync.OnceValues(func() (*audit.Log, error) {
 		if len(logDescriptors) == 0 {
 			return audit.Open(job.Audit, r.redactor())
