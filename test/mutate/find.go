@@ -22,6 +22,10 @@ var (
 	// refusal matches a statement that refuses.
 	refusal = regexp.MustCompile(`(?i)\b(deny|denial|refuse|refusal|protected|secret|outside)\w*[({]|` +
 		`^return .*\b(denial|refusal|finding)\b|Finding\{|\.(EACCES|EPERM|Deny)\b`)
+	// judgeResult matches the results of a function that returns a refusal, or nil.
+	judgeResult = regexp.MustCompile(`^\*(\w+\.)?(Denial|Finding)$`)
+	// newError matches a statement that makes an error, and does not just pass one on.
+	newError = regexp.MustCompile(`^return .*\b(errors\.New\(|fmt\.Errorf\(|[eE]rr[A-Z])`)
 	// checkCall matches a call whose error is a refusal.
 	checkCall = regexp.MustCompile(`\b(permit|check|judge|Judge|still|verify|vet)\w*\(`)
 )
@@ -31,6 +35,12 @@ type source struct {
 	path, text string
 	positions  *token.FileSet
 	tree       *ast.File
+	inJudge    bool // the function being visited refuses by returning anything but nil
+}
+
+// errorsRefuse says whether the file judges a command's bytes, so that each error is a refusal.
+func (s *source) errorsRefuse() bool {
+	return strings.HasPrefix(s.path, "workspace/git/") || strings.Contains(s.path, "/inspect/")
 }
 
 func parseSource(path, text string) (*source, error) {
@@ -53,16 +63,20 @@ func (s *source) guards() (found []mutant) {
 		if !isFunction {
 			continue
 		}
+		results := function.Type.Results
+		s.inJudge = results.NumFields() == 1 && judgeResult.MatchString(s.spell(results.List[0].Type))
 		add := func(setup ast.Stmt, condition ast.Expr, allows bool) {
-			text := s.spell(condition)
-			if setup != nil {
-				text = s.spell(setup) + "; " + text
+			for _, term := range reasonsToRefuse(condition, allows) {
+				text := s.spell(term)
+				if setup != nil {
+					text = s.spell(setup) + "; " + text
+				}
+				found = append(found, mutant{
+					name: fmt.Sprintf("%s %s: %s", s.path, function.Name.Name, text),
+					line: s.positions.Position(term.Pos()).Line,
+					from: s.offset(term.Pos()), to: s.offset(term.End()), allows: allows,
+				})
 			}
-			found = append(found, mutant{
-				name: fmt.Sprintf("%s %s: %s", s.path, function.Name.Name, text),
-				line: s.positions.Position(condition.Pos()).Line,
-				from: s.offset(condition.Pos()), to: s.offset(condition.End()), allows: allows,
-			})
 		}
 		ast.Inspect(function, func(node ast.Node) bool {
 			s.visit(node, add)
@@ -70,6 +84,18 @@ func (s *source) guards() (found []mutant) {
 		})
 	}
 	return found
+}
+
+// reasonsToRefuse splits a condition into the terms that each lead to the refusal alone.
+func reasonsToRefuse(condition ast.Expr, allows bool) []ast.Expr {
+	joint := token.LOR
+	if allows {
+		joint = token.LAND
+	}
+	if both, isBinary := ast.Unparen(condition).(*ast.BinaryExpr); isBinary && both.Op == joint {
+		return append(reasonsToRefuse(both.X, allows), reasonsToRefuse(both.Y, allows)...)
+	}
+	return []ast.Expr{condition}
 }
 
 func (s *source) visit(node ast.Node, add func(setup ast.Stmt, condition ast.Expr, allows bool)) {
@@ -91,19 +117,28 @@ func (s *source) visit(node ast.Node, add func(setup ast.Stmt, condition ast.Exp
 	case *ast.BlockStmt:
 		for i, statement := range node.List {
 			branch, isIf := statement.(*ast.IfStmt)
-			if isIf && s.spell(branch.Body) == "{ return nil }" && s.refuses(node.List[i+1:min(i+2, len(node.List))]) {
+			next := node.List[i+1 : min(i+2, len(node.List))]
+			if isIf && s.onlyReturnsNil(branch.Body) && s.refuses(next) {
 				add(branch.Init, branch.Cond, true)
 			}
 		}
 	}
 }
 
+func (s *source) onlyReturnsNil(block *ast.BlockStmt) bool {
+	return len(block.List) == 1 && s.spell(block.List[0]) == "return nil"
+}
+
 // refuses looks at the statements themselves, and not into their branches.
 func (s *source) refuses(statements []ast.Stmt) bool {
 	return slices.ContainsFunc(statements, func(statement ast.Stmt) bool {
 		switch statement.(type) {
-		case *ast.ReturnStmt, *ast.ExprStmt:
+		case *ast.ExprStmt:
 			return refusal.MatchString(s.spell(statement))
+		case *ast.ReturnStmt:
+			text := s.spell(statement)
+			judgeRefuses := s.inJudge && text != "return nil"
+			return judgeRefuses || refusal.MatchString(text) || (s.errorsRefuse() && newError.MatchString(text))
 		}
 		return false
 	})

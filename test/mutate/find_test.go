@@ -20,12 +20,14 @@ func open(a, b bool) error {
 	}
 	guards := s.guards()
 	woven := s.weave(guards, 7)
-	for _, want := range []string{"permit(); switched.Refuses(8, err != nil)", "case switched.Refuses(9, a):", "switched.Allows(7, a && b)"} {
+	for _, want := range []string{
+		"switched.Allows(7, a) && switched.Allows(8, b)", "permit(); switched.Refuses(9, err != nil)", "case switched.Refuses(10, a):",
+	} {
 		if !strings.Contains(woven, want) {
 			t.Errorf("no %q in\n%s", want, woven)
 		}
 	}
-	if len(guards) != 3 {
-		t.Errorf("found %v, want three: a plain error is no guard", guards)
+	if len(guards) != 4 {
+		t.Errorf("found %v, want four: a plain error is no guard", guards)
 	}
 }
