@@ -31,7 +31,8 @@ func isTemplateWord(word string) bool {
 func isTypeDeclaration(base string) bool { return strings.HasSuffix(base, ".d.ts") }
 
 func hasTemplateWord(base string) bool {
-	return slices.ContainsFunc(words(base), isTemplateWord) || isTypeDeclaration(base)
+	withoutHosts := strings.NewReplacer("example.com", "", "example.org", "", "example.net", "").Replace(base)
+	return slices.ContainsFunc(words(withoutHosts), isTemplateWord) || isTypeDeclaration(base)
 }
 
 func endsAsTemplate(base string) bool {

@@ -159,7 +159,7 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 // judgeSecrecy keeps a secret a secret, and gives a secret's name to no file that has another.
 func (m *move) judgeSecrecy(future string, object *Entry, wasSecret *Denial) *Denial {
 	willBeSecret := m.secretAt(future, object, m.toArea, m.toRoot)
-	inVendorFolder := receiptsFor(future, m.toRoot) != nil
+	inVendorFolder := hasPlaceForReceipt(nameOf(future, m.toRoot))
 	switch {
 	case wasSecret != nil && (willBeSecret == nil || inVendorFolder):
 		return wasSecret

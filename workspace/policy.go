@@ -76,16 +76,12 @@ func (p *Policy) Check(actor Actor, access Access, untrustedPath string) *Denial
 	if access == Remove {
 		how = 0
 	}
-	e, err := foresee(untrustedPath, how)
+	e, err := locateEvenIfAbsent(untrustedPath, how)
 	if denial, denied := errors.AsType[*Denial](err); denied {
 		return denial
 	} else if err != nil {
-		return &Denial{
-			Rule: RuleWithin,
-			Path: untrustedPath,
-			Why:  "cannot be resolved: " + err.Error(),
-			Hint: "name the file without symlinks",
-		}
+		return &Denial{Rule: RuleWithin, Path: untrustedPath, Why: "cannot be resolved: " + err.Error(),
+			Hint: "name the file without symlinks"}
 	}
 	defer e.Close()
 	denial := p.Decide(actor, access, e)
@@ -97,11 +93,10 @@ func (p *Policy) Check(actor Actor, access Access, untrustedPath string) *Denial
 	return denial
 }
 
+// meansTheCaller finds names that lead somewhere else for each process that uses them.
 func meansTheCaller(name string) bool {
-	return WithinAny(
-		path.Clean(name),
-		[]string{"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"},
-	)
+	perProcess := []string{"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"}
+	return WithinAny(path.Clean(name), perProcess)
 }
 
 // ReadFile returns a regular file of at most limit bytes, if actor may read it.
@@ -164,21 +159,23 @@ func (p *Policy) decide(actor Actor, access Access, e *Entry) *Denial {
 type area uint8
 
 const (
-	elsewhere area = iota
-	sealed
-	private
-	project // the workspace, or a directory that the operator added
-	toolchain
-	system
-	temp
+	elsewhere area = iota // none of the below: out of reach
+	sealed                // lena-exec's state and log
+	private               // the commands' own caches and TMPDIR
+	project               // the workspace, or a directory that the operator added
+	toolchain             // compilers and libraries in the home directory
+	system                // /usr, /etc and the like
+	temp                  // /tmp and the like, shared with other programs
 )
 
-// areaOf also returns the directory that makes it so.
+// areaOf also returns the directory to which relative globs apply there. Where
+// areas nest, as the caches do in the sealed state, the inner one counts.
 func (p *Policy) areaOf(realPath string) (area, string) {
 	s := &p.spec
 	own := holder(realPath, s.Private)
 	for _, seal := range s.Sealed {
-		if (Within(realPath, seal) || strings.HasPrefix(realPath, seal+".")) && len(seal) > len(own) {
+		isSealed := Within(realPath, seal) || strings.HasPrefix(realPath, seal+".") // such as a rotated log
+		if isSealed && len(seal) > len(own) {
 			return sealed, "/"
 		}
 	}
@@ -208,6 +205,7 @@ func (p *Policy) publicAreaOf(realPath string) (area, string) {
 	if root := holder(realPath, s.Temp); root != "" {
 		return temp, root
 	}
+	// A home directory under /opt or /usr is not part of the system.
 	if root := holder(realPath, s.System); root != "" && (!Within(realPath, s.Home) || len(root) > len(s.Home)) {
 		return system, "/"
 	}
@@ -217,23 +215,21 @@ func (p *Policy) publicAreaOf(realPath string) (area, string) {
 // reach decides by place alone.
 func (p *Policy) reach(actor Actor, access Access, e *Entry, where area, root string) *Denial {
 	if where == sealed {
-		return &Denial{
-			Rule: RuleProtected,
-			Path: e.Path,
-			Why:  "is lena-exec's own state or log",
-			Hint: "the operator can read the log with `lena-exec audit`",
-		}
+		return &Denial{Rule: RuleProtected, Path: e.Path, Why: "is lena-exec's own state or log",
+			Hint: "the operator can read the log with `lena-exec audit`"}
 	}
-	if kind := e.Type(); ((kind == unix.S_IFCHR || kind == unix.S_IFBLK) && access != Remove && !p.namedInGrant(access, e.Path)) ||
-		isStrayProc(e) {
+	// A device gives access to something else, such as a whole disk, wherever its name lies.
+	isDevice := e.Type() == unix.S_IFCHR || e.Type() == unix.S_IFBLK
+	usesDevice := isDevice && access != Remove && !p.namedInGrant(access, e.Path)
+	if usesDevice || isStrayProc(e) {
 		return outside(e.Path, access)
 	}
 	if where == project {
 		if p.inScope(actor, access, e.Path) {
 			return nil
 		}
-		if access != Read && (Within(e.Path, p.spec.Root) || Within(e.Path, p.commonGitDir())) &&
-			len(p.spec.Write.Within) == 0 {
+		isReadOnly := len(p.spec.Write.Within) == 0 && (Within(e.Path, p.spec.Root) || Within(e.Path, p.commonGitDir()))
+		if access != Read && isReadOnly {
 			return &Denial{Rule: RuleReadOnly, Path: e.Path, Why: "is in a workspace that is read-only",
 				Hint: "write under $TMPDIR instead", Probe: isToolCache(e.Path)}
 		}
@@ -286,6 +282,7 @@ func outside(realPath string, access Access) *Denial {
 		Hint: "work inside the workspace or under $TMPDIR, or ask the operator for " + flag}
 }
 
+// isProbe reports whether programs try this place unasked, and do well without it.
 func (p *Policy) isProbe(access Access, realPath string) bool {
 	n := nameOf(realPath, p.spec.Home)
 	if !Within(realPath, p.spec.Home) {

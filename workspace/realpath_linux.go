@@ -119,8 +119,3 @@ func RealPath(name string) string {
 	defer e.Close()
 	return e.Path
 }
-
-// foresee is the former name of locateEvenIfAbsent.
-func foresee(untrustedPath string, how Lookup) (*Entry, error) {
-	return locateEvenIfAbsent(untrustedPath, how)
-}

@@ -17,7 +17,8 @@ var (
 	// reference stands for a value that is kept elsewhere. A default, as in ${TOKEN:-abc}, is not one.
 	reference = lazily(`\$\{[\w.]+(?::?[-?]|:\?[^}]*)?\}|\$?\{\{.*?\}\}|\$\(\w+\)|%\w+%|^\$[A-Z_][A-Z_\d]*$`)
 	// noValue is a switch, a small number, a path, an expression, or a blank for the reader to fill in.
-	noValue = lazily(`(?i)^(?:true|false|yes|no|on|off|null|none|nil|~|\d{0,3}|\[\]|\{\}|[.~]{1,2}/.*|` +
+	noValue = lazily(`(?i)^(?:true|false|yes|no|on|off|null|none|nil|~|inherit|read|write|\d{0,3}|` +
+		`\[\]|\{\}|\{\{.*|[.~]{1,2}/.*|` +
 		`(?:var|local|data|module)\.\w.*|ENC\[.*|<[^<].*>|your[\w -]*|change_?me|replace_?me|todo|[x*.]+|bearer *),?$`)
 	// urlLogin is the part before "@", if it has a password or is long enough to be a token.
 	urlLogin = lazily(`://(?:[^\s/:@]*:([^\s/@]+)|([^\s/:@]{16,}))@`)
@@ -39,7 +40,7 @@ func HoldsCredential(content []byte) bool { return secretUnlessText(content, has
 func HoldsLogin(content []byte) bool {
 	return secretUnlessText(content, func(text string) bool {
 		return containsAny(text, `"http-basic"`, `-oauth"`, `"gitlab-token"`, `"bearer"`, `"auths"`, // Composer, Podman
-			`"access_token"`, `"refresh_token"`, `_API_KEY"`, `"oauth"`) // agents and cloud tools
+			`"access_token"`, `"refresh_token"`, `_API_KEY"`, `"type": "oauth"`, `"type": "api"`) // agents
 	})
 }
 
@@ -63,10 +64,10 @@ func MoreThanSwitches(content []byte) bool {
 }
 
 // MoreThanReferences is for a file that is called "secrets". It is false only of
-// a template or a Kubernetes object that says where secrets are, and holds none.
+// a template, a Kubernetes object or a file of SOPS that holds none in the clear.
 func MoreThanReferences(content []byte) bool {
 	return secretUnlessText(content, func(text string) bool {
-		mayOnlyRefer := containsAny(text, "{{", "<%=", "apiVersion")
+		mayOnlyRefer := containsAny(text, "{{", "<%=", "apiVersion", sopsMark)
 		return !mayOnlyRefer || hasCredential(text)
 	})
 }
@@ -75,9 +76,10 @@ func hasCredential(text string) bool {
 	if strings.Contains(text, "<!--") {
 		text = xmlComment().ReplaceAllString(text, "") // Maven ships its settings with sample passwords in comments
 	}
-	if strings.Contains(text, "apiVersion") && strings.Contains(text, "metadata") && !strings.Contains(text, "clusters") {
-		// Other Kubernetes objects are full of settings such as secretKey, which only name a secret.
-		return kubernetesSecret().MatchString(text) && kubernetesData().MatchString(text)
+	isKubernetes := strings.Contains(text, "apiVersion")
+	isEncrypted := containsAny(text, sopsMark, "kind: SealedSecret")
+	if isKubernetes && !isEncrypted && kubernetesSecret().MatchString(text) && kubernetesData().MatchString(text) {
+		return true
 	}
 	for _, login := range urlLogin().FindAllStringSubmatch(text, -1) {
 		if isLiteral(login[1] + login[2]) {
@@ -90,11 +92,24 @@ func hasCredential(text string) bool {
 		name, value := text[at[2]:at[3]], strings.TrimSpace(parts[1]+parts[2]+parts[3])
 		isProse := !strings.ContainsAny(text[at[3]:at[1]], ":=>") && parts[1] == ""
 		isInsideReference := strings.HasSuffix(text[:at[2]], "${") // which was judged as a value
-		if !isProse && !isInsideReference && isCredential(name, value) {
+		if isProse || isInsideReference || (isKubernetes && onlyNamesSecret(name, value)) {
+			continue
+		}
+		if isCredential(name, value) {
 			return true
 		}
 	}
 	return false
+}
+
+// sopsMark starts each value that SOPS has encrypted.
+const sopsMark = "ENC[AES256_GCM,"
+
+// onlyNamesSecret knows the fields by which a Kubernetes object refers to a secret, and a sealed value.
+func onlyNamesSecret(name, value string) bool {
+	const shortestSealed = 300
+	isSealed := strings.HasPrefix(value, "Ag") && len(value) >= shortestSealed
+	return isSealed || name == "secretKey" || name == "key" || name == "secret"
 }
 
 func isCredential(name, value string) bool {
