@@ -44,5 +44,6 @@ func gitConfigNames(i int) (key, value string) {
 // isCredentialSetting knows http.extraHeader, which is how CI systems pass their token.
 func isCredentialSetting(key string) bool {
 	last := key[strings.LastIndexByte(key, '.')+1:]
-	return strings.EqualFold(last, "extraheader") || (!strings.EqualFold(last, "signingkey") && redact.NamesCredential(last))
+	isKeyID := strings.EqualFold(last, "signingkey")
+	return strings.EqualFold(last, "extraheader") || (redact.NamesCredential(last) && !isKeyID)
 }

@@ -33,8 +33,8 @@ func ListCommittedSecrets(out io.Writer, session *pipeline.Session) {
 		return
 	}
 	slices.Sort(secrets)
-	_, _ = fmt.Fprintln(out, "These secret files are committed or staged. Everyday git commands hide them, but a command can")
-	_, _ = fmt.Fprintln(out, "still read git's objects. Replace the credentials in them, and stop tracking them:")
+	_, _ = fmt.Fprintln(out, "These secret files are committed or staged. Everyday git commands hide them, but a\n"+
+		"command can still read git's objects. Replace the credentials, and stop tracking the files:")
 	for _, name := range slices.Compact(secrets) {
 		_, _ = fmt.Fprintln(out, "  "+audit.Printable(name))
 	}
