@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace/git"
 )
 
 // Installed dependencies are other people's published files. They are full of
@@ -201,7 +203,7 @@ func (p *Policy) noteUnpacked(realPath, root string) {
 // IsFromStore reports whether e lies where tools put hard links to another
 // store's files: among installed dependencies, or the objects of a local clone.
 func (p *Policy) IsFromStore(e *Entry) bool {
-	if insideDotGit(e.Path) {
+	if git.InsideDotGit(e.Path) {
 		return strings.Contains(e.Path, "/objects/")
 	}
 	return Within(e.Path, p.spec.Root) && p.mayBeInstalled(nameOf(e.Path, p.spec.Root))

@@ -16,11 +16,12 @@ import (
 const MaxGitFile = 1 << 20
 
 // gitProtection holds wherever commands can write, since the user may run git there too.
-func (p *Policy) gitProtection(access Access, e *Entry, isRepository func(dir string) bool) *Denial {
-	role := git.RoleOf(e.Path, isRepository)
+func (p *Policy) gitProtection(access Access, e *Entry) *Denial {
+	role := git.RoleOf(e.Path, git.IsRepository)
 	dotGit, dir := join(p.spec.Root, ".git"), path.Dir(e.Path)
 	isOwn := e.Path == dotGit || dir == dotGit || dir == p.commonGitDir()
 	isOwnPointer := isOwn && role == git.Pointer
+	isOwnConfig := isOwn && role == git.Config
 	switch {
 	case isOwnPointer && access == Remove && e.Exists():
 		return protected(e.Path, "is the workspace's repository")
@@ -30,9 +31,9 @@ func (p *Policy) gitProtection(access Access, e *Entry, isRepository func(dir st
 		denial := protected(e.Path, "is a git hook")
 		denial.ByContent = access == Write && !e.Exists() && git.IsLFSHookName(e.Path)
 		return denial
-	case access == Write && e.Type() == unix.S_IFLNK && git.WouldFollow(e.Path, isRepository):
+	case access == Write && e.Type() == unix.S_IFLNK && git.WouldFollow(e.Path, git.IsRepository):
 		return protected(e.Path, "would be a symlink that git follows")
-	case access == Remove && !(isOwnPointer || (isOwn && role == git.Config)):
+	case access == Remove && !isOwnPointer && !isOwnConfig:
 		return nil
 	case access == Alter, role == git.Data, role == git.Hook:
 		return nil
@@ -126,6 +127,7 @@ func (p *Policy) judgeNewGitFile(
 	file, futurePath string, mode fs.FileMode, isRepository func(dir string) bool,
 ) ([]JudgedFile, *Denial) {
 	role := git.RoleOf(futurePath, isRepository)
+	mayBeLFSHook := role == git.Hook && git.IsLFSHookName(file)
 	switch {
 	case mode&fs.ModeSymlink != 0 && git.WouldFollow(futurePath, isRepository):
 		return nil, protected(futurePath, "would be a symlink that git follows")
@@ -133,7 +135,7 @@ func (p *Policy) judgeNewGitFile(
 		return nil, nil
 	case role == git.Hook && git.IsSample(file):
 		return nil, nil
-	case !role.JudgedByContent() && !(role == git.Hook && git.IsLFSHookName(file)):
+	case !role.JudgedByContent() && !mayBeLFSHook:
 		return nil, protected(futurePath, role.String())
 	}
 	files := &survey{Policy: p}
@@ -153,7 +155,8 @@ func (m *move) concernsGit() bool {
 // judgeGitDirectory decides on a directory inside the one that is renamed.
 func (m *move) judgeGitDirectory(old, future string) *Denial {
 	becomesRepository := git.IsDotGit(future) && !git.IsRepository(old)
-	if !becomesRepository && !(m.nearGit && git.IsRepository(old)) {
+	changesPlace := m.nearGit && git.IsRepository(old)
+	if !becomesRepository && !changesPlace {
 		return nil
 	}
 	judged, denial := m.judgeNewRepository(old, future)
@@ -181,7 +184,3 @@ func (m *move) judgeGitRole(old, future string, mode fs.FileMode) *Denial {
 	m.judged = append(m.judged, judged...)
 	return denial
 }
-
-func insideDotGit(realPath string) bool { return git.InsideDotGit(realPath) }
-
-func isRepository(dir string) bool { return git.IsRepository(dir) }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace/git"
 )
 
 func protected(realPath, why string) *Denial {
@@ -30,12 +32,12 @@ func (p *Policy) protection(access Access, e *Entry, where area, root string) *D
 	if !e.IsDir() && p.namedInGrant(Write, e.Path) {
 		return nil
 	}
-	if denial := p.gitProtection(access, e, isRepository); denial != nil || where != project {
+	if denial := p.gitProtection(access, e); denial != nil || where != project {
 		return denial
 	}
 	// Else `chmod 000 .git/config` would lift the protection of the hooks that it names.
 	pointed, unreadable := p.pointedAt(e.Path)
-	mayRestoreMode := access == Alter && (e.IsDir() || insideDotGit(e.Path))
+	mayRestoreMode := access == Alter && (e.IsDir() || git.InsideDotGit(e.Path))
 	if unreadable != "" && !mayRestoreMode {
 		return &Denial{Rule: RuleProtected, Path: e.Path, Hint: "make that readable again",
 			Why: "may be what " + unreadable + " points to, which cannot be read"}

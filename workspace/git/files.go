@@ -23,6 +23,8 @@ func (s Site) judgeSmallFile(content string) error {
 	case Alternates:
 		harmless = all(strings.Split(value, "\n"), s.mayBorrowFrom)
 		rule = "would make git read another repository's objects"
+	case RefTables:
+		harmless, rule = !strings.Contains(value, "/"), "may only name files beside it"
 	case Strategy:
 		harmless, rule = listed(value, builtinStrategies), "may only name one of git's own merge strategies"
 	case SequencerOptions:

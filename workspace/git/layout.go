@@ -26,6 +26,7 @@ const (
 	Pointer          // a .git file or commondir: where the repository is
 	WorktreePath     // where a linked worktree is
 	Alternates       // other directories of objects
+	RefTables        // the files that hold the refs
 	Todo             // the steps of an unfinished rebase
 	Strategy         // its merge program
 	SequencerOptions // the same for an unfinished cherry-pick
@@ -46,7 +47,7 @@ func (r Role) String() string {
 		return "is not one of git's known files"
 	case Config:
 		return "is git's configuration"
-	case Pointer, WorktreePath, Alternates:
+	case Pointer, WorktreePath, Alternates, RefTables:
 		return "tells git where a repository is"
 	}
 	return "tells git how to go on with an unfinished operation"
@@ -65,6 +66,7 @@ var obeyed = []struct {
 	{"gitdir", WorktreePath},
 	{"objects/info/alternates", Alternates},
 	{"objects/info/http-alternates", RemoteFile},
+	{"reftable/tables.list", RefTables},
 	{"remotes/*", RemoteFile},
 	{"branches/*", RemoteFile},
 	{"rebase-merge/git-rebase-todo", Todo},
@@ -144,14 +146,15 @@ func isKnownName(name string) bool {
 	}
 	// Such as ORIG_HEAD and COMMIT_EDITMSG.
 	isRefOrMessage := strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_-0123456789") == ""
-	isText := endsInOneOf(lower, ".lock .pid .log .new .tmp .temp .bak .backup .orig .swp .swx ~ .txt .md .patch .diff")
+	isText := endsInOneOf(lower, ".lock .pid .log .new .tmp .temp .bak .backup .orig .swp .swx ~ .txt .md .patch .diff") ||
+		endsInOneOf(lower, "index .idx") // for GIT_INDEX_FILE
 	return isRefOrMessage || isText || isTemporaryName(name)
 }
 
 // isTemporaryName knows the files that git, and `sed -i`, make for a moment.
 func isTemporaryName(name string) bool {
 	const starts = "index. index_ index- sharedindex next-index- shallow_ packed-refs. tmp .tmp sed " +
-		"fast_import_crash_ ref_migration. addp- stash- lint-staged"
+		"fast_import_crash_ ref_migration. addp- stash- lint-staged fsmonitor--daemon .probe- _git2_"
 	for start := range strings.FieldsSeq(starts) {
 		if strings.HasPrefix(name, start) {
 			return true
