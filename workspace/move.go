@@ -75,7 +75,7 @@ func (p *Policy) judgeContents(from, to *Entry) ([]JudgedFile, *Denial) {
 	m.toArea, m.toRoot = p.areaOf(to.Path)
 
 	pointed, _ := p.pointedAt(to.Path) // JudgeArrival has refused if some are unknown
-	if m.toArea == project && holdsAny(to.Path, slices.Concat(p.spec.Pinned, p.spec.Sealed, pointed)) {
+	if m.toArea == project && holdsAny(to.Path, slices.Concat(p.spec.OwnFiles, p.spec.Sealed, pointed)) {
 		return nil, protected(to.Path, "would hold a protected file")
 	}
 	if holdsAny(from.Path, p.linkedEnv()) {

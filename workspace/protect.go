@@ -23,7 +23,7 @@ func (p *Policy) protection(access Access, e *Entry, where area, root string) *D
 	if access == Remove && e.IsDir() && p.isRoot(e.Path) {
 		return protected(e.Path, "is one of the sandbox's own roots")
 	}
-	if p.touches(p.spec.Pinned, access, e) {
+	if p.touches(p.spec.OwnFiles, access, e) {
 		return protected(e.Path, "is lena-exec or its manifest, or leads to them")
 	}
 	if p.touches(p.spec.Sealed, access, e) && where != private {

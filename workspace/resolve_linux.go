@@ -45,9 +45,6 @@ const (
 	MayBeAbsent
 	// Creation follows no link before a trailing slash, as open with O_CREAT does not.
 	Creation
-
-	// Vacancy is the former name of MayBeAbsent.
-	Vacancy = MayBeAbsent
 )
 
 const (

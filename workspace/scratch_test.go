@@ -23,7 +23,7 @@ func newMachine(t testing.TB) *machine {
 		Temp:       []string{top + "/tmp"},
 		Private:    []string{top + "/home/state/cache"},
 		Sealed:     []string{top + "/home/state", top + "/work/log"},
-		Pinned:     []string{top + "/work/policy/manifest.yaml"},
+		OwnFiles:   []string{top + "/work/policy/manifest.yaml"},
 		State:      top + "/home/state",
 	}}
 	for _, dir := range []string{"work", "tmp", "home/state/cache"} {
@@ -56,7 +56,7 @@ func (m *machine) write(name, text string) {
 // locate finds a place, without following a symlink there.
 func (m *machine) locate(name string) *Entry {
 	m.t.Helper()
-	e, err := LocateOwn(m.path(name), Vacancy)
+	e, err := LocateOwn(m.path(name), MayBeAbsent)
 	m.must(err)
 	m.t.Cleanup(e.Close)
 	return e

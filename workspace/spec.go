@@ -34,8 +34,8 @@ type Spec struct {
 
 	// Protected globs add to the built-in list of files that are never changed.
 	Protected []string
-	// Pinned paths are never changed: the manifest in use, lena-exec itself.
-	Pinned []string
+	// OwnFiles are never changed: the manifest in use, lena-exec itself.
+	OwnFiles []string
 	// Sealed paths are neither read nor changed: the state and the log. So is
 	// any name that adds "." and a suffix to one, such as a rotated log.
 	Sealed []string

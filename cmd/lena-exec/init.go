@@ -78,7 +78,7 @@ func (a *app) planWiring(client hook.Client, undo bool) (*wiring.Plan, error) {
 	plan, err := wiring.Install(account, wiring.Project{
 		Workspace: root,
 		Flags:     append([]string{"--workspace", root}, policyFlags(a.operator, session.Cwd)...),
-		Dirs:      []string{policy.StateDir, filepath.Dir(policy.Audit.Path), policy.Paths.Private[0]},
+		Dirs:      []string{policy.StateDir, filepath.Dir(policy.Audit.Path), policy.Paths.Cache},
 	})
 	if err != nil {
 		return nil, err

@@ -111,15 +111,15 @@ func (m *Machine) SealState(spec *workspace.Spec, policyName, policyFile, log st
 // manifests that were read, and those that would be if they existed.
 func (m *Machine) ProtectPolicy(spec *workspace.Spec, files []string) {
 	if binary, err := os.Executable(); err == nil { // without /proc no sandbox starts
-		spec.Pinned = append(spec.Pinned, binary)
+		spec.OwnFiles = append(spec.OwnFiles, binary)
 	}
 	for _, file := range files {
 		// Replacing a link on the way replaces the file.
 		found := m.Resolve(file)
-		spec.Pinned = appendNew(spec.Pinned, found.Path)
+		spec.OwnFiles = appendNew(spec.OwnFiles, found.Path)
 		for _, link := range found.Links {
 			if workspace.WithinAny(link, untrusted(spec)) {
-				spec.Pinned = appendNew(spec.Pinned, link)
+				spec.OwnFiles = appendNew(spec.OwnFiles, link)
 			}
 		}
 	}
@@ -189,7 +189,7 @@ func (r *Resolver) GrantPaths(spec *workspace.Spec, read, write []string) error 
 	for dir := filepath.Dir(spec.Root); dir != "/"; dir = filepath.Dir(dir) {
 		writable := workspace.WithinAny(dir, spec.Write.Within) || workspace.WithinAny(dir, spec.Write.Granted)
 		if writable && !r.Exists(dir+"/.git") {
-			spec.Pinned = appendNew(slices.Clip(spec.Pinned), dir+"/.git")
+			spec.OwnFiles = appendNew(slices.Clip(spec.OwnFiles), dir+"/.git")
 		}
 	}
 	return nil

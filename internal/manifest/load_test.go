@@ -192,7 +192,7 @@ rules:
 	equal(t, "an empty allow-list", p.Tools["lint"].Hosts, nil)
 	equal(t, "read", p.Paths.Read, workspace.Scope{Within: []string{m.repo + "/src"}, Deny: []string{"**/.git/**", "**/*_secret*", "data/**", "*.csv", "**/*.csv"}})
 	equal(t, "rules", len(p.Rules.User) == 2 && p.Rules.User[0].Name == "no-push", true)
-	equal(t, "both files pinned", slices.Contains(p.Paths.Pinned, m.dir+"/team/base.yaml") && slices.Contains(p.Paths.Pinned, m.Manifest), true)
+	equal(t, "both files pinned", slices.Contains(p.Paths.OwnFiles, m.dir+"/team/base.yaml") && slices.Contains(p.Paths.OwnFiles, m.Manifest), true)
 
 	m.write("team/base.yaml", "\nextends: ../m.yaml")
 	m.fails("base.yaml:2:", "extends itself")
@@ -252,7 +252,7 @@ func TestLookup(t *testing.T) {
 		m.write("home/repo/"+name, "agent: planted\nextends: dev")
 	}
 	equal(t, "with only the workspace's own", m.load().Name, "dev")
-	equal(t, "the place is pinned while empty", slices.Contains(m.load().Paths.Pinned, m.home+"/.config/lena-exec"), true)
+	equal(t, "the place is pinned while empty", slices.Contains(m.load().Paths.OwnFiles, m.home+"/.config/lena-exec"), true)
 
 	mine := m.write("home/.config/lena-exec/manifest.yaml", "agent: mine\nextends: dev")
 	equal(t, "the user's", m.load().Name, "mine")

@@ -48,7 +48,7 @@ func TestWorkspaceDiscovery(t *testing.T) {
 func TestGitCannotBePlantedAboveTheWorkspace(t *testing.T) {
 	m := newMachine(t)
 	m.Cwd, m.AllowWrite = m.mkdir("data/project"), []string{m.dir + "/data"}
-	equal(t, "pinned", slices.Contains(m.load().Paths.Pinned, m.dir+"/data/.git"), true)
+	equal(t, "pinned", slices.Contains(m.load().Paths.OwnFiles, m.dir+"/data/.git"), true)
 }
 
 func TestPlantedSymlinksWidenNothing(t *testing.T) {

@@ -75,7 +75,7 @@ func (p *Policy) Report(redact func(string) string) Report {
 		{"never read or changed if they hold a key or a credential, built in", byContent},
 		{"never read or changed: lena-exec's state, caches and log", p.Paths.Sealed},
 		{"never changed: protected files, built in", protected},
-		{"never changed: lena-exec and its manifests", p.Paths.Pinned},
+		{"never changed: lena-exec and its manifests", p.Paths.OwnFiles},
 	}
 	return r
 }

@@ -123,7 +123,7 @@ func objection(policy *manifest.Policy, access workspace.Access, path string) st
 		holds(spec.Root),
 		slices.ContainsFunc(spec.Temp, holds):
 		return "it holds far more than was asked for"
-	case slices.ContainsFunc(spec.Sealed, holds), access != workspace.Read && slices.ContainsFunc(spec.Pinned, holds):
+	case slices.ContainsFunc(spec.Sealed, holds), access != workspace.Read && slices.ContainsFunc(spec.OwnFiles, holds):
 		return "protected"
 	case inWorkspace:
 	case slices.ContainsFunc(slices.Concat(spec.System, machineDirs), under) && !under(spec.Home),

@@ -138,7 +138,7 @@ func (b *Broker) commitClosedDrafts() (refusals []rules.Finding) {
 func (b *Broker) commit(d draft) *workspace.Denial {
 	written := &workspace.Entry{FD: d.fd, Dir: -1}
 	defer written.Close()
-	e, err := workspace.LocateOwn(d.path, workspace.Vacancy)
+	e, err := workspace.LocateOwn(d.path, workspace.MayBeAbsent)
 	if err != nil {
 		return nil
 	}

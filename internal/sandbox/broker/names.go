@@ -27,7 +27,7 @@ func (r *request) lockedName(dir int, name string, how workspace.Lookup, change 
 		return err
 	}
 	defer unlock()
-	e, err := r.locateName(dir, name, how|workspace.Vacancy)
+	e, err := r.locateName(dir, name, how|workspace.MayBeAbsent)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (r *request) makeNew(c *Change, fileType uint32) error {
 // judged, or a descriptor or hard link from before could add a hook to it later.
 func (r *request) applyAfterRewriting(judged []workspace.JudgedFile, c *Change) error {
 	for _, file := range judged {
-		e, err := workspace.LocateOwn(file.Path, workspace.Vacancy)
+		e, err := workspace.LocateOwn(file.Path, workspace.MayBeAbsent)
 		if err == nil {
 			err = r.apply(&Change{Kind: Replace, Entry: e, content: file.Content, mode: e.Stat.Mode})
 			e.Close()
@@ -159,7 +159,7 @@ func (r *request) link(from, to target, flags int) error {
 		return err
 	}
 	defer source.Close()
-	e, err := r.locate(to, workspace.Vacancy)
+	e, err := r.locate(to, workspace.MayBeAbsent)
 	if err != nil {
 		return err
 	}
@@ -251,7 +251,7 @@ func (r *request) rename(from, to target, flags int) error {
 		return unix.EINVAL
 	}
 	return r.locked(from, 0, func(source *workspace.Entry) error {
-		e, err := r.locate(to, workspace.Vacancy)
+		e, err := r.locate(to, workspace.MayBeAbsent)
 		if err != nil {
 			return err
 		}
