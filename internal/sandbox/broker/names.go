@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"os"
+	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -48,6 +49,12 @@ func (r *request) judgeNewName(
 		return nil, e.Absence()
 	}
 	judged, denial := r.broker.Paths.JudgeArrival(e, fileType, alias)
+	isHardLink := alias && fileType == unix.S_IFREG
+	if denial != nil && denial.ByContent && isHardLink && path.Base(e.Path) == "alternates" {
+		denial.Probe = true // a local clone by libgit2 tries a link first, and then a copy, which is judged
+		_ = r.deny(op, denial)
+		return nil, unix.EXDEV
+	}
 	if denial != nil {
 		return nil, r.deny(op, denial)
 	}
