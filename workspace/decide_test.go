@@ -161,7 +161,7 @@ func BenchmarkDecide(b *testing.B) {
 	m.write("work/src/net/http/transport.go", "")
 	policy, e := New(m.spec), m.locate("work/src/net/http/transport.go")
 	for b.Loop() {
-		policy.Decide(Process, Read, e)
+		_ = policy.Decide(Process, Read, e)
 	}
 }
 
@@ -170,6 +170,6 @@ func BenchmarkFirstDecision(b *testing.B) {
 	m.write("work/main.go", "")
 	e := m.locate("work/main.go")
 	for b.Loop() {
-		New(m.spec).Decide(Process, Read, e)
+		_ = New(m.spec).Decide(Process, Read, e)
 	}
 }
