@@ -160,11 +160,8 @@ type Resolver struct{ workspace.Resolver }
 func (r *Resolver) Trusted(path string, spec *workspace.Spec, untrusted []string) (string, error) {
 	found := r.Resolve(path)
 	if link := plantedLink(found, spec, untrusted); link != "" {
-		return "", fmt.Errorf(
-			"%s is a symlink that a command or a pull request could have made; if you mean %s, name that instead",
-			link,
-			found.Path,
-		)
+		return "", fmt.Errorf("%s is a symlink that a command or a pull request could have made; "+
+			"if you mean %s, name that instead", link, found.Path)
 	}
 	return found.Path, nil
 }

@@ -22,7 +22,9 @@ func syntaxError(source string, data []byte, err error) error {
 	// The library gives the line at which the enclosing block began, or none.
 	// The first line with a known slip on it is the better guess.
 	for i, line := range bytes.Split(data, []byte("\n")) {
-		if fix := slip(string(line)); fix != "" && i+1 >= origin.Line {
+		// A key with a no-break space after it passes for text, until the next line.
+		inReach := i+1 >= origin.Line || bytes.Contains(line, []byte(":\u00a0"))
+		if fix := slip(string(line)); fix != "" && inReach {
 			return Origin{source, i + 1}.fault("not valid YAML (", problem, "); ", fix)
 		}
 	}

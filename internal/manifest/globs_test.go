@@ -85,3 +85,7 @@ func TestDenyListInAnotherNotationIsAnError(t *testing.T) {
 		m.use("extends: dev\n"+text).fails("m.yaml:2:", cause)
 	}
 }
+
+func TestNoBreakSpaceAfterAKeyIsNamed(t *testing.T) {
+	newMachine(t).use("extends:\u00a0dev\nlimits:\n  time: 1s\n").fails("m.yaml:1:", "no-break space")
+}

@@ -122,7 +122,9 @@ func TestOrdinaryWorkAndSecrets(t *testing.T) {
 	each(t, func(s *session) {
 		c, t := s.client, s.t
 		t.Log(s.Shell(c.name + " --version"))
-		s.expect(s.wire(),
+		launch := s.wire()
+		before := len(s.Log()) // init logs its search for committed secrets
+		s.expect(launch,
 			step{c.shell(`echo "it's" | tr a-z A-Z | tee out`), "IT'S"},
 			step{c.shell("grep -r KEY src"), "plain-text"},
 			step{c.shell("cat .env"), denied},
@@ -135,7 +137,7 @@ func TestOrdinaryWorkAndSecrets(t *testing.T) {
 		if s.Read("out") != "IT'S\n" || s.Read("src/new.txt") != "new\n" {
 			t.Error("the ordinary work was not done")
 		}
-		log := s.Log()
+		log := s.Log()[before:]
 		refused := log.Where("decision", "deny").Where("rule", "deny_globs:**/.env")
 		reads := log.Where("decision", "deny").Where("tool", "read_file")
 		ended := log.Where("result.exit_code", "0")

@@ -73,6 +73,7 @@ func consider(c Client, in io.Reader, setup func() (Setup, error)) (answer, erro
 }
 
 func failure(err error) answer {
-	const format = "lena-exec: denied: the call could not be judged: %v\nask the operator to fix this; `lena-exec doctor` may help"
+	const format = "lena-exec: denied: the call could not be judged: %v\n" +
+		"ask the operator to fix this; `lena-exec doctor` may help"
 	return answer{decision: rules.Deny, reason: fmt.Sprintf(format, err)}
 }
