@@ -19,7 +19,7 @@ var boundary = []string{"workspace", "seccomp", "internal/sandbox", "internal/eg
 var suites = []string{
 	"./workspace/...", "./seccomp/...", "./internal/sandbox/...", "./internal/egress/...", "./internal/gate/...",
 	"./internal/pipeline/...", "./test/transcripts", "./test/escapes", "./test/races", "./test/differential",
-	"./test/network", "./test/shell", "./test/hooks", "./test/faults", "./test/audit",
+	"./test/network", "./test/shell", "./test/hooks", "./test/faults", "./test/audit", "./test/tools",
 }
 
 // weaveBoundary writes an overlay for the Go compiler into dir, and returns the guards by number.

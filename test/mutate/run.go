@@ -38,8 +38,17 @@ func (w *worker) listTrials(packages []string) (trials []*trial, err error) {
 	return trials, nil
 }
 
+// leftOut are tests of the suites that can notice nothing here.
+var leftOut = []string{
+	"TestOfficialTypeScriptClient",          // needs a registry
+	"TestSandboxHoldsWithoutArgumentChecks", // builds a binary of its own, which has no switches
+}
+
 // patternsFor makes each transcript a trial of its own, but for those that only try a toolchain.
 func patternsFor(test string) (patterns []string) {
+	if slices.Contains(leftOut, test) {
+		return nil
+	}
 	if test != "TestScript" {
 		return []string{"^" + test + "$"}
 	}
