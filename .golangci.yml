@@ -31,9 +31,9 @@ linters:
     presets:
       - std-error-handling
     rules:
-      # A test's table reads best with one case a line.
+      # Tables of cases, and the scripts that are timed, read best with one to a line.
       - linters: [lll]
-        path: '_test\.go$'
+        path: '_test\.go$|^bench/'
       # These fields have different types on amd64 and arm64.
       - linters: [unconvert]
         source: '\.(Nlink|Blksize)\b'
