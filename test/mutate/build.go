@@ -13,7 +13,9 @@ import (
 )
 
 // boundary lists the folders whose guards are switched off.
-var boundary = []string{"workspace", "seccomp", "internal/sandbox", "internal/egress", "internal/gate", "internal/pipeline"}
+var boundary = []string{
+	"workspace", "seccomp", "internal/sandbox", "internal/egress", "internal/gate", "internal/pipeline",
+}
 
 // suites may notice. The others need a container, a registry or an agent client.
 var suites = []string{
@@ -90,7 +92,8 @@ func newWorker(overlayDir string, guards int, packages []string) (*worker, error
 	_, err = goCommand(append(append([]string{"build", "-o", w.binary()}, flags...), "./cmd/lena-exec")...)
 	for _, folder := range packages {
 		if err == nil {
-			_, err = goCommand(append(append([]string{"test", "-c", "-vet=off", "-o", w.suite(folder)}, flags...), "./"+folder)...)
+			compile := []string{"test", "-c", "-vet=off", "-o", w.suite(folder)}
+			_, err = goCommand(append(append(compile, flags...), "./"+folder)...)
 		}
 	}
 	return w, err
