@@ -47,7 +47,7 @@ func (r *request) answer(name string, row seccomp.Row) error {
 		return nil
 	}
 	// Other errnos say "not supported", which programs take in their stride.
-	if row.Errno == unix.EPERM || row.Errno == unix.EACCES {
+	if row.Errno == unix.EPERM {
 		r.refuse(rules.Finding{
 			Rule: rules.Syscall, Op: "syscall", Target: name,
 			What: "the system call " + name + ": " + row.Reason,
