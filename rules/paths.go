@@ -8,6 +8,7 @@ import (
 
 	"lena-exec/parse"
 	"lena-exec/workspace"
+	"lena-exec/workspace/git"
 )
 
 // Beyond these the path rules leave a command's files to the sandbox, which judges them all anyway.
@@ -118,6 +119,9 @@ func (in *inspection) check(use parse.FileUse, file string) *workspace.Denial {
 	denial := in.Paths.Check(workspace.Process, access, file)
 	if denial == nil {
 		return nil
+	}
+	if denial.ByContent && git.RoleOf(denial.Path, git.IsRepository).IsListing() {
+		return nil // as in `cp backup .git/index`: the sandbox judges what arrives
 	}
 	info, err := os.Lstat(denial.Path)
 	switch {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -92,7 +93,9 @@ func (e *Entry) Content(limit int) ([]byte, error) {
 	}
 	file := os.NewFile(uintptr(fd), e.Path)
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	buffer := bytes.NewBuffer(make([]byte, 0, e.Stat.Size+bytes.MinRead))
+	_, err = buffer.ReadFrom(io.LimitReader(file, int64(limit)+1))
+	content := buffer.Bytes()
 	if len(content) > limit {
 		return nil, unix.EFBIG
 	}

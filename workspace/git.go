@@ -15,6 +15,9 @@ import (
 // MaxGitFile bounds a file of git's that is judged by content.
 const MaxGitFile = 1 << 20
 
+// MaxGitListing takes its place for an index or a multi-pack index.
+const MaxGitListing = 1 << 30
+
 // gitProtection holds wherever commands can write, since the user may run git there too.
 func (p *Policy) gitProtection(access Access, e *Entry) *Denial {
 	role := git.RoleOf(e.Path, git.IsRepository)
@@ -56,7 +59,15 @@ func (p *Policy) JudgeContent(realPath string, old, written []byte) ([]byte, *De
 }
 
 func (p *Policy) judgeGitFile(realPath string, role git.Role, old, written []byte) ([]byte, *Denial) {
-	stored, err := git.Site{Reach: gitReach{p}, File: realPath, Role: role}.Judge(old, written)
+	site := git.Site{Reach: gitReach{p}, File: realPath, Role: role}
+	if role == git.Index {
+		dir := path.Dir(realPath)
+		if parent := path.Dir(dir); path.Base(parent) == "worktrees" && exists(join(dir, "commondir")) {
+			dir = path.Dir(parent)
+		}
+		site.Config = (&survey{Policy: p}).SmallFile(join(dir, "config"))
+	}
+	stored, err := site.Judge(old, written)
 	if err != nil {
 		return nil, protected(realPath, err.Error())
 	}
@@ -138,13 +149,29 @@ func (p *Policy) judgeNewGitFile(
 	case !role.JudgedByContent() && !mayBeLFSHook:
 		return nil, protected(futurePath, role.String())
 	}
-	files := &survey{Policy: p}
-	content := files.SmallFile(file)
+	content := p.gitFileContent(file, role)
 	if content == nil {
 		return nil, protected(futurePath, role.String()+", and cannot be checked")
 	}
 	stored, denial := p.judgeGitFile(futurePath, role, nil, content)
 	return []JudgedFile{{file, stored}}, denial
+}
+
+// gitFileContent is nil for a file that cannot be read whole.
+func (p *Policy) gitFileContent(file string, role git.Role) []byte {
+	if !role.IsListing() {
+		return (&survey{Policy: p}).SmallFile(file)
+	}
+	e, err := LocateOwn(file, 0)
+	if err != nil {
+		return nil
+	}
+	defer e.Close()
+	content, err := e.Content(MaxGitListing)
+	if err != nil {
+		return nil
+	}
+	return content
 }
 
 // concernsGit reports whether the rename can change the role of a file.

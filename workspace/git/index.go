@@ -75,6 +75,8 @@ type indexReader struct {
 	hashSize int
 	rest     []byte
 	name     []byte // of the entry last read
+	// mayBeSplit allows entries without a name, which take theirs from the shared index.
+	mayBeSplit bool
 }
 
 // skipEntry moves past one entry, keeping its name.
@@ -99,7 +101,8 @@ func (r *indexReader) skipEntry() (flags uint16, ok bool) {
 	if r.version < 4 {
 		at = (at + 7) &^ 7
 	}
-	if !ended || at > len(r.rest) || len(r.name) == 0 || min(len(r.name), flagNameLength) != int(flags&flagNameLength) {
+	lacksName := len(r.name) == 0 && !r.mayBeSplit
+	if !ended || at > len(r.rest) || lacksName || min(len(r.name), flagNameLength) != int(flags&flagNameLength) {
 		return 0, false
 	}
 	r.rest = r.rest[at:]

@@ -85,3 +85,26 @@ func FuzzIndex(f *testing.F) {
 		}
 	})
 }
+
+func TestIndexIsJudgedWithoutAllocationPerEntry(t *testing.T) {
+	index := forgedIndex(make([]string, 100_000)...)
+	allocations := testing.AllocsPerRun(1, func() {
+		if !isHarmlessIndex(index, sha1.Size) {
+			t.Error("a plain index is refused")
+		}
+	})
+	if allocations > 5 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestOffsetTableMustLeadToTheEntries(t *testing.T) {
+	for offset, want := range map[byte]bool{indexHeaderSize: true, indexHeaderSize + 64: false} {
+		entries := bytes.TrimSuffix(forgedIndex("a"), make([]byte, sha1.Size))
+		table := []byte{'I', 'E', 'O', 'T', 0, 0, 0, 12, 0, 0, 0, 1, 0, 0, 0, offset, 0, 0, 0, 1}
+		index := bytes.Join([][]byte{entries, table, make([]byte, sha1.Size)}, nil)
+		if got := isHarmlessIndex(index, sha1.Size); got != want {
+			t.Errorf("offset %d: harmless is %t", offset, got)
+		}
+	}
+}

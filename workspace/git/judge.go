@@ -24,6 +24,8 @@ type Site struct {
 	Reach
 	File string // its real path
 	Role Role
+	// Config is the configuration of the repository that an Index belongs to, if it is known.
+	Config []byte
 }
 
 // workTree returns the directory from which git takes the file's relative paths.
@@ -44,6 +46,10 @@ func (s Site) Judge(old, written []byte) (stored []byte, err error) {
 			return nil, fmt.Errorf("may not be changed so: %w", err)
 		}
 		return stored, nil
+	case Index:
+		return written, s.judgeIndex(written)
+	case PackIndex:
+		return written, judgePackIndex(written)
 	case Todo:
 		return disarmTodo(written), nil
 	}

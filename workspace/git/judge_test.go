@@ -28,7 +28,7 @@ func (reach) InWorkspace(string) bool                  { return true }
 func (reach) OwnRepository() (string, []byte)          { return "/w/.git", nil }
 
 func judgeSettings(before, after []byte) error {
-	return Site{reach{}, "/w/.git/modules/sub/config", Config}.judgeSettings(before, after)
+	return Site{Reach: reach{}, File: "/w/.git/modules/sub/config", Role: Config}.judgeSettings(before, after)
 }
 
 func TestActiveKeysCannotBeAddedOrRemoved(t *testing.T) {

@@ -32,6 +32,8 @@ const (
 	SequencerOptions // the same for an unfinished cherry-pick
 	ApplyOptions     // options for an unfinished `git am`
 	Conflicts        // files that rerere copies into the repository
+	Index            // the tracked files
+	PackIndex        // the packs of a multi-pack index
 )
 
 // String completes a sentence that starts with the file's path.
@@ -47,6 +49,8 @@ func (r Role) String() string {
 		return "is not one of git's known files"
 	case Config:
 		return "is git's configuration"
+	case Index, PackIndex:
+		return "lists files that git will open"
 	case Pointer, WorktreePath, Alternates, RefTables:
 		return "tells git where a repository is"
 	}
@@ -74,6 +78,8 @@ var obeyed = []struct {
 	{"sequencer/opts", SequencerOptions}, // git accepts no exec line in sequencer/todo
 	{"rebase-apply/apply-opt", ApplyOptions},
 	{"MERGE_RR", Conflicts},
+	{"index", Index},
+	{"objects/pack/multi-pack-index", PackIndex},
 }
 
 // gitsOwnNames are the other entries of a git directory. info/attributes is
@@ -103,6 +109,14 @@ func RoleOf(realPath string, isRepository func(dir string) bool) Role {
 	for _, file := range obeyed {
 		if dir, matches := cutName(realPath, file.name); matches && isGitDir(dir, isRepository) {
 			return file.role
+		}
+	}
+	switch name, dir := strings.ToLower(path.Base(realPath)), path.Dir(realPath); {
+	case strings.HasPrefix(name, "sharedindex.") && isGitDir(dir, isRepository):
+		return Index
+	case strings.HasSuffix(name, ".midx"):
+		if top, matches := cutName(dir, "objects/pack/multi-pack-index.d"); matches && isRepository(top) {
+			return PackIndex
 		}
 	}
 	if InsideDotGit(realPath) && !isKnownName(topName(realPath, isRepository)) {

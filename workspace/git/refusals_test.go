@@ -26,7 +26,7 @@ func TestReasonForAChangeOfConfig(t *testing.T) {
 		{"config.worktree", "", origin, "cannot be set for one worktree alone"},
 		{"config.worktree", origin, origin + user, accepted},
 	} {
-		_, err := Site{reach{}, "/w/.git/" + c.file, Config}.Judge([]byte(c.old), []byte(c.written))
+		_, err := Site{Reach: reach{}, File: "/w/.git/" + c.file, Role: Config}.Judge([]byte(c.old), []byte(c.written))
 		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s from %q to %q: got %v, want %s", c.file, c.old, c.written, err, c.want)
 		}

@@ -6,7 +6,7 @@ import (
 )
 
 func TestWhichURLsACommandCanReach(t *testing.T) {
-	site := Site{reach{}, "/w/.git/config", Config}
+	site := Site{Reach: reach{}, File: "/w/.git/config", Role: Config}
 	for url, want := range map[string]bool{
 		"https://example.com/a.git": true, "https://user:p%40ss@example.com/a": true, "git@example.com:a/b": true,
 		"ssh://git@example.com/a": true, "sub/remote.git": true, "file:///w/remote.git": true,

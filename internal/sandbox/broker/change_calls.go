@@ -81,6 +81,9 @@ func (c *Change) replace() error {
 	if _, err = file.Write(c.content); err == nil {
 		err = unix.Fchmod(fd, c.mode&0o777)
 	}
+	if err == nil && c.times != nil {
+		err = unix.UtimesNanoAt(fd, "", c.times, unix.AT_EMPTY_PATH)
+	}
 	if err == nil {
 		err = unix.Renameat(e.Dir, scratch, e.Dir, e.Name)
 	}

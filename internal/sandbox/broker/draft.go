@@ -156,8 +156,19 @@ func (b *Broker) commit(d draft) *workspace.Denial {
 	return denial
 }
 
+func isListing(e *workspace.Entry) bool { return git.RoleOf(e.Path, git.IsRepository).IsListing() }
+
 // judgeContent reads source once, and returns what may take the place of the file e.
 func (b *Broker) judgeContent(e, source *workspace.Entry) ([]byte, *workspace.Denial) {
+	if isListing(e) {
+		content, err := source.Content(workspace.MaxGitListing)
+		if err != nil {
+			return nil, &workspace.Denial{
+				Rule: workspace.RuleProtected, Path: e.Path, Why: "must be a regular file of at most 1 GiB",
+			}
+		}
+		return b.Paths.JudgeContent(e.Path, nil, content)
+	}
 	content, err := source.Content(workspace.MaxGitFile)
 	var old []byte
 	if err == nil && e.Exists() {

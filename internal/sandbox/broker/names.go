@@ -50,8 +50,8 @@ func (r *request) judgeNewName(
 	}
 	judged, denial := r.broker.Paths.JudgeArrival(e, fileType, alias)
 	isHardLink := alias && fileType == unix.S_IFREG
-	if denial != nil && denial.ByContent && isHardLink && path.Base(e.Path) == "alternates" {
-		denial.Probe = true // a local clone by libgit2 tries a link first, and then a copy, which is judged
+	if denial != nil && denial.ByContent && isHardLink && (path.Base(e.Path) == "alternates" || isListing(e)) {
+		denial.Probe = true // git and libgit2 try a link first, and then a copy or a rename, which is judged
 		_ = r.deny(op, denial)
 		return nil, unix.EXDEV
 	}
@@ -82,7 +82,7 @@ func (r *request) applyAfterRewriting(judged []workspace.JudgedFile, c *Change) 
 	for _, file := range judged {
 		e, err := workspace.LocateOwn(file.Path, workspace.MayBeAbsent)
 		if err == nil {
-			err = r.apply(&Change{Kind: Replace, Entry: e, content: file.Content, mode: e.Stat.Mode})
+			err = r.apply(replaceWithCopy(e, e, file.Content))
 			e.Close()
 		}
 		if err != nil {
@@ -306,6 +306,12 @@ func (r *request) move(source, e *workspace.Entry, flags int) error {
 	return r.deny("rename", denial)
 }
 
+// replaceWithCopy keeps the original's times: by its index's, git knows which files it must read again.
+func replaceWithCopy(e, original *workspace.Entry, content []byte) *Change {
+	times := []unix.Timespec{original.Stat.Atim, original.Stat.Mtim}
+	return &Change{Kind: Replace, Entry: e, content: content, mode: original.Stat.Mode, times: times}
+}
+
 // moveByContent renames onto a file that is judged by content, such as git's
 // configuration. What arrives is a copy: the command may still hold source open.
 func (r *request) moveByContent(source, e *workspace.Entry) error {
@@ -313,7 +319,7 @@ func (r *request) moveByContent(source, e *workspace.Entry) error {
 	if denial != nil {
 		return r.deny("write", denial)
 	}
-	if err := r.apply(&Change{Kind: Replace, Entry: e, content: content, mode: source.Stat.Mode}); err != nil {
+	if err := r.apply(replaceWithCopy(e, source, content)); err != nil {
 		return err
 	}
 	return r.apply(&Change{Kind: Remove, Entry: source})
