@@ -116,6 +116,14 @@ func (in *inspection) gitSecrets(c *parse.Command) {
 	top := cmp.Or(workspace.WorkTree(dir), dir)
 	hint := "work without it: git's copy is as secret as the file"
 	files := call.namedFiles(dir, top)
+	if call.searchesHistoryAsText(dir) {
+		in.add(Finding{
+			Decision: Deny, Rule: workspace.RuleDenyGlobs + "**/.git/objects/**", Op: "read", Target: top,
+			What: "git grep --text in a revision would print any secret file that was committed there",
+			Hint: "leave out -a, or name each file after --",
+		}, c.Span)
+		return
+	}
 	// No attribute makes these two pass over a file and say so.
 	if call.verb == "archive" || (call.verb == "grep" && call.Has("-a --text")) {
 		for _, secret := range in.Paths.TrackedSecrets(top) {
@@ -135,6 +143,28 @@ func (in *inspection) gitSecrets(c *parse.Command) {
 			return
 		}
 	}
+}
+
+// searchesHistoryAsText finds a `git grep -a REVISION` that is not kept to named
+// files. It reads no attributes, and the index cannot say what the revision holds.
+func (c gitCall) searchesHistoryAsText(dir string) bool {
+	if c.verb != "grep" || !c.Has("-a --text") {
+		return false
+	}
+	specs, hasRevision := slices.Clone(c.pathspecs), false
+	for _, word := range c.Operands {
+		isPathspec := isExclusion(word) || strings.Contains(word, "*") || fileExists(parse.Resolve(dir, word))
+		if isPathspec && len(c.pathspecs) == 0 {
+			specs = append(specs, word)
+		} else if parse.Known(word) {
+			hasRevision = true
+		}
+	}
+	isNoFile := func(spec string) bool {
+		info, err := os.Lstat(parse.Resolve(dir, spec))
+		return parse.Known(spec) && (err != nil || info.IsDir())
+	}
+	return hasRevision && (len(specs) == 0 || slices.ContainsFunc(specs, isNoFile))
 }
 
 // namedFiles returns the absolute paths that the command's words stand for.

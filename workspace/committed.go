@@ -168,10 +168,18 @@ func (p *Policy) DirectoryAttributes(dir string, withGlobs bool, printing git.Pr
 
 // hideSuspects hides, from dir down, the names that may or may not be a secret's, and the manifest's globs.
 func (p *Policy) hideSuspects(lines *git.Attributes, dir string) {
-	for _, g := range suspectGlobs().globs {
-		lines.HideGlob(g.Glob)
+	// This glob comes first, so that showing source code such as x_secret.go undoes no other.
+	const secretWord = "**/*_secret*"
+	lines.HideGlob(secretWord)
+	for _, ending := range sourceEndings {
+		lines.Show("*_[sS][eE][cC][rR][eE][tT]*." + ending)
 	}
-	for _, template := range []string{"*.example", "*.sample", "*.template"} {
+	for _, g := range suspectGlobs().globs {
+		if g.Glob != secretWord {
+			lines.HideGlob(g.Glob)
+		}
+	}
+	for _, template := range []string{"*.example", "*.sample", "*.template", ".env.dist"} {
 		lines.Show(template)
 	}
 	for _, glob := range p.spec.Read.Deny {

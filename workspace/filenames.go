@@ -49,20 +49,18 @@ func isSourceCode(base string) bool {
 	return !isData && slices.ContainsFunc(endings(base), isSourceEnding)
 }
 
-func isSourceEnding(ending string) bool {
-	switch ending {
-	case "c", "h", "cc", "cpp", "cxx", "hpp", "m", "mm", "s", "o", "a", "so", "d", "gcda", "gcno",
-		"go", "rs", "rlib", "rmeta", "zig", "swift", "cs", "fs", "vb",
-		"java", "class", "jar", "kt", "kts", "scala", "groovy", "clj",
-		"py", "pyi", "pyc", "pyx", "rb", "erb", "php", "pl", "pm", "lua", "r", "jl",
-		"sh", "bash", "zsh", "ps1", "bats",
-		"js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte", "dart", "css", "scss", "html", "snap",
-		"ex", "exs", "erl", "beam", "hs", "ml", "mli", "nim", "sql", "proto", "graphql", "tf",
-		"md", "mdx", "rst", "adoc", "svg", "png":
-		return true
-	}
-	return false
+var sourceEndings = []string{
+	"c", "h", "cc", "cpp", "cxx", "hpp", "m", "mm", "s", "o", "a", "so", "d", "gcda", "gcno",
+	"go", "rs", "rlib", "rmeta", "zig", "swift", "cs", "fs", "vb",
+	"java", "class", "jar", "kt", "kts", "scala", "groovy", "clj",
+	"py", "pyi", "pyc", "pyx", "rb", "erb", "php", "pl", "pm", "lua", "r", "jl",
+	"sh", "bash", "zsh", "ps1", "bats",
+	"js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte", "dart", "css", "scss", "html", "snap",
+	"ex", "exs", "erl", "beam", "hs", "ml", "mli", "nim", "sql", "proto", "graphql", "tf",
+	"md", "mdx", "rst", "adoc", "svg", "png",
 }
+
+func isSourceEnding(ending string) bool { return slices.Contains(sourceEndings, ending) }
 
 func isSettingsEnding(ending string) bool {
 	switch ending {
