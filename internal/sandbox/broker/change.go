@@ -69,6 +69,31 @@ type Change struct {
 // is nil if the change was made. Several goroutines may call it at once.
 type Watcher func(*Change) (done func(outcome error), err error)
 
+// AddWatcher adds a watcher after those that there are. Call it before Serve.
+// If a later one prevents a change, the earlier ones get its error as the outcome.
+func (b *Broker) AddWatcher(next Watcher) {
+	earlier := b.Watch
+	if earlier == nil {
+		b.Watch = next
+		return
+	}
+	b.Watch = func(c *Change) (func(error), error) {
+		earlierDone, err := earlier(c)
+		if err != nil {
+			return nil, err
+		}
+		nextDone, err := next(c)
+		if err != nil {
+			earlierDone(err)
+			return nil, err
+		}
+		return func(outcome error) {
+			nextDone(outcome)
+			earlierDone(outcome)
+		}, nil
+	}
+}
+
 // apply is the one function through which the broker changes files. It judges
 // nothing: its callers have asked the policy.
 func (b *Broker) apply(c *Change) error {
