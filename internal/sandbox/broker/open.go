@@ -179,7 +179,7 @@ func (r *request) openExisting(e *workspace.Entry, flags int) error {
 			return err
 		}
 	case !writes(flags):
-		if content, replaced := r.resolverStandIn(e); replaced {
+		if content, replaced := r.standIn(e, nil); replaced {
 			return r.giveContent(e, content, flags)
 		}
 	}

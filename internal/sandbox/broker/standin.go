@@ -38,33 +38,78 @@ func listsProcesses(program string) bool {
 	return program == "ps" || program == "pgrep" || program == "pkill" || program == "top"
 }
 
-// standIn returns harmless content to give in place of a hidden file that programs cannot do without.
-func (r *request) standIn(e *workspace.Entry, denial *workspace.Denial) ([]byte, bool) {
-	paths := r.broker.Paths
-	if text, found := paths.UserGitConfig(e.Path); found {
-		return []byte(text), true
-	}
-	if masked, found := workspace.MaskedConfig(e, denial); found {
-		return masked, true
-	}
-	switch {
-	case e.Path == "/etc/passwd":
-		r.broker.accountReader.Store(int64(r.TID))
-		return accounts(e), true
-	case strings.HasPrefix(e.Path, "/proc/") && path.Base(e.Path) == "cmdline":
-		return nil, true // other programs' arguments can hold credentials; ps then shows their names
-	case denial.IsSecret() && r.isGit():
-		return paths.Committed(e) // git compares a tracked file whose times have changed
-	}
-	return r.resolverStandIn(e)
+// A standIn returns what a command reads in place of the file e, if it has
+// anything for that file. denial is why e may not be read, and nil if it may.
+type standIn func(r *request, e *workspace.Entry, denial *workspace.Denial) (content []byte, found bool)
+
+// forHidden stand in for hidden files that programs cannot do without. The first that has content counts.
+var forHidden = []standIn{
+	userGitConfig,
+	repositoryConfig,
+	accountList,
+	othersArguments,
+	committedSecret,
 }
 
-// resolverStandIn returns a resolv.conf that sends lookups to the broker. It is
-// the one stand-in that is also given for a file that may be read.
-func (r *request) resolverStandIn(e *workspace.Entry) ([]byte, bool) {
-	if todo, isTodo := workspace.RebaseTodo(e); isTodo {
-		return todo, true
+// forAny also stand in for files that may be read. Each is asked at every open
+// for reading, so it must turn other files away by name, with no system call.
+var forAny = []standIn{
+	rebaseTodo,
+	resolverConfig,
+}
+
+// standIn returns the content to give in place of e, if there is any.
+func (r *request) standIn(e *workspace.Entry, denial *workspace.Denial) ([]byte, bool) {
+	tables := [][]standIn{forHidden, forAny}
+	if denial == nil {
+		tables = tables[1:]
 	}
+	for _, table := range tables {
+		for _, row := range table {
+			if content, found := row(r, e, denial); found {
+				return content, true
+			}
+		}
+	}
+	return nil, false
+}
+
+func userGitConfig(r *request, e *workspace.Entry, _ *workspace.Denial) ([]byte, bool) {
+	text, found := r.broker.Paths.UserGitConfig(e.Path)
+	return []byte(text), found
+}
+
+func repositoryConfig(_ *request, e *workspace.Entry, denial *workspace.Denial) ([]byte, bool) {
+	return workspace.MaskedConfig(e, denial)
+}
+
+func accountList(r *request, e *workspace.Entry, _ *workspace.Denial) ([]byte, bool) {
+	if e.Path != "/etc/passwd" {
+		return nil, false
+	}
+	r.broker.accountReader.Store(int64(r.TID))
+	return accounts(e), true
+}
+
+// othersArguments is empty, since arguments can hold credentials. ps then shows the programs' names.
+func othersArguments(_ *request, e *workspace.Entry, _ *workspace.Denial) ([]byte, bool) {
+	return nil, strings.HasPrefix(e.Path, "/proc/") && path.Base(e.Path) == "cmdline"
+}
+
+// committedSecret is for git, which compares a tracked file whose times have changed.
+func committedSecret(r *request, e *workspace.Entry, denial *workspace.Denial) ([]byte, bool) {
+	if !denial.IsSecret() || !r.isGit() {
+		return nil, false
+	}
+	return r.broker.Paths.Committed(e)
+}
+
+func rebaseTodo(_ *request, e *workspace.Entry, _ *workspace.Denial) ([]byte, bool) {
+	return workspace.RebaseTodo(e)
+}
+
+// resolverConfig is a resolv.conf that sends lookups to the broker.
+func resolverConfig(_ *request, e *workspace.Entry, _ *workspace.Denial) ([]byte, bool) {
 	return relay.ResolvConf(e.Path)
 }
 
