@@ -38,6 +38,9 @@ func (r *Relay) isSpelledOut(name string) bool {
 
 // Decide judges a connection to dest, which must be canonical. It never waits.
 func (r *Relay) Decide(dest netip.AddrPort, scope uint32) (Target, *rules.Finding) {
+	if dest == nameserver() {
+		return Target{isNameserver: true}, nil // nothing is dialled: the relay answers, and judges each name
+	}
 	t, why := r.findTarget(dest.Addr(), dest.Port())
 	if why != nil {
 		return Target{}, r.refusedConnection(t, why)

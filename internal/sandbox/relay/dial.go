@@ -30,6 +30,10 @@ type Conn struct {
 // the errno for the command's connect.
 func (r *Relay) Dial(t Target, report Reporter) (*Conn, error) {
 	c := &Conn{relay: r, target: t, report: report}
+	if t.isNameserver {
+		c.reached = true
+		return c, nil
+	}
 	if !t.ip.IsValid() || r.proxies().serve(t) {
 		return c, nil // it takes a lookup or a proxy, which Wait sees to
 	}

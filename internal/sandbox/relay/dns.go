@@ -26,9 +26,10 @@ const (
 		"nameserver 127.0.0.53\n" +
 		"search " + searchDomain + "\n"
 
-	maxAnswer  = 512 // there is no TCP service for a truncated answer to fall back on
-	maxLookups = 512 // under way at once; more get SERVFAIL
-	answerTTL  = 30  // seconds
+	maxPlainAnswer = 512 // over UDP, unless the query offers more room
+	maxTextPiece   = 255 // a TXT record is made of strings of at most this length
+	maxLookups     = 512 // under way at once; more get SERVFAIL
+	answerTTL      = 30  // seconds
 )
 
 // ResolvConf returns what a command reads in place of the file at realPath, if
@@ -50,6 +51,11 @@ func ResolvConf(realPath string) ([]byte, bool) {
 // from another goroutine. No byte of it is passed on: for an allowed name the
 // relay asks its own question, so letter case, id and options carry nothing out.
 func (r *Relay) AnswerQuery(payload []byte, report Reporter, respond func(answer []byte)) bool {
+	return r.answer(payload, maxPlainAnswer, report, respond)
+}
+
+// answer is AnswerQuery for a transport that has room for so many bytes.
+func (r *Relay) answer(payload []byte, room int, report Reporter, respond func(answer []byte)) bool {
 	var parser dnsmessage.Parser
 	query, err := parser.Start(payload)
 	if err != nil || query.Response || query.OpCode != 0 {
@@ -59,6 +65,7 @@ func (r *Relay) AnswerQuery(payload []byte, report Reporter, respond func(answer
 	if err != nil {
 		return false
 	}
+	room = max(room, offeredRoom(&parser))
 	r.lookups.Add(1)
 	go func() {
 		defer r.lookups.Add(-1)
@@ -70,27 +77,53 @@ func (r *Relay) AnswerQuery(payload []byte, report Reporter, respond func(answer
 		}
 		var found records
 		found, header.RCode = r.lookup(question.Name.String(), question.Type, report)
-		respond(packAnswer(header, question, found))
+		respond(packAnswer(header, question, found, room))
 	}()
 	return true
 }
 
 type records []dnsmessage.ResourceBody
 
-// packAnswer includes as many of the records as fit.
-func packAnswer(header dnsmessage.Header, question dnsmessage.Question, found records) []byte {
+// offeredRoom returns the size of answer that a query says it can take (EDNS), or 0.
+func offeredRoom(parser *dnsmessage.Parser) int {
+	if errors.Join(parser.SkipAllQuestions(), parser.SkipAllAnswers(), parser.SkipAllAuthorities()) != nil {
+		return 0
+	}
+	if header, err := parser.AdditionalHeader(); err == nil && header.Type == dnsmessage.TypeOPT {
+		return int(header.Class)
+	}
+	return 0
+}
+
+// packAnswer gives all of the records or none. An answer that does not fit is
+// marked as truncated, upon which a resolver asks again over TCP.
+func packAnswer(header dnsmessage.Header, question dnsmessage.Question, found records, room int) []byte {
 	answer := dnsmessage.Message{Header: header, Questions: []dnsmessage.Question{question}}
 	owner := dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: answerTTL}
-	packed, _ := answer.Pack()
 	for _, body := range found {
 		answer.Answers = append(answer.Answers, dnsmessage.Resource{Header: owner, Body: body})
-		longer, err := answer.Pack()
-		if err != nil || len(longer) > maxAnswer {
-			break
-		}
-		packed = longer
 	}
+	packed, err := answer.Pack()
+	switch {
+	case err != nil:
+		answer.RCode = dnsmessage.RCodeServerFailure
+	case len(packed) > room:
+		answer.Truncated = true
+	default:
+		return packed
+	}
+	answer.Answers = nil
+	packed, _ = answer.Pack()
 	return packed
+}
+
+// textRecord splits a text that the machine's resolver has joined.
+func textRecord(text string) *dnsmessage.TXTResource {
+	var pieces []string
+	for ; len(text) > maxTextPiece; text = text[maxTextPiece:] {
+		pieces = append(pieces, text[:maxTextPiece])
+	}
+	return &dnsmessage.TXTResource{TXT: append(pieces, text)}
 }
 
 func (r *Relay) lookup(untrustedName string, kind dnsmessage.Type, report Reporter) (records, dnsmessage.RCode) {
@@ -153,7 +186,7 @@ func (r *Relay) askResolver(ctx context.Context, name string, kind dnsmessage.Ty
 	case dnsmessage.TypeTXT:
 		texts, err := net.DefaultResolver.LookupTXT(ctx, name+".")
 		for _, text := range texts {
-			found = append(found, &dnsmessage.TXTResource{TXT: []string{text}})
+			found = append(found, textRecord(text))
 		}
 		return found, err
 	}

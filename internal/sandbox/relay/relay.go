@@ -68,6 +68,8 @@ type Target struct {
 	ip    netip.Addr // invalid if the name is yet to be resolved
 	port  uint16
 	scope uint32 // the interface of a link-local IPv6 address
+
+	isNameserver bool // the relay's own DNS service
 }
 
 // String returns HOST:PORT, with the name if there is one.

@@ -25,6 +25,14 @@ var errNameRefused = errors.New("a name in the connection was refused")
 // returns at once. It calls done when both connections have been closed.
 func (c *Conn) Serve(client rawsock.Stream, done func()) {
 	r := c.relay
+	if c.target.isNameserver {
+		go func() {
+			r.answerStream(client, c.report)
+			_ = client.Close()
+			done()
+		}()
+		return
+	}
 	c.client, c.uploaded = client, make(chan struct{})
 	r.mu.Lock()
 	r.serving[c] = true

@@ -152,6 +152,7 @@ func (b *Broker) hold(s *socket) {
 	var stat unix.Stat_t
 	_ = unix.Fstat(s.fd, &stat) // cannot fail on an open socket
 	s.inode, s.wake = stat.Ino, make(chan struct{}, 1)
+	b.sweepIfCrowded()
 	b.held[s.inode] = s
 	b.sweepSoon()
 }

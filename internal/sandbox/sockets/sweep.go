@@ -30,11 +30,22 @@ type sweeper struct {
 	pause     time.Duration
 	due       time.Time // zero while nothing is held
 	notBefore time.Time
+	kept      int // how many sockets the last sweep left
 }
 
 func (b *Broker) sweepSoon() {
 	b.sweeper.pause = firstSweep
 	b.scheduleSweep()
+}
+
+// sweepIfCrowded does not wait for the timer: a loop that makes and closes
+// sockets would use up the supervisor's descriptors first.
+func (b *Broker) sweepIfCrowded() {
+	const leastGrowth = 64
+	kept := b.sweeper.kept
+	if len(b.held) >= kept+max(leastGrowth, kept/8) {
+		b.sweep()
+	}
 }
 
 func (b *Broker) scheduleSweep() {
@@ -72,6 +83,7 @@ func (b *Broker) sweepAndRest() {
 
 // sweep releases the sockets that no command has any more.
 func (b *Broker) sweep() {
+	defer func() { b.sweeper.kept = len(b.held) }()
 	missing := maps.Clone(b.held)
 	maps.DeleteFunc(missing, func(_ uint64, s *socket) bool { return s.inPlace() })
 	if len(missing) == 0 {

@@ -150,11 +150,25 @@ func (r *request) setLength(value string) error {
 func (r *request) setEncoding(value string) error {
 	contradicts := r.chunked || r.hasLength
 	knowsChunks := r.version == "HTTP/1.1"
-	if contradicts || !knowsChunks || !strings.EqualFold(value, "chunked") {
+	if contradicts || !knowsChunks || !endsInChunked(value) {
 		return errAmbiguous
 	}
 	r.chunked = true
 	return nil
+}
+
+// endsInChunked accepts known compressions and then "chunked", which alone says where the body ends.
+func endsInChunked(value string) bool {
+	codings := strings.Split(strings.ToLower(value), ",")
+	last := len(codings) - 1
+	for _, coding := range codings[:last] {
+		switch strings.Trim(coding, " \t") {
+		case "gzip", "x-gzip", "deflate", "compress", "x-compress":
+		default:
+			return false
+		}
+	}
+	return strings.Trim(codings[last], " \t") == "chunked"
 }
 
 func (in *Inspector) endHead() error {
