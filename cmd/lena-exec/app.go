@@ -54,6 +54,8 @@ func (a *app) defineFlags() {
 	flags.StringArrayVar(&o.AllowWrite, "allow-write", nil, "let commands read and change `PATH` too")
 	flags.StringArrayVar(&o.AllowHost, "allow-host", nil, "let commands reach `HOST[:PORT]`")
 	flags.StringArrayVar(&o.AllowEnv, "allow-env", nil, "pass the variable `NAME` even if it holds a credential")
+	flags.StringArrayVar(&o.Credentials, "credential", nil,
+		"give commands a placeholder for a variable, and its value to one host: `NAME=HOST[:PORT]`")
 	flags.DurationVar(&o.Timeout, "timeout", 0, "end the command and all that it started after this `TIME`, such as 30s")
 	flags.StringVar(&o.AuditLog, "audit-log", "", "the log's `FILE`, or fd:N")
 	flags.StringVar(&o.RunID, "run-id", "", "an `ID` that groups invocations in the log and for rate limits")
@@ -75,7 +77,7 @@ func (a *app) readVariables() {
 		switch flag.Name {
 		case "allow-read", "allow-write":
 			values = strings.FieldsFunc(values[0], func(r rune) bool { return r == ':' || r == ',' || r == '\n' })
-		case "allow-host", "allow-env":
+		case "allow-host", "allow-env", "credential":
 			values = strings.Fields(strings.ReplaceAll(values[0], ",", " "))
 		}
 		for _, value := range values {

@@ -14,12 +14,21 @@ type entry struct {
 	wildcard bool         // *.example.com, or * alone
 	prefix   netip.Prefix // valid for an address or a range
 	ports    []portRange  // nil if none were written
+
+	rule       *Rule  // nil if the host is allowed whole
+	credential string // set if this is one of that credential's hosts
 }
 
 type portRange struct{ low, high uint16 }
 
-// ValidateEntry checks one entry of Spec.Allow or Spec.Deny.
+// ValidateEntry checks one entry of Spec.Allow.
 func ValidateEntry(text string) error {
+	_, err := parseAllowed(text)
+	return err
+}
+
+// ValidateDeny checks one entry of Spec.Deny.
+func ValidateDeny(text string) error {
 	_, err := parseEntry(text)
 	return err
 }

@@ -12,11 +12,12 @@ import (
 
 // Spec is the manifest's network section, as plain data.
 type Spec struct {
-	Allow       []string // HOST[:PORTS]; without ports, 80 and 443
+	Allow       []string // HOST[:PORTS]; without ports, 80 and 443; Rule.Entry narrows one
 	Deny        []string // wins over Allow; without ports, all of them
 	Listen      []string // ADDRESS[:PORTS] or PORTS that servers may bind beyond loopback
 	UnixSockets []string // paths, globs and @abstract names of others' sockets
 	Loopback    bool     // commands may run and reach their own loopback servers
+	Credentials []Credential
 }
 
 // The reasons for which a destination is refused.
@@ -32,11 +33,21 @@ type Policy struct{ allow, deny, listen []entry }
 
 // Compile parses spec. If an entry is bad, the policy returned allows nothing.
 func Compile(spec Spec) (*Policy, error) {
-	allow, allowErr := parseAll(spec.Allow, parseEntry)
+	allow, allowErr := parseAll(spec.Allow, parseAllowed)
 	deny, denyErr := parseAll(spec.Deny, parseEntry)
 	listen, listenErr := parseAll(spec.Listen, parseListen)
 	if err := errors.Join(allowErr, denyErr, listenErr); err != nil {
 		return &Policy{}, err
+	}
+	for _, credential := range spec.Credentials {
+		hosts, err := parseAll(credential.Hosts, parseCredentialHost)
+		if err != nil {
+			return &Policy{}, err
+		}
+		for _, e := range hosts {
+			e.credential = credential.Name
+			allow = append(allow, e)
+		}
 	}
 	for i := range allow {
 		if allow[i].ports == nil {

@@ -67,6 +67,8 @@ func (b *builder) apply(s Setting) {
 		b.write = b.realPaths(s)
 	case "network":
 		b.applyNetwork(s)
+	case "credentials":
+		b.applyCredential(&b.Network.Credentials, s.Key[1:], s)
 	case "env":
 		b.applyEnv(s)
 	case "limits":
@@ -74,12 +76,14 @@ func (b *builder) apply(s Setting) {
 	case "audit":
 		b.applyAudit(s)
 	case "entrypoint":
-		b.applyGrant(&b.Entrypoint, s.Key[1], s)
+		b.applyGrant(&b.Entrypoint, s.Key[1:], s)
 	}
 }
 
-func (b *builder) applyGrant(g *Grant, key string, s Setting) {
-	switch key {
+func (b *builder) applyGrant(g *Grant, key []string, s Setting) {
+	switch key[0] {
+	case "credentials":
+		b.applyCredential(&g.Credentials, key[1:], s)
 	case "network":
 		g.Hosts = b.checked(s, egress.ValidateEntry)
 	case "env":
@@ -97,7 +101,7 @@ func (b *builder) applyNetwork(s Setting) {
 	case "allow":
 		b.Network.Allow = b.checked(s, egress.ValidateEntry)
 	case "deny":
-		b.Network.Deny = b.checked(s, egress.ValidateEntry)
+		b.Network.Deny = b.checked(s, egress.ValidateDeny)
 	case "listen":
 		b.Network.Listen = b.checked(s, egress.ValidateListen)
 	case "loopback":

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // expand replaces each ${VAR} in the settings of a manifest that lies in dir.
@@ -25,7 +26,7 @@ func (l *loader) expand(all settings, dir string) error {
 				if err != nil {
 					return "", err
 				}
-				return asText(name, value, setting)
+				return asText(name, value, setting, v.Text)
 			})
 			if err != nil {
 				return v.Origin.fault(setting.Name(), ": ", err.Error())
@@ -89,13 +90,18 @@ func (l *loader) variable(name, dir string) (string, error) {
 }
 
 // asText keeps a variable's value from being read as syntax where it lands.
-func asText(name, value string, setting Setting) (string, error) {
+func asText(name, value string, setting Setting, within string) (string, error) {
 	special := ""
 	switch f := setting.field(); {
 	case f.kind == glob:
 		return escapeGlob(value), nil
 	case f.kind == pattern:
 		return regexp.QuoteMeta(value), nil
+	case takesHTTPRules(f) && isHTTPRule(within):
+		if strings.ContainsFunc(value, unicode.IsSpace) { // it would start a further item of the rule
+			return "", fmt.Errorf("${%s} holds a space, which a variable may not bring into an HTTP rule", name)
+		}
+		special = `*?[]{},\%`
 	case f.kind == hostEntry || f.kind == variable || f == networkField.child("unix_sockets"):
 		special = "*"
 	case f == toolField.child("run"):

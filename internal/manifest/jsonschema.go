@@ -36,6 +36,11 @@ func (f *field) schema() *jsonSchema {
 		named.Properties["name"], named.Required = &jsonSchema{Type: []string{"string"}}, []string{"name"}
 		schema = &jsonSchema{AnyOf: []*jsonSchema{schema, {Type: []string{"array"}, Items: named}}}
 	case f.layering != single:
+		if takesHTTPRules(f) {
+			rule := httpRuleField.schema()
+			rule.Required = []string{"host"}
+			schema = &jsonSchema{AnyOf: []*jsonSchema{schema, rule}}
+		}
 		schema = &jsonSchema{Type: []string{"array", "null"}, Items: schema}
 		if f.kind == path {
 			schema.Type = append(schema.Type, "string")

@@ -105,7 +105,8 @@ func (l *loader) settings() (all settings, err error) {
 		err = fmt.Errorf("%s does not extend the profile %s; drop --manifest (LENA_MANIFEST) or --profile (LENA_PROFILE)",
 			l.options.Manifest, excerpt(l.options.Profile))
 	}
-	return all.under(l.options.flagSettings()), err
+	credentials, flagErr := credentialSettings(l.options.Credentials)
+	return all.under(append(l.options.flagSettings(), credentials...)), cmp.Or(err, flagErr)
 }
 
 func unknownProfile(name string) error {

@@ -101,7 +101,8 @@ func (p *parser) walk(n *yaml.Node, f *field, key []string, origin Origin) error
 
 func (p *parser) mapping(pairs []*yaml.Node, f *field, key []string, origin Origin) error {
 	// These say something by being there: an empty tools allows none.
-	if f.entry == toolField || f == toolField || f == argumentField || f == ruleField {
+	isNamedEntry := f == toolField || f == argumentField || f == ruleField || f == credentialsField.entry
+	if f.entry == toolField || isNamedEntry {
 		p.settings = append(p.settings, Setting{Key: slices.Clone(key), Origin: origin})
 	}
 	seen := map[string]int{}
@@ -179,6 +180,14 @@ func (p *parser) leaf(n *yaml.Node, f *field, key []string, origin Origin) error
 		item, err := p.enter(item)
 		if err != nil {
 			return err
+		}
+		if item.Kind == yaml.MappingNode && takesHTTPRules(f) {
+			rule, err := p.httpRule(item, key)
+			if err != nil {
+				return err
+			}
+			s.Values = append(s.Values, rule)
+			continue
 		}
 		text, ok := scalar(item, f)
 		if !ok {

@@ -33,6 +33,7 @@ type Options struct {
 	Cwd                                        string // empty: the current directory
 	AllowRead, AllowWrite, AllowHost, AllowEnv []string
 	Env                                        []string // the operator's environment, as os.Environ gives it
+	Credentials                                []string // NAME=HOST[:PORT]
 	Timeout                                    time.Duration
 }
 
@@ -63,6 +64,7 @@ type Policy struct {
 type Grant struct {
 	Hosts, Env  []string
 	Read, Write []string // absolute paths
+	Credentials []egress.Credential
 	// Literal takes the paths as they are, following no symlink. It is for
 	// names that a command's own text chose, where a link may be waiting.
 	Literal bool
@@ -114,6 +116,7 @@ func (p *Policy) With(g Grant) (*Policy, error) {
 	}
 	wider := *p
 	wider.Network.Allow = slices.Concat(p.Network.Allow, g.Hosts)
+	wider.Network.Credentials = slices.Concat(p.Network.Credentials, g.Credentials)
 	wider.Env.Granted = slices.Concat(p.Env.Granted, g.Env)
 	resolver := host.Resolver{Resolver: workspace.Resolver{Literal: g.Literal}}
 	if err := resolver.GrantPaths(&wider.Paths, g.Read, g.Write); err != nil {

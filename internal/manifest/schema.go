@@ -84,6 +84,7 @@ var root = &field{kind: section, doc: "The policy that lena-exec enforces.", fie
 		mistaken: []string{"allow_write"},
 	},
 	networkField,
+	credentialsField,
 	envField,
 	{
 		name:  "rules",
@@ -98,7 +99,7 @@ var root = &field{kind: section, doc: "The policy that lena-exec enforces.", fie
 		kind: section,
 		doc:  "What an agent started with --entrypoint gets, and its commands do not.",
 		fields: []*field{
-			grantNetworkField, grantHostsField, grantEnvField, grantReadField, grantWriteField,
+			grantNetworkField, grantHostsField, grantEnvField, grantReadField, grantWriteField, credentialsField,
 		},
 	},
 }}
@@ -134,6 +135,7 @@ var toolField = &field{kind: section, fields: []*field{
 	grantEnvField,
 	grantReadField,
 	grantWriteField,
+	credentialsField,
 }}
 
 var argumentField = &field{kind: section, fields: []*field{
@@ -213,7 +215,7 @@ var (
 	}
 )
 
-const hostsDoc = "Names, *.example.com, addresses and CIDR ranges, each with optional ports."
+const hostsDoc = "Names, *.example.com, addresses and CIDR ranges, each with optional ports, or HTTP rules."
 
 var networkField = &field{
 	name:  "network",

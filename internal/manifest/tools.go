@@ -63,7 +63,7 @@ func (b *builder) applyTool(s Setting) {
 		}
 		tool.Args[s.Key[3]] = b.constraint(tool.Args[s.Key[3]], s)
 	default:
-		b.applyGrant(&tool.Grant, key, s)
+		b.applyGrant(&tool.Grant, s.Key[2:], s)
 	}
 	b.Tools[name] = tool
 }

@@ -102,7 +102,7 @@ func (in *invocation) prepareCommand() error {
 // widen adds grants to this invocation's policy, and leaves the session's as it is.
 func (in *invocation) widen(grants ...manifest.Grant) error {
 	for _, grant := range grants {
-		if len(grant.Hosts)+len(grant.Env)+len(grant.Read)+len(grant.Write) == 0 {
+		if len(grant.Hosts)+len(grant.Env)+len(grant.Read)+len(grant.Write)+len(grant.Credentials) == 0 {
 			continue
 		}
 		wider, err := in.policy.With(grant)

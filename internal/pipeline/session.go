@@ -128,5 +128,6 @@ func (o *Operator) relaxed() (flags []string) {
 	add("--allow-write", o.AllowWrite)
 	add("--allow-host", o.AllowHost)
 	add("--allow-env", o.AllowEnv)
+	add("--credential", o.Credentials)
 	return flags
 }
