@@ -81,6 +81,8 @@ type Record struct {
 	// JudgedOnly marks a start that no end will follow, because lena-exec
 	// itself runs nothing. A hook's start needs no mark.
 	JudgedOnly bool `json:"judged_only" log:"optional"`
+	// Outside marks the start of a command that runs with no sandbox, after a person's yes.
+	Outside bool `json:"outside" log:"optional"`
 
 	// What a denial stopped. A refused start sets Op and Target too where they are known.
 	Op      string `json:"op" log:"optional"`
@@ -120,6 +122,9 @@ const (
 	Approved   = "approved"
 	Refused    = "refused"
 	Unanswered = "unanswered"
+	// These two are about a grant, which lasts until it is taken back.
+	Granted = "granted"
+	Revoked = "revoked"
 )
 
 // Result is how a command ended and what it did.

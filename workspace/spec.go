@@ -42,6 +42,8 @@ type Spec struct {
 
 	// State is the directory that calls on this workspace share.
 	State string
+	// Widening is for hints alone.
+	Widening Widening
 
 	// GitConfigs are the user's own git configuration files. Processes read
 	// them without credentials.

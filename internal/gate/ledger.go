@@ -19,6 +19,24 @@ import (
 // updateLedger passes the list in dir to change and stores what change returns.
 // Nothing is stored if change fails.
 func updateLedger[Entry any](dir string, change func([]Entry) ([]Entry, error)) error {
+	return withLock(dir, func() error {
+		entries, err := readLedger[Entry](dir)
+		if err != nil {
+			return err
+		}
+		if entries, err = change(entries); err != nil {
+			return err
+		}
+		data, err := json.Marshal(entries)
+		if err != nil {
+			return err
+		}
+		return replace(ledgerFile(dir), data)
+	})
+}
+
+// withLock makes dir, and runs work while no other process does so for it.
+func withLock(dir string, work func() error) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -30,19 +48,7 @@ func updateLedger[Entry any](dir string, change func([]Entry) ([]Entry, error)) 
 	if err := workspace.Flock(lock, unix.LOCK_EX); err != nil {
 		return fmt.Errorf("cannot lock %s: %w", dir, err)
 	}
-
-	entries, err := readLedger[Entry](dir)
-	if err != nil {
-		return err
-	}
-	if entries, err = change(entries); err != nil {
-		return err
-	}
-	data, err := json.Marshal(entries)
-	if err != nil {
-		return err
-	}
-	return replace(ledgerFile(dir), data)
+	return work()
 }
 
 // readLedger returns the list in dir. It needs no lock, since the file is only ever replaced whole.

@@ -1,0 +1,59 @@
+package workspace
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"lena-exec/parse"
+)
+
+// Widening says how the operator would widen a policy, so that a hint can give the exact words.
+type Widening struct {
+	// ByGrant means that `lena-exec allow` applies. Other policies take only flags.
+	ByGrant bool
+	// Workspace is set if `lena-exec allow` would not find the workspace by itself.
+	Workspace string
+}
+
+// Spell names what allows value. kind is host, read, write or env.
+func (w Widening) Spell(kind, untrustedValue string) string {
+	if !w.ByGrant {
+		return "--allow-" + kind + " " + pasteable(untrustedValue)
+	}
+	return "`" + w.Command(kind, untrustedValue) + "`"
+}
+
+// Command spells `lena-exec allow` for one grant. kind is host, or the name of one of its flags.
+func (w Widening) Command(kind, untrustedValue string) string {
+	words, elsewhere := []string{"lena-exec", "allow"}, []string(nil)
+	if w.Workspace != "" {
+		elsewhere = []string{"--workspace", pasteable(w.Workspace)}
+	}
+	if kind != "host" {
+		words = append(words, "--"+kind)
+	}
+	if strings.HasPrefix(untrustedValue, "-") { // a command can look up a host called --packages
+		words, elsewhere = append(append(words, elsewhere...), "--"), nil
+	}
+	return strings.Join(append(append(words, pasteable(untrustedValue)), elsewhere...), " ")
+}
+
+// pasteable quotes a word that the agent chose, for a person who copies it into
+// a shell. A backtick would seem to end the command, so it is spelled out too.
+func pasteable(word string) string {
+	isPlain := func(r rune) bool { return strconv.IsPrint(r) && r != '`' && r != utf8.RuneError }
+	if !strings.ContainsFunc(word, func(r rune) bool { return !isPlain(r) }) {
+		return parse.Quote(word)
+	}
+	var text strings.Builder
+	for _, c := range []byte(word) {
+		if c < utf8.RuneSelf && isPlain(rune(c)) && !strings.ContainsRune(`'\!`, rune(c)) {
+			text.WriteByte(c)
+		} else {
+			fmt.Fprintf(&text, `\x%02x`, c)
+		}
+	}
+	return "$'" + text.String() + "'"
+}
