@@ -10,6 +10,8 @@
 // move.go judges what a new name would do.
 package workspace
 
+import "lena-exec/workspace/envfile"
+
 // Spec is the path policy as plain data. Every path in it is absolute and
 // free of symlinks, except that entries which do not exist are ignored.
 type Spec struct {
@@ -39,6 +41,9 @@ type Spec struct {
 	// Sealed paths are neither read nor changed: the state and the log. So is
 	// any name that adds "." and a suffix to one, such as a rotated log.
 	Sealed []string
+
+	// EnvFiles adjusts the stand-ins of environment files.
+	EnvFiles envfile.Choices
 
 	// State is the directory that calls on this workspace share.
 	State string

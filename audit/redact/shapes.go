@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // tokenShape is a kind of token that its issuer marks with a prefix.
 type tokenShape struct {
@@ -81,7 +84,7 @@ func (s *search) run() []span {
 			s.named(start, i)
 		}
 	}
-	return s.found
+	return slices.DeleteFunc(s.found, func(at span) bool { return IsPlaceholder(s.text[at.start:at.end]) })
 }
 
 func (s *search) endsCommand(i int) bool {

@@ -15,9 +15,9 @@ import (
 // Test reports whether a file with this content is a secret.
 type Test func(content []byte) bool
 
-// asText decodes UTF-8, or UTF-16 with a byte order mark. Control characters
+// AsText decodes UTF-8, or UTF-16 with a byte order mark. Control characters
 // mean some other encoding, in which a credential would go unseen.
-func asText(content []byte) (text string, isText bool) {
+func AsText(content []byte) (text string, isText bool) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
 	isControl := func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\n\v\f\r\x1b", r) }
 	return string(decoded), err == nil && !bytes.ContainsFunc(decoded, isControl)
@@ -25,7 +25,7 @@ func asText(content []byte) (text string, isText bool) {
 
 // secretUnlessText is true of what is not text, holds a private key, or is accepted by holds.
 func secretUnlessText(content []byte, holds func(text string) bool) bool {
-	text, isText := asText(content)
+	text, isText := AsText(content)
 	return !isText || hasPrivateKey(text) || holds(text)
 }
 

@@ -39,7 +39,7 @@ func HoldsPrivateKey(content []byte) bool {
 	if isProgram := bytes.HasPrefix(content, []byte("\x7fELF")); isProgram {
 		return false // ssh and keytool start often, and need no decoding
 	}
-	text, isText := asText(content)
+	text, isText := AsText(content)
 	if !isText {
 		return isBinaryKey(content)
 	}
