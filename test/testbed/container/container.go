@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"lena-exec/test/testbed"
 )
@@ -62,9 +63,20 @@ func New(t testing.TB) *Engine {
 		if out, err := e.Podman("rm", "--all", "--force", "--time", "0").CombinedOutput(); err != nil {
 			t.Errorf("removing the test's containers: %v\n%s", err, out)
 		}
-		must(t, os.RemoveAll(dir))
+		must(t, removeOnceIdle(dir))
 	})
 	return e
+}
+
+// removeOnceIdle allows for podman's own clean-up process, which outlives `podman run` and writes to the store.
+func removeOnceIdle(dir string) (err error) {
+	for range 50 {
+		if err = os.RemoveAll(dir); err == nil {
+			break
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return err
 }
 
 // Podman returns a podman command that sees only this Engine's store.
