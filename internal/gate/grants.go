@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"lena-exec/audit"
+	"lena-exec/internal/egress"
 )
 
 const (
@@ -196,3 +197,20 @@ func (s GrantStore) update(change func([]Grant) ([]Grant, error)) error {
 		return replace(s.File(), append(data, '\n'))
 	})
 }
+
+// Grants are what a policy was built with. The zero value is for a policy that no grant widens.
+type Grants struct {
+	Store GrantStore
+	Held  []Grant
+}
+
+// Apply reports whether grants, and so the answer "always", widen the policy.
+func (g Grants) Apply() bool { return g.Store.StateDir != "" }
+
+// Entry returns a host's grant as an entry of network.allow.
+func (g Grant) Entry() string {
+	return egress.Rule{DownloadOnly: g.Kind == GrantDownload}.Entry(g.Value)
+}
+
+// IsPath reports whether Value is a path.
+func (g Grant) IsPath() bool { return g.Kind == GrantRead || g.Kind == GrantWrite }

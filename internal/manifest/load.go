@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"lena-exec/audit"
+	"lena-exec/internal/gate"
 	"lena-exec/internal/host"
 )
 
@@ -29,14 +30,28 @@ func Load(o Options) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
+	grants, err := l.readGrants(all)
+	if err != nil {
+		return nil, err
+	}
+	return l.policy(all, grants)
+}
+
+// policy lays the grants over the settings, and fits the result to the machine.
+func (l *loader) policy(all settings, grants gate.Grants) (*Policy, error) {
+	machine := l.machine
+	if len(grants.Held) > 0 {
+		all = all.under(grantSettings(grants.Held))
+	}
 	p, err := build(machine, all)
 	if err != nil {
 		return nil, err
 	}
+	p.Grants, p.Source, p.Paths.Widening = grants, Source{l.options, l.read}, l.widening(grants)
 	p.File, p.StateDir = l.file, machine.StateDir()
 	machine.OpenSystem(&p.Paths)
 	machine.SealState(&p.Paths, p.Name, p.File, p.Audit.Path)
-	machine.ProtectPolicy(&p.Paths, append(l.read, l.configDirs()...))
+	machine.ProtectPolicy(&p.Paths, slices.Concat(l.read, l.configDirs()))
 	for _, dir := range machine.ProgramDirsInWorkspace() {
 		p.Paths.Protected = append(p.Paths.Protected, escapeGlob(dir)+host.UnaskedPrograms)
 	}

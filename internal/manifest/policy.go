@@ -12,6 +12,7 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/egress"
+	"lena-exec/internal/gate"
 	"lena-exec/internal/host"
 	"lena-exec/internal/host/environ"
 	"lena-exec/internal/sandbox/proc"
@@ -58,6 +59,8 @@ type Policy struct {
 	DefaultAllow bool // for tools that Tools does not list
 
 	Settings []Setting // what all this was built from, and where each value came from
+	Grants   gate.Grants
+	Source   Source
 }
 
 // Grant is what one tool, or the entrypoint's agent, gets beyond the policy.

@@ -75,7 +75,7 @@ func Status(verdict rules.Verdict) int {
 func (in *invocation) startRecord() *audit.Record {
 	s, record := in.session, in.subject.Record(audit.EventStart)
 	record.Parent, record.Cwd, record.Manifest = s.parent, in.Cwd, s.Policy.File
-	record.Policy, record.PolicyDigest, record.Relaxed = s.Policy.Name, s.Policy.Digest, s.operator.relaxed()
+	record.Policy, record.PolicyDigest, record.Relaxed = s.Policy.Name, s.Policy.Digest, s.relaxed()
 	return record
 }
 

@@ -40,6 +40,7 @@ func Resume(data []byte, logFiles []*os.File) (*Session, error) {
 	return &Session{
 		Policy:    &p.Policy,
 		Nested:    true,
+		confined:  true,
 		operator:  p.Operator,
 		tempDir:   p.TempDir,
 		parent:    p.Parent,
@@ -88,5 +89,5 @@ func (s *Session) For(caller Operator) (*Session, error) {
 	}
 	s.Cwd, s.callerEnv, own.Reason = cwd, caller.Env, caller.Reason
 	s.Policy.Limits.Time = shorter(s.Policy.Limits.Time, caller.Timeout)
-	return s.ready(), nil
+	return s.ready().Current()
 }

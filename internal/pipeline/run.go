@@ -144,7 +144,7 @@ func (in *invocation) noteWithheld(variables []string) {
 		return
 	}
 	what := "$" + strings.Join(variables, ", $") + " is withheld from commands, so it is unset"
-	finding := deny(rules.Env, what, "work without it, or ask the operator for --allow-env")
+	finding := deny(rules.Env, what, in.orAskFor("env", variables[0]))
 	in.say(finding.Message())
 	for _, name := range variables {
 		finding.Op, finding.Target = rules.Env, name

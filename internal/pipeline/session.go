@@ -42,6 +42,7 @@ type Session struct {
 	tempDir   string
 	parent    string // the invocation in whose sandbox the requests are made
 	anonymous string // the run id of requests that have none
+	confined  bool   // this process is in a supervisor's Landlock domain
 
 	logFiles    []*os.File
 	log         func() (*audit.Log, error)

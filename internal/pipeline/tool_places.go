@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"net/netip"
 	"net/url"
@@ -35,7 +36,7 @@ func (in *invocation) checkPlace(arg, value string) *rules.Finding {
 	case is(manifest.WriteFile, argPath):
 		return in.checkPath(in.paths, workspace.Write, value)
 	case is(manifest.HTTPGet, argURL):
-		return checkURL(in.policy, value)
+		return in.checkURL(value)
 	case is(manifest.RunShell, argCwd), constraint.Within != nil, constraint.DenyGlobs != nil:
 		return in.checkPath(pathsOf(in.policy.Paths, constraint), workspace.Read, value)
 	}
@@ -76,7 +77,7 @@ func (in *invocation) checkPath(paths *workspace.Policy, access workspace.Access
 		return nil
 	}
 	finding := denyPath(denial)
-	if finding.Rule == rules.MustBeWithin {
+	if isGrantable := paths == in.paths && in.policy.Grants.Apply(); finding.Rule == rules.MustBeWithin && !isGrantable {
 		finding.Hint = "this tool reaches only what the manifest's must_be_within names"
 	}
 	return finding
@@ -87,7 +88,7 @@ func isPlainURL(u *url.URL, text string) bool {
 	return (u.Scheme == "http" || u.Scheme == "https") && u.User == nil && !strings.Contains(text, `\`)
 }
 
-func checkURL(policy *manifest.Policy, text string) *rules.Finding {
+func (in *invocation) checkURL(text string) *rules.Finding {
 	const hint = "write it like https://example.com/page"
 	u, err := url.Parse(text)
 	if err != nil || !isPlainURL(u, text) {
@@ -103,14 +104,17 @@ func checkURL(policy *manifest.Policy, text string) *rules.Finding {
 	if portErr != nil || (!isName && addrErr != nil) {
 		return deny(rules.Network, Excerpt(u.Host)+" is not a host", hint)
 	}
-	spec := policy.Network
-	spec.Allow = slices.Concat(spec.Allow, policy.Tools[manifest.HTTPGet].Hosts)
+	spec := in.policy.Network
+	spec.Allow = slices.Concat(spec.Allow, in.policy.Tools[manifest.HTTPGet].Hosts)
 	hosts, err := egress.Compile(spec)
 	if err == nil {
 		err = hosts.Connect(host, addr, uint16(port))
 	}
-	if err != nil {
-		return deny(rules.Network, u.Host+" "+err.Error(), "work without it, or ask the operator for --allow-host")
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, egress.ErrDenied):
+		return deny(rules.Network, u.Host+" "+err.Error(), "work without it")
 	}
-	return nil
+	return deny(rules.Network, u.Host+" "+err.Error(), in.orAskFor("host", u.Host))
 }

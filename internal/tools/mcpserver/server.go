@@ -2,9 +2,11 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -30,6 +32,7 @@ const instructions = "These tools run in a sandbox under a fixed policy. " +
 
 type server struct {
 	session *pipeline.Session
+	latest  atomic.Pointer[pipeline.Session] // session, with the grants of the last call
 	running chan struct{}
 	asked   sync.Map // the ids of the questions that are out with the client
 }
@@ -84,7 +87,11 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) *mcp.Ca
 	}
 	call := tools.Call{Entry: audit.EntryMCP, Tool: request.Params.Name, DefaultTimeout: defaultTimeout}
 	readArguments(request.Params.Arguments, &call)
-	outcome, err := tools.Run(ctx, s.session, call)
+	session, err := s.current()
+	if err != nil {
+		return failure(err)
+	}
+	outcome, err := tools.Run(ctx, session, call)
 	if err != nil {
 		return failure(err)
 	}
@@ -92,4 +99,13 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) *mcp.Ca
 		return s.ask(outcome.Approval)
 	}
 	return reportOf(call.Tool, pipeline.Runs(s.session.Policy, call.Tool), outcome).result(outcome.Status != 0)
+}
+
+// current returns the session with the grants that are stored now.
+func (s *server) current() (*pipeline.Session, error) {
+	session, err := cmp.Or(s.latest.Load(), s.session).Current()
+	if err == nil {
+		s.latest.Store(session)
+	}
+	return session, err
 }
