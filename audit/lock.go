@@ -37,15 +37,23 @@ func lock(fd int) error {
 		if !held || pid != holder || since.IsZero() {
 			holder, since = pid, time.Now()
 		}
-		switch waited := time.Since(since); {
-		case waited > stoppedPatience && isStopped(holder):
-			return fmt.Errorf("process %d was stopped while it held the lock; "+
-				"resume it (fg, or kill -CONT %[1]d) or end it", holder)
-		case waited > patience:
-			return fmt.Errorf("process %d has held the lock for %v; end it and try again", holder, patience)
+		if err := LockOverdue(holder, time.Since(since)); err != nil {
+			return err
 		}
 		time.Sleep(pause)
 	}
+}
+
+// LockOverdue says why to wait no longer for a process that has held one of lena-exec's locks so long, or is nil.
+func LockOverdue(holder int32, held time.Duration) error {
+	switch {
+	case held > stoppedPatience && isStopped(holder):
+		return fmt.Errorf("process %d was stopped while it held the lock; "+
+			"resume it (fg, or kill -CONT %[1]d) or end it", holder)
+	case held > patience:
+		return fmt.Errorf("process %d has held the lock for %v; end it and try again", holder, patience)
+	}
+	return nil
 }
 
 func unlock(fd int) {

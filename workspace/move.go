@@ -70,10 +70,7 @@ func (e *Entry) isAlias() bool { return e.Type() == unix.S_IFLNK || (e.Stat.Nlin
 // under to: no secret may come to light, and no file may start or stop being
 // protected.
 func (p *Policy) judgeContents(from, to *Entry) ([]JudgedFile, *Denial) {
-	m := move{Policy: p, from: from.Path, to: to.Path}
-	m.fromArea, m.fromRoot = p.areaOf(from.Path)
-	m.toArea, m.toRoot = p.areaOf(to.Path)
-
+	m := p.newMove(from.Path, to.Path)
 	pointed, _ := p.pointedAt(to.Path) // JudgeArrival has refused if some are unknown
 	if m.toArea == project && holdsAny(to.Path, slices.Concat(p.spec.OwnFiles, p.spec.Sealed, pointed)) {
 		return nil, protected(to.Path, "would hold a protected file")
@@ -81,19 +78,10 @@ func (p *Policy) judgeContents(from, to *Entry) ([]JudgedFile, *Denial) {
 	if holdsAny(from.Path, p.linkedEnv()) {
 		return nil, secret(from.Path, envFileGlob)
 	}
-	m.nearGit = m.concernsGit()
 	if !m.nearGit && m.isFree(m.from, m.fromArea, m.fromRoot) && m.isFree(m.to, m.toArea, m.toRoot) {
 		return nil, nil
 	}
-	var denial *Denial
-	err := walk(from.Path, func(old string, mode fs.FileMode) bool {
-		denial = m.judge(old, mode)
-		return denial == nil
-	})
-	if err != nil {
-		return nil, &Denial{Rule: RuleProtected, Path: from.Path,
-			Why: "is too large or too closed to check before a rename", Hint: "copy it instead", Probe: true}
-	}
+	denial := m.judgeTree()
 	return m.judged, denial
 }
 
@@ -111,6 +99,14 @@ type move struct {
 	judged           []JudgedFile // what the walk has read so far
 }
 
+func (p *Policy) newMove(from, to string) *move {
+	m := &move{Policy: p, from: from, to: to}
+	m.fromArea, m.fromRoot = p.areaOf(from)
+	m.toArea, m.toRoot = p.areaOf(to)
+	m.nearGit = m.concernsGit()
+	return m
+}
+
 // isFree reports whether no glob can apply to anything below dir.
 func (m *move) isFree(dir string, where area, root string) bool {
 	if where != project {
@@ -122,6 +118,7 @@ func (m *move) isFree(dir string, where area, root string) bool {
 }
 
 // judge decides on one entry of the directory, which is now at old.
+// Wherever it looks at more than names, dependsOnDisk must say so.
 func (m *move) judge(old string, mode fs.FileMode) *Denial {
 	future := m.to + old[len(m.from):]
 	if mode.IsDir() {

@@ -27,6 +27,7 @@ type Policy struct {
 	temp     tempClaims
 	names    nameLock
 	unpacked unpackedFiles
+	prepared preparedMoves
 }
 
 type tables struct {

@@ -115,6 +115,10 @@ type Denial struct {
 	Probe bool
 	// ByContent marks a file that may be written if JudgeContent accepts the result.
 	ByContent bool
+	// Large marks a rename that can be judged after ListAhead.
+	Large bool
+	// Closed is the directory that could not be listed, if that is why a rename is refused.
+	Closed string
 }
 
 func (d *Denial) Error() string { return d.Path + " " + d.Why + " (" + d.Rule + ")" }

@@ -3,7 +3,6 @@ package workspace
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -55,10 +54,6 @@ func (c *tempClaims) add(id identity) {
 	c.known[id] = struct{}{}
 }
 
-func (p *Policy) claimsDir() string { return p.spec.State + "/temp" }
-
-func (p *Policy) claimPath(id identity) string { return p.claimsDir() + "/" + id.String() }
-
 func (p *Policy) ownsTemp(access Access, e *Entry, root string) bool {
 	if e.Path == root {
 		return access == Read || access == Write
@@ -106,14 +101,13 @@ func (p *Policy) Claim(e *Entry) (bool, error) {
 		return false, err
 	}
 	p.temp.add(id)
+	// A file with hard links stays claimed for as long as one of its names is left.
 	claim := p.claimPath(id)
-	err = unix.Symlink(e.Path, claim)
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EEXIST) {
-		_ = os.MkdirAll(p.claimsDir(), 0o700)
-		_ = unix.Unlink(claim)
-		err = unix.Symlink(e.Path, claim)
+	names := append(namesInUse(claim), e.Path)
+	for len(names) > 1 && len(strings.Join(names, claimSeparator)) >= unix.PathMax {
+		names = slices.Delete(names, len(names)/2, len(names)/2+1)
 	}
-	return true, err
+	return true, p.writeClaim(claim, names...)
 }
 
 // ClaimNameless notes a file that a command made with O_TMPFILE.
@@ -127,24 +121,7 @@ func (p *Policy) ClaimNameless(fd int) {
 func (p *Policy) Release(e *Entry) {
 	if e.Exists() && p.atTopOfTemp(e.Path) && (e.IsDir() || e.Stat.Nlink == 1) {
 		if id, err := identify(e.FD, ""); err == nil {
-			_ = unix.Unlink(p.claimPath(id))
-		}
-	}
-}
-
-// ForgetLostClaims drops claims on files that something else has deleted.
-func (p *Policy) ForgetLostClaims() {
-	unlock, err := p.LockNames()
-	if err != nil {
-		return
-	}
-	defer unlock()
-	claims, _ := os.ReadDir(p.claimsDir())
-	for _, claim := range claims {
-		link := join(p.claimsDir(), claim.Name())
-		target, _ := readLink(unix.AT_FDCWD, link)
-		if id, err := identify(unix.AT_FDCWD, target); err != nil || id.String() != claim.Name() {
-			_ = unix.Unlink(link)
+			dropClaim(p.claimPath(id))
 		}
 	}
 }

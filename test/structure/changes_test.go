@@ -30,10 +30,9 @@ var mayChange = map[string]string{
 	"broker.begin":       "sets the mode of a file in memory",
 	"broker.giveContent": "sets the mode of a file in memory",
 
-	"workspace.LockNames":        "makes a lock file in lena-exec's own state",
-	"workspace.Claim":            "keeps claims on temp files in lena-exec's own state",
-	"workspace.Release":          "as Claim",
-	"workspace.ForgetLostClaims": "as Claim",
+	"workspace.LockNames":  "makes a lock file in lena-exec's own state",
+	"workspace.writeClaim": "keeps claims on files in lena-exec's own state",
+	"workspace.dropClaim":  "as writeClaim",
 }
 
 // onlyCaller holds who alone may call the steps of a change.

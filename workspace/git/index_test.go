@@ -64,7 +64,7 @@ func forgedIndex(guesses ...string) []byte {
 		entry := make([]byte, objectOffset)
 		binary.BigEndian.PutUint32(entry[modeOffset:], modeRegular|0o644)
 		object := sha1.Sum([]byte("blob 1\x00" + guess))
-		index = bytes.Join([][]byte{index, entry, object[:], []byte("\x00\x01f\x00")}, nil)
+		index = append(index, bytes.Join([][]byte{entry, object[:], []byte("\x00\x01f\x00")}, nil)...)
 	}
 	return append(index, make([]byte, sha1.Size)...)
 }

@@ -31,7 +31,46 @@ func (r *request) alter(op string, find finder, c *Change) error {
 		return err
 	}
 	c.Entry = e
+	setsGroupID := c.Kind == SetMode && c.mode&unix.S_ISGID != 0
+	if !e.IsDir() && (setsGroupID || letsGroupRun(c)) {
+		return r.applyUnlessSetgidProgram(c)
+	}
 	return r.apply(c)
+}
+
+// applyUnlessSetgidProgram keeps a setgid program from being made in two steps: the
+// bit by chmod, and the right to run by an ACL. The lock keeps the steps apart.
+func (r *request) applyUnlessSetgidProgram(c *Change) error {
+	unlock, err := r.lockNames()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if c.Kind == SetAttribute {
+		var now unix.Stat_t
+		if err := unix.Fstat(c.Entry.FD, &now); err != nil {
+			return err
+		}
+		if err := r.refuseSetID(c.Entry, now.Mode&unix.S_ISGID|unix.S_IXGRP); err != nil {
+			return err
+		}
+	}
+	return r.apply(c)
+}
+
+// letsGroupRun reports whether c sets an ACL that may turn on the group's right to run the file.
+func letsGroupRun(c *Change) bool {
+	if c.Kind != SetAttribute || c.text != "system.posix_acl_access" {
+		return false
+	}
+	const headerSize, entrySize, groupTag, maskTag, mayRun = 4, 8, 0x04, 0x10, 1
+	for at := headerSize; at+entrySize <= len(c.content); at += entrySize {
+		tag, rights := binary.LittleEndian.Uint16(c.content[at:]), binary.LittleEndian.Uint16(c.content[at+2:])
+		if (tag == groupTag || tag == maskTag) && rights&mayRun != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *request) checkNewMode(e *workspace.Entry, mode uint32) error {

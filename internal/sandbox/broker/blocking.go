@@ -61,16 +61,18 @@ func (r *request) openFIFO(e *workspace.Entry, flags int) error {
 		r.broker.blocked.Add(-1)
 		return unix.ENFILE
 	}
+	waiter := r.broker.fifos.add(r.Call, e, flags)
 	fifo := *e
 	e.FD, e.Dir = -1, -1
 	go func() {
 		defer r.broker.blocked.Add(-1)
+		defer r.broker.fifos.remove(waiter)
 		defer fifo.Close()
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		var reason atomic.Pointer[error]
 		done := make(chan struct{})
-		go r.wakeWhenInterrupted(unix.Gettid(), &reason, done)
+		go r.wakeWhenInterrupted(unix.Gettid(), &reason, waiter.look, done)
 		fd, err := fifo.Open(flags)
 		for errors.Is(err, unix.EINTR) && reason.Load() == nil {
 			fd, err = fifo.Open(flags)
@@ -85,12 +87,13 @@ func (r *request) openFIFO(e *workspace.Entry, flags int) error {
 }
 
 // wakeWhenInterrupted breaks the open in which the broker's thread waits, once the caller should stop waiting.
-func (r *request) wakeWhenInterrupted(thread int, reason *atomic.Pointer[error], done <-chan struct{}) {
+func (r *request) wakeWhenInterrupted(thread int, reason *atomic.Pointer[error], look, done <-chan struct{}) {
 	const shortest, longest = 2 * time.Millisecond, 50 * time.Millisecond
 	for pause := shortest; ; {
 		select {
 		case <-done:
 			return
+		case <-look:
 		case <-time.After(pause):
 		}
 		if err := interrupted(r.Call); err != nil {

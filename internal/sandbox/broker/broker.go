@@ -52,7 +52,7 @@ type Broker struct {
 	launch        atomic.Pointer[func(pid int) error]
 	sighted       atomic.Bool  // a caller's memory has been read
 	accountReader atomic.Int64 // the thread that last read /etc/passwd
-	claimedTemp   atomic.Bool  // a command has made an entry in a shared temp directory
+	claims        atomic.Int64 // how many claims on files this call has made
 	network       func() *sockets.Broker
 	networked     atomic.Bool // network has been called
 
@@ -61,6 +61,7 @@ type Broker struct {
 	drafts     drafts
 	newSecrets newSecrets
 	ipc        ipcObjects
+	fifos      fifoWaiters
 	blocked    atomic.Int32 // callers that wait in the open of a FIFO
 }
 
@@ -109,7 +110,7 @@ func (b *Broker) Finish() {
 	if b.networked.Load() {
 		b.network().Drain()
 	}
-	if b.claimedTemp.Load() {
-		b.Paths.ForgetLostClaims()
+	if made := b.claims.Load(); made > 0 {
+		b.Paths.ForgetLostClaims(int(made))
 	}
 }

@@ -130,15 +130,22 @@ func (r *request) applyAndGive(c *Change) error {
 func (b *Broker) record(c *Change) error {
 	e := c.Entry
 	switch c.Kind {
-	case CreateFile, MakeDirectory, MakeNode, BindSocket, Symlink, Link:
+	case CreateFile, MakeDirectory, MakeNode, BindSocket, Symlink:
+		return b.arrived(e)
+	case Link:
+		if b.Paths.Linked(c.Source, e) {
+			b.claims.Add(1)
+		}
 		return b.arrived(e)
 	case Replace:
+		b.Paths.Unlinked(e)
 		b.Paths.Release(e)
 		return b.arrived(e)
 	case Rename, Exchange:
 		return b.moved(c)
 	case Remove:
 		if e.Exists() {
+			b.Paths.Unlinked(e)
 			b.Paths.Release(e)
 			b.Tally.Deleted(e.Path)
 		}
@@ -160,6 +167,7 @@ func (b *Broker) moved(c *Change) error {
 	b.Paths.Release(from)
 	b.Paths.Release(to)
 	if c.Kind == Rename {
+		b.Paths.Unlinked(to)
 		b.Tally.Deleted(from.Path)
 	} else if err := b.arrived(from); err != nil {
 		return err
@@ -176,7 +184,7 @@ func (b *Broker) arrived(e *workspace.Entry) error {
 	}
 	claimed, err := b.Paths.Claim(e)
 	if claimed {
-		b.claimedTemp.Store(true)
+		b.claims.Add(1)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/rules"
 	"lena-exec/workspace"
 )
 
@@ -63,6 +64,13 @@ func (r *request) locateName(dir int, name string, how workspace.Lookup) (*works
 func (r *request) lockNames() (unlock func(), err error) {
 	release, err := r.broker.Paths.LockNames()
 	r.namesLocked = err == nil
+	if busy, isBusy := errors.AsType[*workspace.BusyError](err); isBusy {
+		r.refuse(rules.Finding{
+			Rule: workspace.RuleProtected, Op: "lock", Target: r.broker.Paths.Root(),
+			What: "changing files, while another call keeps the workspace locked", Hint: busy.Error(),
+		})
+		err = unix.EBUSY
+	}
 	return func() { r.namesLocked = false; release() }, err
 }
 

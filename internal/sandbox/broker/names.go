@@ -50,7 +50,8 @@ func (r *request) judgeNewName(
 	}
 	judged, denial := r.broker.Paths.JudgeArrival(e, fileType, alias)
 	isHardLink := alias && fileType == unix.S_IFREG
-	if denial != nil && denial.ByContent && isHardLink && (path.Base(e.Path) == "alternates" || isListing(e)) {
+	linksJudgedFile := denial != nil && denial.ByContent && isHardLink
+	if linksJudgedFile && (path.Base(e.Path) == "alternates" || isListing(e)) {
 		denial.Probe = true // git and libgit2 try a link first, and then a copy or a rename, which is judged
 		_ = r.deny(op, denial)
 		return nil, unix.EXDEV
@@ -257,6 +258,10 @@ func (r *request) rename(from, to target, flags int) error {
 	if flags != 0 && flags != unix.RENAME_NOREPLACE && flags != unix.RENAME_EXCHANGE {
 		return unix.EINVAL
 	}
+	return r.listingAhead(func() error { return r.renameLocked(from, to, flags) })
+}
+
+func (r *request) renameLocked(from, to target, flags int) error {
 	return r.locked(from, 0, func(source *workspace.Entry) error {
 		e, err := r.locate(to, workspace.MayBeAbsent)
 		if err != nil {
@@ -285,13 +290,13 @@ func (r *request) move(source, e *workspace.Entry, flags int) error {
 	if flags == unix.RENAME_EXCHANGE {
 		c.Kind = Exchange
 	}
-	judged, denial := r.broker.Paths.JudgeMove(source, e)
-	if denial == nil && c.Kind == Exchange {
+	judged, denial, err := r.judgeMove(source, e)
+	if err == nil && denial == nil && c.Kind == Exchange {
 		var judgedBack []workspace.JudgedFile
-		judgedBack, denial = r.broker.Paths.JudgeMove(e, source)
+		judgedBack, denial, err = r.judgeMove(e, source)
 		judged = append(judged, judgedBack...)
 	}
-	if err := r.stillWaiting(); err != nil {
+	if err := cmp.Or(r.stillWaiting(), err); err != nil {
 		return err
 	}
 	switch {

@@ -203,6 +203,9 @@ func (r *request) judgeRead(e *workspace.Entry) *workspace.Denial {
 // reopen gives the caller a descriptor of the very object that was judged.
 func (r *request) reopen(e *workspace.Entry, flags int) error {
 	waitsForOtherEnd := flags&unix.O_NONBLOCK == 0 && flags&unix.O_ACCMODE != unix.O_RDWR
+	if e.Type() == unix.S_IFIFO {
+		r.broker.fifos.dismissDead(e, flags)
+	}
 	switch {
 	case e.Type() == unix.S_IFIFO && e.Named() && waitsForOtherEnd:
 		return r.openFIFO(e, flags)
@@ -237,6 +240,9 @@ func (r *request) openForWriting(e *workspace.Entry, flags int) error {
 // pnpm, uv and git clone make hard links from a store that other projects trust.
 func (r *request) detachFromStore(e *workspace.Entry) error {
 	if e.Stat.Nlink < 2 || e.Type() != unix.S_IFREG || !r.broker.Paths.IsFromStore(e) {
+		return nil
+	}
+	if r.broker.Paths.HasOnlyOwnLinks(e) {
 		return nil
 	}
 	const maxCopy = 256 << 20

@@ -31,7 +31,8 @@ type Capabilities uint32
 
 const (
 	// OwnershipCaps let root work in another user's checkout, and unpack an archive.
-	OwnershipCaps Capabilities = 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_CHOWN
+	// Without CAP_FSETID, chmod would drop the setgid bit of another group's directory.
+	OwnershipCaps Capabilities = 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_CHOWN | 1<<unix.CAP_FSETID
 	// SearchCaps let root enter a directory that is closed to it.
 	SearchCaps Capabilities = 1 << unix.CAP_DAC_OVERRIDE
 )
