@@ -25,7 +25,7 @@ type Snapshot struct {
 type part struct {
 	path string
 	info fs.FileInfo
-	// file is open from the start for the newest, which rotation may rename.
+	// file is open from the start for the newest, which rotation may rename, and for the oldest.
 	file *os.File
 }
 
@@ -35,19 +35,50 @@ func OpenSnapshot(path string) (*Snapshot, error) {
 	if (Config{Path: path}).IsDescriptor() {
 		return nil, fmt.Errorf("%s cannot be read back; name the collected file with --audit-log", Printable(path))
 	}
-	s := &Snapshot{path: path}
-	live, err := s.openBetweenAppends()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+	const maxTries = 100
+	for tries := 1; ; tries++ {
+		s := &Snapshot{path: path}
+		live, err := s.openBetweenAppends()
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		s.parts = openOldest(rotatedParts(path, live.info))
+		if err == nil {
+			s.parts = append(s.parts, live)
+		}
+		if len(s.parts) == 0 && !s.hasHead {
+			return nil, err
+		}
+		if tries == maxTries || !s.mayHaveBeenPruned(live) {
+			return s, nil
+		}
+		_ = s.Close()
 	}
-	s.parts = rotatedParts(path, live.info)
-	if err == nil {
-		s.parts = append(s.parts, live)
+}
+
+// mayHaveBeenPruned reports whether a new file has been begun since live was opened.
+// Old ones are deleted then, and the record that says so is not in the snapshot.
+func (s *Snapshot) mayHaveBeenPruned(live part) bool {
+	now, err := os.Stat(s.path)
+	if err == nil && os.SameFile(now, live.info) && live.info.Size() > 0 {
+		return false
 	}
-	if len(s.parts) == 0 && !s.hasHead {
-		return nil, err
+	mark, _, _ := peekBookmark(s.path)
+	return mark.Head != s.head
+}
+
+// openOldest opens the files that audit.keep would delete next, so that they can still be read afterwards.
+func openOldest(parts []part) []part {
+	const maxHeld = 64
+	// Newest first: they are deleted oldest first, so once one has gone, all before it have.
+	for i := min(len(parts), maxHeld) - 1; i >= 0; i-- {
+		file, err := os.Open(parts[i].path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return parts[i+1:]
+		}
+		parts[i].file = file // if it is nil, open tries again and says why
 	}
-	return s, nil
+	return parts
 }
 
 // openBetweenAppends opens the newest file and reads the head at a moment between two

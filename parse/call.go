@@ -62,11 +62,9 @@ func (in *interpreter) assign(assign *syntax.Assign) {
 		in.spendBytes(len(old))
 		values = []string{in.derive(strings.Join(old, "") + strings.Join(values, ""))}
 	case assign.Append && assign.Array != nil:
-		in.spendBytes(len(old) * 16)
-		values = slices.Concat(old, values)
+		values = in.appendElements(name, old, values)
 	case assign.Append:
-		values[0] = in.lookup(name) + values[0]
-		in.spendBytes(len(values[0]))
+		values[0] = in.appendText(name, in.lookup(name), values[0])
 	}
 	in.set(name, values...)
 }

@@ -19,6 +19,9 @@ type interpreter struct {
 	bindings map[string]binding
 	journal  []change // how to undo each change to bindings
 
+	growingArrays map[string][]string // the latest values that += has made
+	growingTexts  map[string]*strings.Builder
+
 	src  *source
 	span Span // of the command in hand
 	fds  descriptors

@@ -56,7 +56,8 @@ func (a *app) defineFlags() {
 	flags.StringArrayVar(&o.AllowEnv, "allow-env", nil, "pass the variable `NAME` even if it holds a credential")
 	flags.StringArrayVar(&o.Credentials, "credential", nil,
 		"give commands a placeholder for a variable, and its value to one host: `NAME=HOST[:PORT]`")
-	flags.DurationVar(&o.Timeout, "timeout", 0, "end the command and all that it started after this `TIME`, such as 30s")
+	flags.Var((*durationFlag)(&o.Timeout), "timeout",
+		"end the command and all that it started after this `TIME`, such as 30s")
 	flags.StringVar(&o.AuditLog, "audit-log", "", "the log's `FILE`, or fd:N")
 	flags.StringVar(&o.RunID, "run-id", "", "an `ID` that groups invocations in the log and for rate limits")
 	flags.StringVar(&o.PRID, "pr-id", "", "the pull request's `ID`, for the log")

@@ -53,13 +53,17 @@ func (b *builder) count(s Setting, least int) int {
 	return n
 }
 
-// duration takes a bare number as seconds.
-func (b *builder) duration(s Setting) time.Duration {
-	text := strings.ToLower(strings.ReplaceAll(s.text(), " ", ""))
+// ParseDuration takes a bare number as seconds.
+func ParseDuration(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	if strings.Trim(text, "0123456789.") == "" {
 		text += "s"
 	}
-	d, err := time.ParseDuration(text)
+	return time.ParseDuration(text)
+}
+
+func (b *builder) duration(s Setting) time.Duration {
+	d, err := ParseDuration(s.text())
 	if err != nil || d <= 0 {
 		b.rejectForm(s)
 	}

@@ -35,7 +35,7 @@ func loadWithUsableState(operator Operator) (*manifest.Policy, error) {
 	spare := ownDirIn(policy.Paths.Temp, "state."+strconv.Itoa(os.Getuid()))
 	if spare == "" {
 		return policy, nil
-	} else if err := makeOwnDir(spare); err != nil {
+	} else if _, err := makeOwnDir(spare); err != nil {
 		return nil, err
 	}
 	options := operator.Options
@@ -97,34 +97,47 @@ func ownDirIn(parents []string, name string) string {
 }
 
 func checkOwnDir(dir string) error {
-	var stat unix.Stat_t
-	if err := unix.Lstat(dir, &stat); err != nil {
-		return err
-	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR || int(stat.Uid) != os.Geteuid() {
-		return fmt.Errorf("%s is not a directory of this account's; remove it", dir)
-	}
-	return nil
+	_, err := ownDirTime(dir)
+	return err
 }
 
-func makeOwnDir(dir string) error {
-	err := checkOwnDir(dir)
+// ownDirTime returns when a directory of this account's was last changed.
+func ownDirTime(dir string) (time.Time, error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(dir, &stat); err != nil {
+		return time.Time{}, err
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR || int(stat.Uid) != os.Geteuid() {
+		return time.Time{}, fmt.Errorf("%s is not a directory of this account's; remove it", dir)
+	}
+	return time.Unix(stat.Mtim.Unix()), nil
+}
+
+// makeOwnDir returns when the directory was last changed, or the zero time if it is new.
+func makeOwnDir(dir string) (time.Time, error) {
+	changed, err := ownDirTime(dir)
 	if os.IsNotExist(err) {
 		if err = os.MkdirAll(dir, 0o700); err == nil {
 			err = checkOwnDir(dir)
 		}
 	}
-	return err
+	return changed, err
 }
 
 // makePlaces creates the directories that the Landlock rules will name.
 func (s *Session) makePlaces() error {
 	paths := &s.Policy.Paths
+	tidyDue := false
 	for _, dir := range append([]string{paths.State}, paths.Private...) {
-		if err := makeOwnDir(dir); err != nil {
+		changed, err := makeOwnDir(dir)
+		tidyDue = tidyDue || changed.IsZero() || (dir == paths.State && time.Since(changed) > tidyEvery)
+		if err != nil {
 			const remedy = "set XDG_STATE_HOME and XDG_CACHE_HOME to writable directories"
 			return fmt.Errorf("cannot keep state and caches: %w; %s", err, remedy)
 		}
+	}
+	if tidyDue {
+		tidy(paths)
 	}
 	return nil
 }

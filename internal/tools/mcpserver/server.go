@@ -4,6 +4,7 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -65,7 +66,7 @@ func Serve(ctx context.Context, session *pipeline.Session, version string) error
 			return next(ctx, method, request)
 		}
 	})
-	err := protocol.Run(ctx, &mcp.StdioTransport{MaxLineLength: maxMessage})
+	err := protocol.Run(ctx, forgivingTransport(os.Stdin, os.Stdout))
 	if ctx.Err() != nil {
 		return nil
 	}
