@@ -21,45 +21,61 @@ func init() { register(approveCommand, operatorOnly) }
 
 func approveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "approve [ID]",
+		Use:   "approve [ID | --watch]",
 		Short: "Let a command that waits for a person run once",
 		Long: `Let a command that waits for a person run once, within 15 minutes. The agent
 must then send the same command again. Without an ID, list the questions.
 
+With --watch, questions come live, from every workspace or from --workspace, and
+are answered with once, always or no. Meanwhile a command that needs a yes, or
+a connection to an unlisted host, waits for the answer.
+
 On a terminal, approve shows the command and asks first. It never works from
 inside a sandbox.`,
-		Example: `  lena-exec approve
+		Example: `  lena-exec approve --watch
+  lena-exec approve
   lena-exec approve 3f9c2a71b04e
   lena-exec approve --deny 3f9c2a71b04e`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	refuse := cmd.Flags().Bool("deny", false, "answer no")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
+	watch := cmd.Flags().Bool("watch", false, "answer questions as they come")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		stateDir := manifest.StateDir(a.operator.Options)
-		if len(args) == 0 {
+		switch {
+		case *watch && (len(args) > 0 || *refuse || *yes):
+			return errors.New("--watch asks about each question as it comes, and takes no ID, --deny or --yes")
+		case *watch:
+			return a.watchQuestions(stateDir)
+		case len(args) == 0:
 			return listQuestions(stateDir)
 		}
 		ticket, err := gate.Lookup(stateDir, args[0])
 		if err != nil {
 			return err
 		}
-		fmt.Print(ticket.Text())
+		fmt.Print(ticket.Shown())
 		answer := audit.Approved
 		if *refuse || (!*yes && !confirmed()) {
 			answer = audit.Refused
 		}
-		log, err := a.logOf(ticket)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(gate.Answer(stateDir, log, args[0], answer, "approve"), log.Close()); err != nil {
-			return err
-		}
-		fmt.Println(answer)
-		return nil
+		return a.answer(stateDir, ticket, answer, "approve")
 	}
 	return cmd
+}
+
+// answer logs a person's answer, puts it into effect, and says so.
+func (a *app) answer(stateDir string, ticket gate.Ticket, answer, via string) error {
+	log, err := a.logOf(ticket)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(gate.Answer(stateDir, log, ticket.ID, answer, via), log.Close()); err != nil {
+		return err
+	}
+	fmt.Println(answer)
+	return nil
 }
 
 // logOf opens the log that has the question, unless that is another process's descriptor.

@@ -1,7 +1,9 @@
 package egress
 
 import (
+	"net"
 	"net/netip"
+	"strings"
 	"sync"
 )
 
@@ -76,4 +78,19 @@ func embeddedIPv4(addr netip.Addr) (netip.Addr, bool) {
 		return netip.AddrFrom4([4]byte(b[2:6])), true
 	}
 	return netip.Addr{}, false
+}
+
+// IsMetadataName reports whether a canonical name is one under which a cloud serves credentials.
+func IsMetadataName(name string) bool {
+	first, _, _ := strings.Cut(name, ".")
+	isInternal := first == name || strings.HasSuffix(name, ".internal") || strings.HasSuffix(name, ".goog")
+	return (isInternal && (first == "metadata" || first == "instance-data")) || name == "metadata.tencentyun.com"
+}
+
+// ShortEntry returns the entry that a person would write to allow HOST:PORT, which has no web port.
+func ShortEntry(hostPort string) string {
+	if host, port, err := net.SplitHostPort(hostPort); err == nil && (port == "80" || port == "443") {
+		return host
+	}
+	return hostPort
 }

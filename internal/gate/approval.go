@@ -13,7 +13,8 @@ import (
 
 const (
 	// lifetime is how long a question waits, and then how long a yes lasts.
-	lifetime = 15 * time.Minute
+	lifetime    = 15 * time.Minute
+	declinedFor = 10 * time.Second
 	// maxCommand is the size in bytes of the longest command that can be put to a person.
 	maxCommand = 128 << 10
 	// maxTickets bounds the state: the oldest unanswered question makes way.
@@ -33,6 +34,7 @@ const (
 	// referred means that a client has the question. We never learn its user's
 	// answer, but the client starts the command only after a yes.
 	referred stage = "referred"
+	declined stage = "declined" // kept for a moment, so that whoever waits learns of the no
 )
 
 // redeemer is who comes for an approval.
@@ -100,7 +102,7 @@ func refer(stateDir string, q Question) (id string, err error) {
 }
 
 // closeQuestion answers a waiting question. That takes effect only if log succeeds.
-func closeQuestion(stateDir, id string, yes bool, log func(Ticket) error) error {
+func closeQuestion(stateDir, id, answer string, log func(Ticket) error) error {
 	return updateTickets(stateDir, func(tickets []filed) ([]filed, error) {
 		i := slices.IndexFunc(tickets, func(t filed) bool { return t.ID == id && t.Stage == waiting })
 		if i < 0 {
@@ -109,8 +111,13 @@ func closeQuestion(stateDir, id string, yes bool, log func(Ticket) error) error 
 		if err := log(tickets[i].Ticket); err != nil {
 			return nil, err
 		}
-		if !yes {
+		switch answer {
+		case audit.Approved:
+		case audit.Granted: // the grant serves from now on
 			return slices.Delete(tickets, i, i+1), nil
+		default:
+			tickets[i].Stage, tickets[i].Expires = declined, time.Now().Add(declinedFor)
+			return tickets, nil
 		}
 		tickets[i].Stage, tickets[i].Expires = granted, time.Now().Add(lifetime)
 		return tickets, nil
@@ -118,15 +125,13 @@ func closeQuestion(stateDir, id string, yes bool, log func(Ticket) error) error 
 }
 
 // Waiting lists the unanswered questions, the oldest first.
-func Waiting(stateDir string) ([]Ticket, error) {
-	all, err := readLedger[filed](ticketDir(stateDir))
-	var tickets []Ticket
-	for _, t := range unexpired(all) {
-		if t.Stage == waiting {
-			tickets = append(tickets, t.Ticket)
-		}
-	}
-	return tickets, err
+func Waiting(stateDir string) ([]Ticket, error) { return NewTickets(stateDir).Waiting() }
+
+// withdraw removes a question that needs no answer any more. If that fails, it expires.
+func withdraw(stateDir, id string) {
+	_ = updateTickets(stateDir, func(tickets []filed) ([]filed, error) {
+		return slices.DeleteFunc(tickets, func(t filed) bool { return t.ID == id && t.Stage == waiting }), nil
+	})
 }
 
 // Lookup returns the question that waits under id, or ErrUnknown.
@@ -146,6 +151,9 @@ func file(tickets []filed, q Question, at stage, id *string) ([]filed, error) {
 	if len(q.Command) > maxCommand {
 		const tooLong = "the command needs a person's approval, but at %d bytes it is too long to show (limit %d); split it"
 		return nil, fmt.Errorf(tooLong, len(q.Command), maxCommand)
+	}
+	if !hasRoomFor(tickets, q) {
+		return nil, errTooManyHosts
 	}
 	subject := q.subject()
 	*id = fmt.Sprintf("%012x", rand.Uint64()>>16)

@@ -22,6 +22,8 @@ type Gate struct {
 	Log      audit.Config              // filed with a question, so that its answer goes to the same log
 	Append   func(*audit.Record) error // writes to that log
 	Redact   func(string) string
+	Grants   Grants // those of the policy
+	Listener string // see Question
 }
 
 // Call is an invocation that has been judged and has not started.
@@ -35,6 +37,7 @@ type Call struct {
 	// set it for a call from inside a sandbox: the agent could pose as the client.
 	ClientAsks bool
 	Quota      Quota
+	Outside    *Outside // set if the command would run with no sandbox
 }
 
 // Admit makes the last decision on a call, and writes it to the log in the
@@ -98,11 +101,20 @@ func (g Gate) ask(call Call, record *audit.Record, by redeemer) (finding rules.F
 	question := Question{
 		Workspace: record.Workspace, Cwd: record.Cwd, Tool: record.Tool, Command: call.Command, Rule: finding.Rule,
 		Entry: record.Entry, RunID: record.RunID, PRID: record.PRID,
-		Log: g.Log, Redacted: g.Redact(call.Command),
+		Log: g.Log, Redacted: g.Redact(call.Command), Outside: call.Outside,
 	}
 	approval := &audit.Approval{Question: question.Text(), Answer: audit.Unanswered}
 	record.Approval = approval
-	if call.ClientAsks {
+	// What a program outside does depends on more than any question shows, so each run needs its own yes.
+	if g.Grants.Apply() && call.Outside == nil {
+		question.Always = question.commandGrant()
+		if g.Grants.Store.holds(question.Always.Subject) {
+			approval.Answer, approval.Via = audit.Approved, "grant"
+			return rules.Finding{Decision: rules.Allow, Rule: finding.Rule}, nil
+		}
+	}
+	// A client's own prompt would show neither that the command leaves the sandbox, nor its files.
+	if call.ClientAsks && call.Outside == nil {
 		approval.ID, err = refer(g.StateDir, question)
 		return finding, err
 	}
@@ -121,8 +133,12 @@ func (g Gate) ask(call Call, record *audit.Record, by redeemer) (finding rules.F
 
 // Answer logs a person's answer to a waiting question, and then puts it into
 // effect. answer is one of audit's answers, and via says how the person was reached.
+// audit.Granted stands for "always".
 func Answer(stateDir string, log *audit.Log, id, answer, via string) error {
-	return closeQuestion(stateDir, id, answer == audit.Approved, func(ticket Ticket) error {
+	return closeQuestion(stateDir, id, answer, func(ticket Ticket) error {
+		if answer == audit.Granted {
+			return grantAlways(stateDir, log, ticket, via)
+		}
 		ticket.Command = ticket.Redacted
 		return log.Append(&audit.Record{
 			Event: audit.EventApproval, ID: audit.NewID(), RunID: ticket.RunID, PRID: ticket.PRID,

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"lena-exec/audit"
@@ -214,3 +215,9 @@ func (g Grant) Entry() string {
 
 // IsPath reports whether Value is a path.
 func (g Grant) IsPath() bool { return g.Kind == GrantRead || g.Kind == GrantWrite }
+
+// Credential splits the Value of a GrantCredential.
+func (g Grant) Credential() (name, host string) {
+	name, host, _ = strings.Cut(g.Value, "=")
+	return name, host
+}

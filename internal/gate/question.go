@@ -21,6 +21,17 @@ type Question struct {
 	Command   string `json:"command"` // the script, a quoted argv, or what Arguments returns
 	Rule      string `json:"rule"`
 
+	// Host is set, as HOST:PORT, if the question is about a connection. A yes is then
+	// for the next command of the workspace that wants it, whichever that is.
+	Host string `json:"host,omitempty"`
+	// Outside is set if the command would run with no sandbox.
+	Outside *Outside `json:"outside,omitempty"`
+
+	// Always is what the answer "always" grants; nil if that is no answer here.
+	Always *Grant `json:"always,omitempty"`
+	// Listener names the MCP call whose client can put the question to its user.
+	Listener string `json:"listener,omitempty"`
+
 	// The rest says who asks, and is no part of what is approved.
 	Entry string `json:"entry"`
 	RunID string `json:"run_id,omitempty"`
@@ -34,8 +45,19 @@ type Question struct {
 // Text puts the question to a person. The agent wrote the command, so all that
 // could hide a part of it (escapes, line breaks, direction marks) is spelled out.
 func (q Question) Text() string {
+	if q.Host != "" {
+		return fmt.Sprintf("host:      %s\ntool:      %s\ncommand:   %s\n", visible(q.Host), visible(q.Tool), visible(q.Command))
+	}
 	return fmt.Sprintf("tool:      %s\ncommand:   %s\ndirectory: %s\nrule:      %s\n",
-		visible(q.Tool), visible(q.Command), visible(q.Cwd), visible(q.Rule))
+		visible(q.Tool), visible(q.Command), visible(q.Cwd), visible(q.Rule)) + q.Outside.text()
+}
+
+// Shown is all that the person must see: Text, which is logged, and the contents of files, which are not.
+func (q Question) Shown() string {
+	if contents := q.Outside.contents(); contents != "" {
+		return contents + "---\n" + q.Text() // last, so that a long file cannot scroll it away
+	}
+	return q.Text()
 }
 
 func visible(text string) string {
@@ -50,7 +72,14 @@ func visible(text string) string {
 // subject identifies what is approved. It is taken before the question is
 // stored, because JSON would fold bytes that are not UTF-8 into one character.
 func (q Question) subject() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{q.Workspace, q.Cwd, q.Tool, q.Command, q.Rule}))
+	parts := []string{q.Workspace, q.Cwd, q.Tool, q.Command, q.Rule}
+	if q.Host != "" {
+		parts = []string{q.Workspace, q.Host}
+	}
+	if q.Outside != nil {
+		parts = append(parts, q.Outside.Fingerprint())
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return hex.EncodeToString(sum[:])
 }
 

@@ -3,7 +3,6 @@ package manifest
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"lena-exec/internal/gate"
 	"lena-exec/internal/host"
@@ -85,7 +84,7 @@ func grantSettings(held []gate.Grant) (layer settings) {
 		case gate.GrantEnv:
 			key = "env.allow"
 		case gate.GrantCredential:
-			name, host, _ := strings.Cut(grant.Value, "=")
+			name, host := grant.Credential()
 			key, text = "credentials."+name+".hosts", host
 		case gate.GrantCommand:
 			continue // the gate applies it

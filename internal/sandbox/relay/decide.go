@@ -21,10 +21,11 @@ import (
 func (r *Relay) decideLookup(untrustedName string) *rules.Finding {
 	name, valid := egress.CanonicalName(untrustedName)
 	if !valid {
-		return refusedLookup(strconv.QuoteToASCII(untrustedName), egress.ErrUnlisted)
+		name = strconv.QuoteToASCII(untrustedName)
+		return Refusal("resolve", name, name+" "+egress.ErrUnlisted.Error(), "look up a well-formed host name")
 	}
 	if _, why := r.policy().Lookup(name); why != nil {
-		return refusedLookup(name, why)
+		return r.refusedLookup(name, why)
 	}
 	return nil
 }
@@ -107,7 +108,7 @@ func (r *Relay) decideProxied(ctx context.Context, t Target) *rules.Finding {
 // decideCarried judges a TLS server name or an HTTP Host that is sent to t.
 func (r *Relay) decideCarried(t Target, kind, untrustedName string) *rules.Finding {
 	if why := r.policy().Carried(untrustedName, t.ip, t.port); why != nil {
-		return refusedCarried(t, kind, untrustedName, why)
+		return r.refusedCarried(t, kind, untrustedName, why)
 	}
 	return nil
 }

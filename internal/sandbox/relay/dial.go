@@ -34,8 +34,11 @@ func (r *Relay) Dial(t Target, report Reporter) (*Conn, error) {
 		c.reached = true
 		return c, nil
 	}
-	if !t.ip.IsValid() || r.proxies().serve(t) {
-		return c, nil // it takes a lookup or a proxy, which Wait sees to
+	if r.operator != nil {
+		r.following.Do(func() { go r.followRemovals() })
+	}
+	if t.isUnlisted || !t.ip.IsValid() || r.proxies().serve(t) {
+		return c, nil // it takes a yes, a lookup or a proxy, which Wait sees to
 	}
 	fd, err := startHandshake(t.ip, t.port, t.scope)
 	if err != nil {
@@ -57,6 +60,12 @@ func (c *Conn) Reached() bool { return c.reached }
 func (c *Conn) Wait(ctx context.Context) error {
 	if c.upstream != nil {
 		return awaitHandshake(ctx, c.upstream)
+	}
+	if c.target.isUnlisted {
+		if refusal := c.relay.awaitYes(ctx, c.target); refusal != nil {
+			c.report(*refusal)
+			return unix.EACCES
+		}
 	}
 	if !c.relay.proxies().serve(c.target) {
 		return c.dialDirectly(ctx)

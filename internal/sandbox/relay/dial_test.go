@@ -41,7 +41,7 @@ func TestADirectDialJudgesTheAddressFirst(t *testing.T) {
 
 func TestNoHintOffersToAllowADeniedHost(t *testing.T) {
 	for why, offers := range map[error]bool{egress.ErrDenied: false, egress.ErrUnlisted: true} {
-		if hint := refusedLookup("a.test", why).Hint; strings.Contains(hint, "--allow-host") != offers {
+		if hint := newRelay(egress.Spec{}).refusedLookup("a.test", why).Hint; strings.Contains(hint, "--allow-host") != offers {
 			t.Errorf("%v: %s", why, hint)
 		}
 	}

@@ -135,7 +135,11 @@ func (r *Relay) lookup(untrustedName string, kind dnsmessage.Type, report Report
 		return addressRecords(kind, rawsock.Loopback(unix.AF_INET), netip.IPv6Loopback()), dnsmessage.RCodeSuccess
 	}
 	if refusal := r.decideLookup(untrustedName); refusal != nil {
-		report(*refusal)
+		madeUp, mayAsk := r.answerForQuestion(untrustedName, kind)
+		refusal.Quiet = mayAsk // the name has gone nowhere, and the connection will tell what came of it
+		if report(*refusal); mayAsk {
+			return madeUp, dnsmessage.RCodeSuccess
+		}
 		return nil, dnsmessage.RCodeNameError
 	}
 	if r.lookups.Load() > maxLookups {

@@ -16,17 +16,17 @@ func Refusal(op, target, what, hint string) *rules.Finding {
 }
 
 // hintFor tells how a person can allow what the policy refused.
-func hintFor(why error, entry string) string {
+func (r *Relay) hintFor(why error, entry string) string {
 	if errors.Is(why, egress.ErrDenied) {
 		return "do without it; only the user can change network.deny"
 	}
-	return "if it is needed, ask the user to add --allow-host " + entry + " or list it in network.allow"
+	return "if it is needed, ask the user for " + r.widening.Spell("host", egress.ShortEntry(entry))
 }
 
-func refusedLookup(name string, why error) *rules.Finding {
-	hint := hintFor(why, name+"[:PORT]")
+func (r *Relay) refusedLookup(name string, why error) *rules.Finding {
+	hint := r.hintFor(why, name)
 	if errors.Is(why, egress.ErrUnlisted) {
-		hint += " (ports 80 and 443 by default)"
+		hint += " (add :PORT unless it is 80 or 443)"
 	}
 	return Refusal("resolve", name, name+" "+why.Error(), hint)
 }
@@ -43,12 +43,12 @@ func (r *Relay) refusedConnection(t Target, why error) *rules.Finding {
 	if t.ip.IsLoopback() && r.ownServers && errors.Is(why, egress.ErrUnlisted) {
 		reason = "is a local server that this workspace's commands did not start"
 	}
-	return Refusal("connect", t.String(), what+" "+reason, hintFor(why, entry))
+	return Refusal("connect", t.String(), what+" "+reason, r.hintFor(why, entry))
 }
 
 // refusedCarried tells of a name found inside a connection. That is the command's
 // own text, so it is quoted and cut unless it is a proper host name.
-func refusedCarried(t Target, kind, untrustedName string, why error) *rules.Finding {
+func (r *Relay) refusedCarried(t Target, kind, untrustedName string, why error) *rules.Finding {
 	const longestQuote = 260
 	host, _, err := net.SplitHostPort(untrustedName)
 	if err != nil {
@@ -58,7 +58,7 @@ func refusedCarried(t Target, kind, untrustedName string, why error) *rules.Find
 	entry, hint := name, "send the name of an allowed host"
 	if canonical, valid := egress.CanonicalName(host); valid {
 		name, entry = canonical, Target{name: canonical, port: t.port}.String()
-		hint = hintFor(why, entry)
+		hint = r.hintFor(why, entry)
 	}
 	return Refusal("connect", entry, "the "+kind+" "+name+", sent to "+t.String()+", "+why.Error(), hint)
 }

@@ -20,12 +20,17 @@ import (
 
 	"lena-exec/internal/egress"
 	"lena-exec/rules"
+	"lena-exec/workspace"
 )
 
 // Relay serves one sandbox. It is safe for concurrent use.
 type Relay struct {
 	ownServers bool // commands may run loopback servers, which changes a refusal's wording
 	contacted  func(host string)
+
+	operator  Operator // nil if nobody can change the policy
+	widening  workspace.Widening
+	following sync.Once // starts followRemovals
 
 	policy    func() *egress.Policy
 	proxies   func() proxies
@@ -62,21 +67,24 @@ func (r *Relay) Policy() *egress.Policy { return r.policy() }
 // query and connection, since a refusal names the program that made it.
 type Reporter func(rules.Finding)
 
-// Target is a destination. Outside this package, only Decide can make one.
+// Target is a destination. Outside this package, only Decide and Question can make one.
 type Target struct {
 	name  string     // empty if the command gave a bare address
 	ip    netip.Addr // invalid if the name is yet to be resolved
 	port  uint16
 	scope uint32 // the interface of a link-local IPv6 address
+	// isUnlisted means that nothing may be looked up or dialled without a person's yes.
+	isUnlisted bool
 
 	isNameserver bool // the relay's own DNS service
 }
 
 // String returns HOST:PORT, with the name if there is one.
-func (t Target) String() string {
-	host := t.name
-	if host == "" {
-		host = t.ip.String()
+func (t Target) String() string { return net.JoinHostPort(t.host(), strconv.Itoa(int(t.port))) }
+
+func (t Target) host() string {
+	if t.name == "" {
+		return t.ip.String()
 	}
-	return net.JoinHostPort(host, strconv.Itoa(int(t.port)))
+	return t.name
 }

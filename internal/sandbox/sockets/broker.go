@@ -86,6 +86,9 @@ func New(spec egress.Spec, hostEnv []string, host Host) *Broker {
 	}
 }
 
+// Relay returns what decides and carries the connections to other hosts.
+func (b *Broker) Relay() *relay.Relay { return b.relay }
+
 // Drain delivers what commands wrote before they ended.
 func (b *Broker) Drain() {
 	b.mu.Lock()

@@ -87,7 +87,10 @@ func (b *Broker) begin(c *seccomp.Call, s *socket, to address) error {
 		}
 	}
 	if refusal != nil {
-		return b.refuse(c, refusal, unix.EACCES)
+		var mayAsk bool
+		if target, mayAsk = b.relay.Question(dest, to.scope); !mayAsk {
+			return b.refuse(c, refusal, unix.EACCES)
+		}
 	}
 	conn, err := b.relay.Dial(target, b.reporter(c))
 	if err != nil {
