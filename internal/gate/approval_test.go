@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"lena-exec/audit"
 )
 
 func push(entry string) Question {
@@ -28,7 +30,7 @@ func wantRedeemed(t *testing.T, state string, q Question, want bool) string {
 
 func grant(t *testing.T, state string, q Question) {
 	t.Helper()
-	if err := closeQuestion(state, wantRedeemed(t, state, q, false), true, logged); err != nil {
+	if err := closeQuestion(state, wantRedeemed(t, state, q, false), audit.Approved, logged); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -68,7 +70,7 @@ func TestQuestionsAndAnswersExpire(t *testing.T) {
 		state := t.TempDir()
 		id := wantRedeemed(t, state, push("cli"), false)
 		time.Sleep(lifetime)
-		if err := closeQuestion(state, id, true, logged); !errors.Is(err, ErrUnknown) {
+		if err := closeQuestion(state, id, audit.Approved, logged); !errors.Is(err, ErrUnknown) {
 			t.Errorf("answering an expired question: %v", err)
 		}
 		grant(t, state, push("cli"))
@@ -82,16 +84,16 @@ func TestQuestionsAndAnswersExpire(t *testing.T) {
 func TestNoAndUnloggedYesApproveNothing(t *testing.T) {
 	state := t.TempDir()
 	id := wantRedeemed(t, state, push("cli"), false)
-	if err := closeQuestion(state, id, true, func(Ticket) error { return errors.New("disk full") }); err == nil {
+	if err := closeQuestion(state, id, audit.Approved, func(Ticket) error { return errors.New("disk full") }); err == nil {
 		t.Error("an answer that was not logged took effect")
 	}
 	if again := wantRedeemed(t, state, push("cli"), false); again != id {
 		t.Errorf("asking again changed the id from %s to %s", id, again)
 	}
-	if err := closeQuestion(state, id, false, logged); err != nil {
+	if err := closeQuestion(state, id, audit.Refused, logged); err != nil {
 		t.Fatal(err)
 	}
-	if err := closeQuestion(state, id, true, logged); !errors.Is(err, ErrUnknown) {
+	if err := closeQuestion(state, id, audit.Approved, logged); !errors.Is(err, ErrUnknown) {
 		t.Errorf("a no was turned into a yes: %v", err)
 	}
 	wantRedeemed(t, state, push("cli"), false)

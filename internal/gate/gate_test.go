@@ -74,7 +74,7 @@ func TestGateLogsAProgramOnlyOnceApproved(t *testing.T) {
 	if err != nil || got.Decision != rules.Ask || len(*records) != 0 {
 		t.Fatalf("before the answer: %+v, %v; logged %+v", got, err, *records)
 	}
-	if err := closeQuestion(g.StateDir, record.Approval.ID, true, logged); err != nil {
+	if err := closeQuestion(g.StateDir, record.Approval.ID, audit.Approved, logged); err != nil {
 		t.Fatal(err)
 	}
 	got, err = g.AdmitProgram(&audit.Record{}, asking, "git push")
