@@ -122,11 +122,14 @@ func Resolve(dir, name string) string {
 // *SyntaxError or a *LimitError.
 func Script(ctx Context, text string, params ...string) (*Model, error) {
 	return build(ctx, text, func(in *interpreter) error {
+		in.setParams(params)
+		if len(text) > maxWholeTree {
+			return in.walkInPieces(text)
+		}
 		src, stmts, err := in.parse(text)
 		if err != nil {
 			return err
 		}
-		in.setParams(params)
 		in.src = src
 		in.statements(stmts)
 		return nil

@@ -20,29 +20,50 @@ func (e *SyntaxError) Error() string { return e.Problem }
 
 // parse reads the script itself.
 func (in *interpreter) parse(text string) (*source, []*syntax.Stmt, error) {
+	var stmts []*syntax.Stmt
+	src, err := in.parseWith(text, func(text string) (err error) {
+		stmts, err = in.parseStrictly(text)
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return src, stmts, nil
+}
+
+// parseWith has try parse the script, and each mended form of it, until one will do.
+func (in *interpreter) parseWith(text string, try func(string) error) (*source, error) {
 	if at := strings.IndexByte(text, 0); at >= 0 {
-		return nil, nil, &SyntaxError{
+		return nil, &SyntaxError{
 			Problem: "the script holds a NUL byte",
 			Rewrite: `write it as \0 in a printf format; if the text is UTF-16, save it as UTF-8`,
 			Span:    Span{&source{text: text}, at, at},
 		}
 	}
-	stmts, err := in.parseLeniently(withoutHoles(text))
+	err := in.mendUntilParsed(withoutHoles(text), try)
 	src := &source{text: text}
 	if err == nil {
-		return src, stmts, nil
+		return src, nil
 	}
 	at, problem := describe(err)
 	at = min(at, len(text))
 	line, _, _ := strings.Cut(text[at:], "\n")
-	return nil, nil, &SyntaxError{problem, rewriteFor(problem), Span{src, at, at + len(line)}}
+	return nil, &SyntaxError{problem, rewriteFor(problem), Span{src, at, at + len(line)}}
 }
 
 // parseLeniently also takes what bash accepts and the parser alone does not.
 // With an error it returns the statements before it, which bash would run.
-func (in *interpreter) parseLeniently(text string) ([]*syntax.Stmt, error) {
+func (in *interpreter) parseLeniently(text string) (stmts []*syntax.Stmt, err error) {
+	err = in.mendUntilParsed(text, func(text string) (err error) {
+		stmts, err = in.parseStrictly(text)
+		return err
+	})
+	return stmts, err
+}
+
+func (in *interpreter) mendUntilParsed(text string, try func(string) error) error {
 	text = asBashReads(text)
-	stmts, err := in.parseStrictly(text)
+	err := try(text)
 	for err != nil && in.left.repairs > 0 {
 		mended, ok := in.repair(text, err)
 		if !ok {
@@ -50,9 +71,9 @@ func (in *interpreter) parseLeniently(text string) ([]*syntax.Stmt, error) {
 		}
 		in.left.repairs -= len(mended) + minRepairCost
 		text = mended
-		stmts, err = in.parseStrictly(text)
+		err = try(text)
 	}
-	return stmts, err
+	return err
 }
 
 func (in *interpreter) parseStrictly(text string) (stmts []*syntax.Stmt, firstErr error) {
