@@ -64,6 +64,7 @@ type Broker struct {
 	inboxes        map[string]*socket // bound datagram sockets, by address
 	relayListeners map[netip.Addr]relayListener
 	claims         claims
+	claimed        claimedSockets
 	listeners      listenerTable
 	sweeper        sweeper
 	unfinished     unfinished

@@ -19,6 +19,7 @@ type claims struct {
 	own  map[string]bool
 	// socketFiles are kept open, or a stranger's socket could get a claimed inode number.
 	socketFiles map[string]int
+	filesKept   int // how many of those were left when deleted ones were last looked for
 }
 
 func (c *claims) lock(command int, kind int16, key string) (unix.Flock_t, error) {
@@ -52,20 +53,35 @@ func (c *claims) has(key string) bool {
 	return err == nil && other.Type != unix.F_UNLCK
 }
 
-// addFile claims a socket file, and takes over its descriptor. It first gives up
-// the claims on files that have been deleted.
-func (c *claims) addFile(key string, fd int) error {
-	for old, oldFD := range c.socketFiles {
+func (c *claims) drop(key string) error {
+	if !c.own[key] {
+		return nil
+	}
+	_, err := c.lock(unix.F_OFD_SETLK, unix.F_UNLCK, key)
+	if err == nil {
+		delete(c.own, key)
+	}
+	return err
+}
+
+// dropDeletedFiles looks less often the more files there are, or each bind would cost as much as all before it.
+func (c *claims) dropDeletedFiles() {
+	if len(c.socketFiles) < c.filesKept+c.filesKept/8 {
+		return
+	}
+	for key, fd := range c.socketFiles {
 		var stat unix.Stat_t
-		if unix.Fstat(oldFD, &stat) != nil || stat.Nlink > 0 {
-			continue
-		}
-		if _, err := c.lock(unix.F_OFD_SETLK, unix.F_UNLCK, old); err == nil {
-			delete(c.own, old)
-			delete(c.socketFiles, old)
-			unix.Close(oldFD)
+		if isDeleted := unix.Fstat(fd, &stat) == nil && stat.Nlink == 0; isDeleted && c.drop(key) == nil {
+			delete(c.socketFiles, key)
+			unix.Close(fd)
 		}
 	}
+	c.filesKept = len(c.socketFiles)
+}
+
+// addFile claims a socket file, and takes over its descriptor.
+func (c *claims) addFile(key string, fd int) error {
+	c.dropDeletedFiles()
 	if err := c.add(key); err != nil {
 		unix.Close(fd)
 		return err

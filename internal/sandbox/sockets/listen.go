@@ -103,6 +103,7 @@ func (b *Broker) listenTCP(c *seccomp.Call, s *socket) error {
 		return err
 	}
 	port := localName(s.fd).ip.Port()
+	b.noteClaimed(claimedSocket{inode: s.inode, port: port})
 	err := errors.Join(b.claims.add(portKey(port)), b.claims.add(listenerKey(s.inode, port)))
 	if err == nil && s.wildcard {
 		err = b.claims.add(wildcardKey(s.inode))

@@ -19,6 +19,7 @@ func (b *Broker) bindUnix(c *seccomp.Call, s *socket, at address) (err error) {
 	case at.name == "" || at.abstract():
 		if err = bindTo(s.fd, at); err == nil {
 			key = localName(s.fd).name // the kernel picks one if none was given
+			b.noteClaimed(claimedSocket{inode: s.inode, abstractName: key})
 			err = b.claims.add(abstractKey(s.inode, key))
 		}
 	default:
