@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"lena-exec/parse"
@@ -36,7 +37,7 @@ func (in *inspection) paths(wrapped parse.Wrapped) {
 		if asked[question{file, use.Access}] = true; len(asked) > maxPathChecks {
 			return
 		}
-		if denial := in.denial(use); denial != nil && !in.leadsNowhere(use, denial) {
+		if denial := in.denial(use); denial != nil && !in.leadsNowhere(use, denial) && !in.mayWork(use, denial) {
 			name := shorten(strings.ReplaceAll(use.Name, parse.EveryFile, "*"))
 			if use.Entry != "" && path.Base(denial.Path) == use.Entry && path.Base(use.Name) != use.Entry {
 				name = shorten(path.Join(use.Name, use.Entry))
@@ -48,6 +49,35 @@ func (in *inspection) paths(wrapped parse.Wrapped) {
 			}, use.Span)
 		}
 	}
+}
+
+// mayWork finds the uses of a secret's name that the sandbox may serve: the shell's loading
+// of an environment file, and the reading of a file that the script has yet to make.
+func (in *inspection) mayWork(use parse.FileUse, denial *workspace.Denial) bool {
+	if !denial.IsSecret() || use.Access != parse.Read {
+		return false
+	}
+	if use.By != nil && parse.OneOf(use.By.Name, "source .") && in.Paths.MayLoad(denial.Path, denial) {
+		return true
+	}
+	if _, err := os.Lstat(denial.Path); err == nil || !workspace.Within(denial.Path, in.root) {
+		return false
+	}
+	base := path.Base(denial.Path)
+	for _, earlier := range in.model.Files {
+		if earlier.Access == parse.Write && (path.Base(earlier.Name) == base || earlier.Entry == base) {
+			return true
+		}
+	}
+	for _, earlier := range in.model.Commands {
+		if earlier == use.By {
+			break
+		}
+		if slices.ContainsFunc(earlier.Args, func(arg string) bool { return strings.Contains(arg, base) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // isWrapperFile spares a client's own files the early refusal. The sandbox

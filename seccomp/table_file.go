@@ -30,9 +30,9 @@ func fileRows(arch Arch) []Row {
 		allow("open", "gives only names").when(listing(1)),
 		broker("open openat creat", "the path policy applies to the real object"),
 
-		allow("access", "tells no more than stat").when(hasNone(1, unix.W_OK)),
-		allow("faccessat faccessat2", "tells no more than stat").when(hasNone(2, unix.W_OK)),
-		broker("access faccessat faccessat2", "the broker does the writing, so it knows whether that will work"),
+		allow("access", "tells no more than stat").when(hasNone(1, unix.R_OK|unix.W_OK)),
+		allow("faccessat faccessat2", "tells no more than stat").when(hasNone(2, unix.R_OK|unix.W_OK)),
+		broker("access faccessat faccessat2", "the broker does the opening, so it knows whether that will work"),
 
 		broker("mkdir mkdirat mknod mknodat symlink symlinkat link linkat rename renameat renameat2 unlink "+
 			"unlinkat rmdir",

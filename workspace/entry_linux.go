@@ -28,6 +28,11 @@ type Entry struct {
 	pathMayBeStale bool
 	links          []string // symlinks that the last component led through
 	caller         Caller
+
+	// What Decide has learnt of a file with a secret's name; see own.go.
+	own    []byte // the content, if it is a command's own
+	record string // the record in the state that matches it
+	exempt bool   // judge it as if the built-in table did not name it
 }
 
 // Exists reports whether something is there.
@@ -70,6 +75,15 @@ func (e *Entry) Close() {
 // Open opens the very object that was judged.
 func (e *Entry) Open(flags int) (int, error) {
 	return unix.Openat(ownDescriptors(), strconv.Itoa(e.FD), flags&^unix.O_NOFOLLOW|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
+}
+
+// OpenAgain describes the file behind one of this process's descriptors. Its FD is open for reading.
+func OpenAgain(fd int) (*Entry, error) {
+	readOnly, err := (&Entry{FD: fd}).Open(unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	return describe(nil, readOnly, "")
 }
 
 // Handle returns a path that leads to the object, for calls that take no O_PATH descriptor.

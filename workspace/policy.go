@@ -23,6 +23,8 @@ type Policy struct {
 
 	mayContact func(host string, port uint16) bool // see AllowRemotes
 
+	isBeingWritten func(*Entry) bool // see WatchWrites
+
 	pointed  pointedCache
 	temp     tempClaims
 	names    nameLock
@@ -109,6 +111,9 @@ func (p *Policy) ReadFile(actor Actor, untrustedPath string, limit int) ([]byte,
 		if denial := p.Decide(actor, Read, e); denial != nil {
 			return nil, denial
 		}
+		if own, isOwn := e.OwnContent(); isOwn && len(own) <= limit {
+			return own, nil
+		}
 		content, err = e.Content(limit)
 	}
 	if errno, failed := errors.AsType[unix.Errno](err); failed {
@@ -120,6 +125,9 @@ func (p *Policy) ReadFile(actor Actor, untrustedPath string, limit int) ([]byte,
 // Decide is the one decision on whether actor may have access to e.
 func (p *Policy) Decide(actor Actor, access Access, e *Entry) *Denial {
 	denial := p.decide(actor, access, e)
+	if denial != nil && denial.IsSecret() && p.mayChangeUnread(access, e) {
+		denial = p.decide(actor, access, e.exempted())
+	}
 	if denial != nil && denial.Rule == RuleWithin && !denial.Probe {
 		denial.Probe = p.isProbe(access, e.Path)
 	}

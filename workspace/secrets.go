@@ -41,7 +41,7 @@ func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root 
 			}
 		}
 	}
-	if where == project && WithinAny(e.Path, p.linkedEnv()) {
+	if where == project && !e.exempt && WithinAny(e.Path, p.linkedEnv()) {
 		return secret(e.Path, envFileGlob)
 	}
 	return nil
@@ -80,7 +80,9 @@ func (p *Policy) secretAt(realPath string, object *Entry, where area, root strin
 		if len(rows) > 0 && p.isInstalled(realPath, object, root) {
 			rows = rowsForInstalled(rows, where)
 		}
-		g = file.firstSecret(rows)
+		if g = file.firstSecret(rows); g != nil && where == project && p.isKnownToCommands(realPath, object) {
+			return nil
+		}
 	}
 	if g == nil || t.exceptRead.find(n) != nil {
 		return nil
@@ -170,13 +172,6 @@ func (c *candidate) readStart() ([]byte, error) {
 	start := bytes.NewBuffer(make([]byte, 0, min(c.Stat.Size, limit)+bytes.MinRead))
 	_, err = start.ReadFrom(io.LimitReader(file, limit))
 	return start.Bytes(), err
-}
-
-// MayBecomeSecret reports whether a new file at the place e is a secret, or could be one by its content.
-func (p *Policy) MayBecomeSecret(e *Entry) bool {
-	where, root := p.areaOf(e.Path)
-	t, n := p.tables(), nameOf(e.Path, root)
-	return where == project && (t.secrets.find(n) != nil || t.denyRead.find(n) != nil)
 }
 
 func secret(realPath, glob string) *Denial {

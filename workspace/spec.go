@@ -42,6 +42,9 @@ type Spec struct {
 	// any name that adds "." and a suffix to one, such as a rotated log.
 	Sealed []string
 
+	// HoldsCredentials marks a sandbox with more than commands have, such as a
+	// named tool's. A secret that it writes does not become a command's own.
+	HoldsCredentials bool
 	// EnvFiles adjusts the stand-ins of environment files.
 	EnvFiles envfile.Choices
 

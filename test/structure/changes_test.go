@@ -27,12 +27,16 @@ var mayChange = map[string]string{
 	"broker.perform": "the system calls of apply",
 	"broker.replace": "a part of perform",
 
-	"broker.begin":       "sets the mode of a file in memory",
-	"broker.giveContent": "sets the mode of a file in memory",
+	"broker.begin":        "sets the mode of a file in memory",
+	"broker.giveContent":  "sets the mode of a file in memory",
+	"broker.copyInMemory": "sets the mode and times of a file in memory",
 
-	"workspace.LockNames":  "makes a lock file in lena-exec's own state",
-	"workspace.writeClaim": "keeps claims on files in lena-exec's own state",
-	"workspace.dropClaim":  "as writeClaim",
+	"workspace.keepOwnRecord":  "keeps records of commands' own files in lena-exec's own state",
+	"workspace.ForgetOwn":      "as keepOwnRecord",
+	"workspace.pinnedTemplate": "keeps a template in lena-exec's own state",
+	"workspace.LockNames":      "makes a lock file in lena-exec's own state",
+	"workspace.writeClaim":     "keeps claims on files in lena-exec's own state",
+	"workspace.dropClaim":      "as writeClaim",
 }
 
 // onlyCaller holds who alone may call the steps of a change.

@@ -16,14 +16,14 @@ func (r *request) alter(op string, find finder, c *Change) error {
 		return err
 	}
 	defer e.Close()
-	switch b := r.broker; {
-	case !e.Named() && b.streamOf(e) != nil:
-		return unix.EPERM // the caller's pipe or socket is not the command's to change
-	case b.newSecrets.has(e):
-		err = r.stillWaiting()
-	default:
-		err = r.permit(op, workspace.Alter, e)
+	if named := r.broker.realFileOf(e); named != nil {
+		defer named.Close()
+		e = named
 	}
+	if !e.Named() && r.broker.streamOf(e) != nil {
+		return unix.EPERM // the caller's pipe or socket is not the command's to change
+	}
+	err = r.permit(op, workspace.Alter, e)
 	if err == nil && c.Kind == SetMode {
 		err = r.checkNewMode(e, c.mode)
 	}
@@ -158,7 +158,7 @@ func (r *request) truncate(find finder, size int64) error {
 	if err := r.detachFromStore(e); err != nil {
 		return err
 	}
-	return r.apply(&Change{Kind: Truncate, Entry: e, size: size})
+	return r.truncateKeepingOwn(e, size)
 }
 
 const maxAttributeName, maxAttributeValue = 255, 64 << 10
@@ -195,23 +195,4 @@ func (r *request) removeAttribute(find finder) error {
 		return err
 	}
 	return r.alter("xattr", find, &Change{Kind: RemoveAttribute, text: name})
-}
-
-// access answers whether a write would work. It only asks, so a no is not logged.
-func (r *request) access(t target, mode, flags int) error {
-	if mode&^0o7 != 0 {
-		return unix.EINVAL
-	}
-	e, err := r.at(t, flags&^unix.AT_EACCESS)()
-	if err != nil {
-		return err
-	}
-	defer e.Close()
-	// For a secret or protected file, let the program try, and be told why not.
-	denial := r.broker.Paths.Decide(workspace.Process, workspace.Write, e)
-	outOfReach := denial != nil && (denial.Rule == workspace.RuleWithin || denial.Rule == workspace.RuleReadOnly)
-	if outOfReach && r.broker.streamOf(e) == nil {
-		return unix.EACCES
-	}
-	return unix.Faccessat2(e.FD, "", uint32(mode), unix.AT_EMPTY_PATH|unix.AT_EACCESS)
 }

@@ -56,19 +56,21 @@ type Broker struct {
 	network       func() *sockets.Broker
 	networked     atomic.Bool // network has been called
 
-	ptys       ptys
-	typing     typing
-	drafts     drafts
-	newSecrets newSecrets
-	ipc        ipcObjects
-	fifos      fifoWaiters
-	blocked    atomic.Int32 // callers that wait in the open of a FIFO
+	ptys    ptys
+	typing  typing
+	drafts  drafts
+	writes  ownWrites
+	ipc     ipcObjects
+	fifos   fifoWaiters
+	blocked atomic.Int32 // callers that wait in the open of a FIFO
 }
 
 // New returns a broker for a command that gets this process's stdio.
 func New(config Config) *Broker {
 	b := &Broker{Config: config}
 	b.Paths.AllowRemotes(b.allowsRemote)
+	b.Paths.WatchWrites(b.writes.isBeingWritten)
+	b.AddWatcher(b.forgetOwn)
 	for fd := range b.streams {
 		b.streams[fd] = streamAt(fd)
 	}
@@ -99,7 +101,7 @@ func (b *Broker) work(listener *seccomp.Listener) {
 		if err != nil {
 			return
 		}
-		r := &request{Call: call, broker: b, refusals: b.commitClosedDrafts()}
+		r := &request{Call: call, broker: b, refusals: append(b.commitClosedDrafts(), b.settleWrites(false)...)}
 		r.finish(r.dispatch())
 	}
 }

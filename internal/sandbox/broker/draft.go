@@ -103,8 +103,10 @@ func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
 	return fd, nil
 }
 
-// CommitDrafts writes out the drafts that commands have closed.
-func (b *Broker) CommitDrafts() { (&request{broker: b, refusals: b.commitClosedDrafts()}).tell() }
+// CommitDrafts writes out the drafts that commands have closed, and settles their own files. Call it when a call ends.
+func (b *Broker) CommitDrafts() {
+	(&request{broker: b, refusals: append(b.commitClosedDrafts(), b.settleWrites(true)...)}).tell()
+}
 
 // commitClosedDrafts runs before each call is served, so the next program to
 // open such a file finds it whole.

@@ -184,6 +184,9 @@ func (r *request) link(from, to target, flags int) error {
 	if err := r.permit("link", workspace.Read, source); err != nil {
 		return err
 	}
+	if _, isOwn := source.OwnContent(); isOwn {
+		return unix.EXDEV // the other name would give away a secret that the user puts in it later
+	}
 	if denial := r.broker.Paths.Decide(workspace.Process, workspace.Write, source); denial != nil {
 		denial.Probe = denial.Rule == workspace.RuleWithin
 		_ = r.deny("link", denial)
@@ -223,7 +226,7 @@ func (r *request) unlink(t target, flags int) error {
 		if err := checkRemoval(e, flags == unix.AT_REMOVEDIR); err != nil {
 			return err
 		}
-		err := r.permit("delete", workspace.Remove, e)
+		err := r.permitRemoval(e)
 		switch {
 		case err == nil:
 			return r.apply(&Change{Kind: Remove, Entry: e, flags: flags})
@@ -300,6 +303,8 @@ func (r *request) move(source, e *workspace.Entry, flags int) error {
 		return err
 	}
 	switch {
+	case denial == nil && len(judged) == 0 && r.movesOwnContent(c):
+		return r.moveOwn(c)
 	case denial == nil:
 		return r.applyAfterRewriting(judged, c)
 	case denial.ByContent && c.Kind == Rename:

@@ -3,7 +3,6 @@ package broker
 import (
 	"errors"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -113,8 +112,8 @@ func (r *request) handOverNewFile(c *Change, judgedByContent bool) error {
 		fd, err := b.drafts.begin(next, c.flags, c.mode)
 		return r.give(fd, err, c.flags)
 	}
-	b.newSecrets.note(b.Paths, c.Entry, *c.file)
-	return r.install(*c.file, c.flags)
+	_, err := r.installForWriting(c, false)
+	return err
 }
 
 // openNameless serves O_TMPFILE, whose path names the directory.
@@ -179,6 +178,9 @@ func (r *request) openExisting(e *workspace.Entry, flags int) error {
 			return err
 		}
 	case !writes(flags):
+		if content, isOwn := e.OwnContent(); isOwn {
+			return r.readOwn(e, content, flags)
+		}
 		if content, replaced := r.standIn(e, nil); replaced {
 			return r.giveContent(e, content, flags)
 		}
@@ -221,16 +223,16 @@ func (r *request) openForWriting(e *workspace.Entry, flags int) error {
 	c := &Change{Kind: OpenForWriting, Entry: e, Stream: stream != nil && stream.allows(flags), flags: flags}
 	access := flags & unix.O_ACCMODE
 	canTruncateLater := access == unix.O_WRONLY || access == unix.O_RDWR
-	if flags&unix.O_TRUNC == 0 || !canTruncateLater {
-		return r.applyAndGive(c)
-	}
 	// A caller that has no descriptor left must fail before the file is emptied.
-	c.flags &^= unix.O_TRUNC
+	truncatesLater := flags&unix.O_TRUNC != 0 && canTruncateLater
+	if truncatesLater {
+		c.flags &^= unix.O_TRUNC
+	}
 	if err := r.apply(c); err != nil {
 		return err
 	}
 	defer unix.Close(*c.file)
-	if err := r.install(*c.file, flags); err != nil {
+	if isDetached, err := r.installForWriting(c, truncatesLater); err != nil || isDetached || !truncatesLater {
 		return err
 	}
 	return r.apply(&Change{Kind: Truncate, Entry: e, Stream: c.Stream, file: c.file})
@@ -261,20 +263,4 @@ func (r *request) detachFromStore(e *workspace.Entry) error {
 		e.FD, err = unix.Openat(place.Dir, place.Name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 		return err
 	})
-}
-
-// newSecrets are files with a secret's name that this invocation made. Their
-// mode and times may be set, as cp -p and tar do.
-type newSecrets struct{ files sync.Map }
-
-func (s *newSecrets) note(paths *workspace.Policy, e *workspace.Entry, fd int) {
-	var stat unix.Stat_t
-	if paths.MayBecomeSecret(e) && unix.Fstat(fd, &stat) == nil {
-		s.files.Store(idOf(&stat), e.Path)
-	}
-}
-
-func (s *newSecrets) has(e *workspace.Entry) bool {
-	path, found := s.files.Load(idOf(&e.Stat))
-	return found && path == e.Path
 }

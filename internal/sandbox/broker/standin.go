@@ -49,6 +49,7 @@ var forHidden = []standIn{
 	accountList,
 	othersArguments,
 	committedSecret,
+	(*request).envFileStandIn,
 }
 
 // forAny also stand in for files that may be read. Each is asked at every open

@@ -1,0 +1,196 @@
+package workspace
+
+// A file with a secret's name is no secret while every byte of it came from
+// commands. The state holds a record of each such file: a symlink named by the
+// file's identity, whose text is the digest of that content. So whatever else
+// writes the file makes it a secret again, with nobody watching.
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// MaxOwnFile is the largest file that can be a command's own.
+const MaxOwnFile = 64 << 20
+
+// Origin says where the content of a file that a command wrote came from.
+type Origin string
+
+const (
+	// FromCommand is content that commands may read and change.
+	FromCommand Origin = "command:"
+	// FromGit is content that git checked out. It may be a secret that was
+	// committed, so commands may only delete it.
+	FromGit Origin = "git:"
+)
+
+func digestOf(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+func (p *Policy) ownRecord(name string) string { return p.spec.State + "/own/" + name }
+
+func (p *Policy) keepOwnRecord(name, text string) {
+	_ = os.MkdirAll(p.ownRecord(""), 0o700)
+	_ = unix.Unlink(p.ownRecord(name))
+	_ = unix.Symlink(text, p.ownRecord(name)) // without it the file is a secret, which is safe
+}
+
+// RecordOwn notes that commands wrote content to the file e, if that would make it a secret.
+func (p *Policy) RecordOwn(e *Entry, content []byte, origin Origin) {
+	id, err := identify(e.FD, "")
+	if err != nil || p.spec.HoldsCredentials || !p.WouldBeSecret(e.Path, e) {
+		return
+	}
+	digest := digestOf(content)
+	if origin == FromGit && exists(p.ownRecord(digest)) {
+		origin = FromCommand
+	}
+	p.keepOwnRecord(id.String(), string(origin)+digest)
+}
+
+// RecordGivenToGit notes a command's own content, so that it is still its own when git checks it out again.
+func (p *Policy) RecordGivenToGit(content []byte) {
+	p.keepOwnRecord(digestOf(content), string(FromCommand))
+}
+
+// ForgetOwn drops the record of a command's own file that is gone.
+func (p *Policy) ForgetOwn(e *Entry) {
+	if e.record != "" {
+		_ = unix.Unlink(e.record)
+	}
+}
+
+// hasOrigin reports whether the file still holds what its record says.
+func (p *Policy) hasOrigin(e *Entry, origin Origin) bool {
+	if !e.Exists() || e.Type() != unix.S_IFREG {
+		return false
+	}
+	id, err := identify(e.FD, "")
+	text, _ := readLink(unix.AT_FDCWD, p.ownRecord(id.String()))
+	digest, isRecorded := strings.CutPrefix(text, string(origin))
+	if err != nil || !isRecorded {
+		return false
+	}
+	content, err := e.Content(MaxOwnFile)
+	if err != nil || digestOf(content) != digest {
+		return false
+	}
+	e.record = p.ownRecord(id.String())
+	if origin == FromCommand {
+		e.own = content
+	}
+	return true
+}
+
+// OwnContent returns the content by which Decide has found e to be a command's own
+// file. Use that, and give no command a way to read the file itself: the user
+// may put a secret in it at any moment.
+func (e *Entry) OwnContent() (content []byte, isOwn bool) { return e.own, e.own != nil }
+
+// isKnownToCommands reports whether a file that the built-in table names has nothing to hide.
+func (p *Policy) isKnownToCommands(realPath string, object *Entry) bool {
+	if object.exempt || p.hasOrigin(object, FromCommand) {
+		return true
+	}
+	if realPath != object.Path || !isFixtureName(strings.TrimPrefix(realPath, p.spec.Root+"/")) {
+		return false
+	}
+	_, isCommitted := p.Committed(object)
+	return isCommitted
+}
+
+// isFixtureName finds the places where projects keep the dummy keys and settings of their tests.
+func isFixtureName(relative string) bool {
+	dir, base := path.Split(strings.ToLower(relative))
+	isTestFolder := func(step string) bool {
+		switch strings.Trim(step, "_") {
+		case "test", "tests", "testdata", "test-data", "test_data", "spec", "fixture", "fixtures", "test-fixtures":
+			return true
+		}
+		return false
+	}
+	return base == ".env.test" || base == ".env.testing" || slices.ContainsFunc(strings.Split(dir, "/"), isTestFolder)
+}
+
+// exempted describes the same object as one that the built-in table does not name.
+func (e *Entry) exempted() *Entry {
+	other := *e
+	other.exempt = true
+	return &other
+}
+
+// WatchWrites gives the policy a way to ask whether a command is writing a file of its own
+// right now, when no record can match. Call it before the policy is used.
+func (p *Policy) WatchWrites(isBeingWritten func(*Entry) bool) { p.isBeingWritten = isBeingWritten }
+
+// mayChangeUnread reports whether a change to a file that may not be read would lose no secret.
+func (p *Policy) mayChangeUnread(access Access, e *Entry) bool {
+	if access == Read || !e.Exists() {
+		return false
+	}
+	return (p.isBeingWritten != nil && p.isBeingWritten(e)) || (access == Remove && p.hasOrigin(e, FromGit))
+}
+
+// GitMayRemove reports whether e is hidden only by the built-in table, and git's index holds its content.
+func (p *Policy) GitMayRemove(e *Entry) bool {
+	if p.Decide(Process, Remove, e.exempted()) != nil {
+		return false
+	}
+	_, isCommitted := p.Committed(e)
+	return isCommitted
+}
+
+// Suspicion says how likely a file is to be a secret, by its name.
+type Suspicion uint8
+
+// The degrees of suspicion.
+const (
+	NotSuspect    Suspicion = iota
+	SeldomSecret            // such as keys.txt or deploy.log
+	UsuallySecret           // such as .env or dev.key
+)
+
+// SuspicionOf judges a place by the built-in table, where that applies.
+func (p *Policy) SuspicionOf(realPath string) Suspicion {
+	where, root := p.areaOf(realPath)
+	if where != project {
+		return NotSuspect
+	}
+	t, n := p.tables(), nameOf(realPath, root)
+	rows := t.secrets.all(n)
+	switch {
+	case len(rows) == 0 || t.packageDirs.find(n) != nil:
+		return NotSuspect
+	case slices.ContainsFunc(rows, func(row *glob) bool { return !row.wide && (row.unless == nil || !row.unless(n.base)) }):
+		return UsuallySecret
+	}
+	return SeldomSecret
+}
+
+// WouldBeSecret reports whether the built-in table would hide object at realPath,
+// whoever wrote it and whatever the operator has granted.
+func (p *Policy) WouldBeSecret(realPath string, object *Entry) bool {
+	where, root := p.areaOf(realPath)
+	n := nameOf(realPath, root)
+	file := candidate{Entry: object, base: n.base}
+	return where == project && file.firstSecret(p.tables().secrets.all(n)) != nil
+}
+
+// MayPassAsOwn reports whether a file's present content may become part of a command's own
+// file. A secret that this one call has been granted may not, or every later call could read it.
+func (p *Policy) MayPassAsOwn(e *Entry) bool {
+	if p.Decide(Process, Read, e) != nil {
+		return false
+	}
+	_, root := p.areaOf(e.Path)
+	isGranted := p.namedInGrant(Read, e.Path) || p.tables().exceptRead.find(nameOf(e.Path, root)) != nil
+	return !isGranted || p.hasOrigin(e, FromCommand)
+}
