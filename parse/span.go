@@ -61,3 +61,6 @@ func (s Span) Join(other Span) Span {
 	}
 	return Span{s.src, min(s.start, other.start), max(s.end, other.end)}
 }
+
+// Precedes reports whether s ends before other starts, in the same text.
+func (s Span) Precedes(other Span) bool { return s.src == other.src && s.end <= other.start }

@@ -63,21 +63,13 @@ func (in *inspection) mayWork(use parse.FileUse, denial *workspace.Denial) bool 
 	if _, err := os.Lstat(denial.Path); err == nil || !workspace.Within(denial.Path, in.root) {
 		return false
 	}
-	base := path.Base(denial.Path)
-	for _, earlier := range in.model.Files {
-		if earlier.Access == parse.Write && (path.Base(earlier.Name) == base || earlier.Entry == base) {
-			return true
-		}
+	if _, isWritten := in.model.Written(use.Path()); isWritten {
+		return true
 	}
-	for _, earlier := range in.model.Commands {
-		if earlier == use.By {
-			break
-		}
-		if slices.ContainsFunc(earlier.Args, func(arg string) bool { return strings.Contains(arg, base) }) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(in.model.Commands, func(c *parse.Command) bool {
+		makesNoFile := c.Builtin || parse.OneOf(c.Name, "ls cat head tail grep find stat wc whoami id date sleep env")
+		return c.Span.Precedes(use.Span) && !makesNoFile
+	})
 }
 
 // isWrapperFile spares a client's own files the early refusal. The sandbox

@@ -23,7 +23,7 @@ func isEnvFileRule(rule string) bool {
 // workspace, such as a reviewer's, has no application to start, and gives none.
 func (p *Policy) HasEnvStandIn(e *Entry, denial *Denial) bool {
 	isWorkedOn := len(p.spec.Write.Within) > 0
-	return isWorkedOn && isEnvFileRule(denial.Rule) && p.Decide(Process, Read, e.exempted()) == nil
+	return isWorkedOn && isEnvFileRule(denial.Rule) && !e.deleted && p.Decide(Process, Read, e.exempted()) == nil
 }
 
 // MayLoad reports whether a program that loads the file gets a stand-in, or finds nothing there.

@@ -41,7 +41,7 @@ func Placeholder(name, value string) string {
 // CredentialPlaceholder returns a placeholder that can be found again in a request:
 // a token with the value's known prefix and length, or longer if the value is short.
 func CredentialPlaceholder(name, value string) string {
-	const shortest, shortestBody = 16, 12
+	const shortest, shortestBody = 24, 16
 	prefix := redact.TokenPrefix(value)
 	return prefix + filler(name, max(len(value)-len(prefix), shortest-len(prefix), shortestBody))
 }

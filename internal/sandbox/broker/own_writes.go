@@ -219,7 +219,7 @@ func (b *Broker) realFileOf(e *workspace.Entry) *workspace.Entry {
 // place finds the real file by its present name. It is nil if that is gone.
 func (w *ownWrite) place() *workspace.Entry {
 	name, _ := os.Readlink(w.real.Handle())
-	e, err := workspace.LocateOwn(name, 0)
+	e, err := workspace.LocateOwn(name, workspace.MayBeAbsent) // which also finds its directory
 	if err != nil {
 		return nil
 	}
