@@ -17,6 +17,7 @@ import (
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/nested"
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/supervisor"
 )
 
@@ -29,8 +30,16 @@ func main() {
 	case sandbox.NestedName:
 		os.Exit(report(serveNested(), nil))
 	default:
-		os.Exit(report(start(os.Args), os.Args))
+		exit(report(start(os.Args), os.Args))
 	}
+}
+
+func exit(status int) {
+	if status < 0 {
+		proc.DieOf(syscall.Signal(-status))
+		status = 128 - status
+	}
+	os.Exit(status)
 }
 
 // shellName returns "bash" or "sh" if lena-exec was called as that.
@@ -90,7 +99,7 @@ func serveNested() error {
 	})
 }
 
-// exitStatus ends lena-exec with a status, and no message.
+// exitStatus ends lena-exec with a status, or if negative by that signal, and no message.
 type exitStatus int
 
 func (exitStatus) Error() string { return "the command failed" }

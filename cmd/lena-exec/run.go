@@ -75,5 +75,9 @@ func (a *app) submit(request pipeline.Request) error {
 	if a.operator.Entrypoint {
 		request.Entry = audit.EntryEntrypoint
 	}
-	return exitStatus(session.Run(context.Background(), request).Status)
+	result := session.Run(context.Background(), request)
+	if result.DieOf != 0 {
+		return exitStatus(-result.DieOf)
+	}
+	return exitStatus(result.Status)
 }

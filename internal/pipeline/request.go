@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"lena-exec/audit"
@@ -73,6 +74,7 @@ type ClientCall struct {
 type Result struct {
 	ID       string
 	Status   int
+	DieOf    syscall.Signal // if set, lena-exec is to end by this signal, as the command did
 	Verdict  rules.Verdict
 	Reason   string // the request's, unless it held an encoded credential
 	Approval string // the id of the question that was filed or answered

@@ -62,9 +62,7 @@ func (in *invocation) run(ctx context.Context) Result {
 	}
 	if err == nil {
 		in.noteWithheld(result.Verdict.Variables)
-		// A tool's caller collects the output, and ends the call through ctx.
-		passSignals := in.Output == nil
-		outcome, err = box.Run(ctx, job, log.Files(), passSignals)
+		outcome, err = box.Run(ctx, job, log.Files(), in.signalsToPassOn())
 	}
 	if err != nil {
 		outcome, result.Err = &audit.Result{ExitCode: sandbox.StatusFailed, Error: err.Error()}, err
@@ -78,9 +76,20 @@ func (in *invocation) run(ctx context.Context) Result {
 	}
 	if startErr == nil {
 		box.Logged()
+		result.DieOf = box.SharedDeath(outcome)
 	}
 	result.Status = outcome.ExitCode
 	return result
+}
+
+func (in *invocation) signalsToPassOn() sandbox.Signals {
+	switch {
+	case in.Output != nil:
+		return sandbox.NoSignals
+	case in.session.Nested:
+		return sandbox.RelayedSignals
+	}
+	return sandbox.AllSignals
 }
 
 // startSandbox starts the supervisor, and says what it needs to reach beyond the command's own policy.

@@ -19,6 +19,7 @@ type Sandbox struct {
 	forked
 	supervisorRuleset, commandRuleset *workspace.Ruleset
 	startedEarly                      bool // before its Landlock ruleset was known
+	signals                           *signalForwarder
 }
 
 // Start starts a supervisor for the policy. An empty dir is the current one.
@@ -66,34 +67,37 @@ func (s *Sandbox) Close() {
 	if s.conn != nil {
 		s.conn.Close()
 	}
+	if s.signals != nil {
+		_ = unix.Close(s.signals.witness.Socket)
+	}
 	s.supervisorRuleset.Close()
 	s.commandRuleset.Close()
 }
 
-// Run has the job run, and returns once its command has ended. With forward,
-// signals that this process gets go to the command.
-func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, forward bool) (*audit.Result, error) {
+// Run has the job run, and returns once its command has ended.
+func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, signals Signals) (*audit.Result, error) {
 	job.Group, job.Unconfined = unix.Getpgrp(), s.startedEarly
 	descriptors := []int{int(s.commandRuleset.Fd()), int(s.supervisorRuleset.Fd())}
+	closeSent := func() {}
+	if signals != NoSignals {
+		forwarder, witnessEnd, err := newSignalForwarder(signals, s.conn)
+		if err != nil {
+			return nil, err
+		}
+		s.signals, job.Witness, descriptors = forwarder, true, append(descriptors, witnessEnd)
+		closeSent = func() { _ = unix.Close(witnessEnd) }
+	}
 	for _, file := range logFiles {
 		descriptors = append(descriptors, int(file.Fd()))
-	}
-	if forward {
-		if _, err := proc.CatchSignals(); err != nil {
-			return nil, fmt.Errorf("cannot catch signals: %w", err)
-		}
 	}
 	if os.Getpid() == 1 {
 		proc.IgnoreSignal(unix.SIGCHLD) // the kernel then reaps every orphan
 	}
 	err := wire.Send(s.conn, job, descriptors...)
+	closeSent()
 	defer context.AfterFunc(ctx, func() { _ = wire.Send(s.conn, &Control{Cancel: true}) })()
-	if err == nil && forward {
-		err = proc.AwaitReadable(s.conn.FD, func(caught proc.CaughtSignal) {
-			if !caught.FromTerminal { // else the command has it already
-				_ = wire.Send(s.conn, &Control{Signal: caught.Signal})
-			}
-		})
+	if err == nil && s.signals != nil {
+		err = proc.AwaitReadable(s.conn.FD, s.signals.forward)
 	}
 	result := &audit.Result{}
 	if err == nil {

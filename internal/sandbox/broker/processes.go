@@ -84,47 +84,6 @@ func (r *request) kill(pid int, signal unix.Signal) error {
 	return unix.Kill(pid, signal) // the command's own Landlock domain ends at its sandbox
 }
 
-// killMany signals the commands in a process group, or for -1 all of this
-// sandbox's. The group may hold the agent too, which is left out.
-func (r *request) killMany(pid int, signal unix.Signal) error {
-	const everyone = -1
-	group := -pid
-	if pid == 0 {
-		caller, _ := proc.Stat(r.TID)
-		group = caller.Group
-	}
-	var targets []int
-	strangers := false
-	proc.All(func(p proc.Process) {
-		addressed := p.Group == group
-		if pid == everyone {
-			addressed = p.PID != r.Process()
-		}
-		if !addressed {
-			return
-		}
-		// The caller's own group is the agent's, and so that of other calls too.
-		shared := pid == everyone || group == r.broker.Group
-		relation, local := r.broker.Registry.Place(p.PID)
-		if relation == workspace.Sibling && (local || !shared) {
-			targets = append(targets, p.PID)
-		} else {
-			strangers = true
-		}
-	})
-	if len(targets) == 0 && strangers && pid != everyone {
-		_, err := r.reach("kill", pid)
-		return err
-	}
-	var err error = unix.ESRCH
-	for _, target := range targets {
-		if result := unix.Kill(target, signal); err != nil { // one success makes the call succeed
-			err = result
-		}
-	}
-	return err
-}
-
 // signalByDescriptor sends the signal itself: another thread could swap the descriptor.
 func (r *request) signalByDescriptor() error {
 	info := proc.Read(r.TID, "fdinfo/"+strconv.Itoa(r.Int(0)))

@@ -49,7 +49,7 @@ func Connect(asShell bool) (*wire.Conn, error) {
 	return nil, fmt.Errorf("the enclosing lena-exec cannot serve this call: %w", err)
 }
 
-// Forward hands over this process's whole call, and returns its status.
+// Forward hands over this process's whole call, and returns its status, or minus the signal to die of.
 func Forward(server *wire.Conn) (int, error) {
 	status, err := forward(server)
 	if err != nil {
@@ -129,10 +129,12 @@ func followClient(client *wire.Conn) {
 		if _, err := wire.Receive(client, &caught); err != nil {
 			os.Exit(sandbox.StatusFailed) // the command's supervisor then ends it, and writes the record
 		}
-		// In the caller's own job, the command has had the terminal's signal already.
-		alreadyDelivered := caught.FromTerminal && session != os.Getpid()
-		if proc.IsCaught(caught.Signal) && !alreadyDelivered {
-			_ = unix.Kill(os.Getpid(), caught.Signal)
+		if !proc.IsCaught(caught.Signal) {
+			continue
 		}
+		if caught.FromTerminal && session == os.Getpid() {
+			_ = unix.Kill(-session, caught.Signal) // the caller's terminal does not reach this session
+		}
+		proc.Relay(caught.Signal)
 	}
 }

@@ -4,7 +4,7 @@
 // the start of info to a pipe; returning from the signal restores each register.
 TEXT ·notice(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ ·noticeFD(SB), DI
-	MOVQ $12, DX
+	MOVQ $20, DX
 	MOVQ $1, AX // write
 	SYSCALL
 	RET

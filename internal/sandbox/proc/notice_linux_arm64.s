@@ -4,7 +4,7 @@
 // the start of info to a pipe; returning from the signal restores each register.
 TEXT ·notice(SB), NOSPLIT|NOFRAME, $0-0
 	MOVD ·noticeFD(SB), R0
-	MOVD $12, R2
+	MOVD $20, R2
 	MOVD $64, R8 // write
 	SVC
 	RET

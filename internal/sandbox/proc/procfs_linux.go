@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Read returns a small file of /proc/PID, or "" if the process has gone.
+// Read returns a file of /proc/PID, or "" if the process has gone.
 func Read(pid int, file string) string {
 	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+file, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -20,7 +20,13 @@ func Read(pid int, file string) string {
 	defer unix.Close(fd)
 	var buf [8192]byte
 	n, _ := unix.Read(fd, buf[:])
-	return string(buf[:max(n, 0)])
+	text := string(buf[:max(n, 0)])
+	// The status of an account with hundreds of groups is longer.
+	for n == len(buf) {
+		n, _ = unix.Read(fd, buf[:])
+		text += string(buf[:max(n, 0)])
+	}
+	return text
 }
 
 // Link returns where a link of /proc/PID leads, or "".
@@ -42,6 +48,7 @@ func Field(text, key string, base int) (uint64, bool) {
 type Process struct {
 	PID, Parent, Group, Session int
 	Terminal                    uint64 // device number of the controlling terminal
+	NoExitSignal                bool
 	Dead                        bool
 	CPU                         time.Duration // with that of the children it has waited for
 	Resident                    int64         // bytes
@@ -52,7 +59,7 @@ func Stat(pid int) (Process, bool) {
 	text := Read(pid, "stat")
 	// The name may hold spaces and parentheses.
 	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
-	if len(fields) < 22 {
+	if len(fields) < 36 {
 		return Process{}, false
 	}
 	number := func(field int) int { // numbered as in proc_pid_stat(5)
@@ -63,9 +70,10 @@ func Stat(pid int) (Process, bool) {
 	return Process{
 		PID: pid, Parent: number(4), Group: number(5), Session: number(6), Terminal: uint64(uint32(number(7))),
 		// A main thread that has ended shows as a zombie while other threads run on.
-		Dead:     fields[0] == "Z" && number(20) <= 1,
-		CPU:      time.Duration(number(14)+number(15)+number(16)+number(17)) * tick,
-		Resident: int64(number(24)) * int64(os.Getpagesize()),
+		Dead:         fields[0] == "Z" && number(20) <= 1,
+		NoExitSignal: number(38) == 0,
+		CPU:          time.Duration(number(14)+number(15)+number(16)+number(17)) * tick,
+		Resident:     int64(number(24)) * int64(os.Getpagesize()),
 	}, true
 }
 

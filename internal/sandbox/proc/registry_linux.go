@@ -12,7 +12,10 @@ import (
 // Registry tells lena-exec's processes on one workspace from its commands. Each
 // locks bytes of a shared file at an offset made of its pid, so the kernel
 // keeps the list current however a process ends, and the file stays empty.
-type Registry struct{ fd int }
+type Registry struct {
+	fd           int
+	nestedGroups sync.Map
+}
 
 // Each pid has these bytes. A lock on one is a mark.
 const (
@@ -32,7 +35,7 @@ func Join(stateDir string, share bool) (*Registry, error) {
 	if share {
 		lock.Len = marks
 	}
-	return &Registry{fd}, unix.FcntlFlock(uintptr(fd), unix.F_SETLK, &lock)
+	return &Registry{fd: fd}, unix.FcntlFlock(uintptr(fd), unix.F_SETLK, &lock)
 }
 
 func (r *Registry) marked(pid, mark int) bool {
@@ -92,3 +95,26 @@ var ownFilters = sync.OnceValue(func() uint64 {
 	filters, _ := Field(Read(os.Getpid(), "status"), "Seccomp_filters", 10)
 	return filters
 })
+
+// Reaches reports whether this supervisor's commands may reach those of another.
+func (r *Registry) Reaches(supervisor int) bool { return r.marked(supervisor, sharesCommands) }
+
+// NoteNestedGroup says that the command of a nested call runs in a process group
+// of its own, because that of the client, the lena-exec inside this sandbox, is in
+// another session. What is sent to the client's group is meant for both.
+func (r *Registry) NoteNestedGroup(client, group int) {
+	r.nestedGroups.Range(func(client, group any) bool {
+		if unix.Kill(group.(int), 0) == unix.ESRCH {
+			r.nestedGroups.Delete(client)
+		}
+		return true
+	})
+	r.nestedGroups.Store(client, group)
+}
+
+// NestedGroup returns what NoteNestedGroup was told of a client.
+func (r *Registry) NestedGroup(client int) (group int, found bool) {
+	noted, _ := r.nestedGroups.Load(client)
+	group, found = noted.(int)
+	return group, found
+}

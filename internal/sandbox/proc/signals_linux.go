@@ -3,6 +3,7 @@ package proc
 import (
 	"encoding/binary"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"unsafe"
@@ -23,7 +24,8 @@ const (
 	ignored     = 1          // SIG_IGN
 	restartFlag = 0x10000000 // SA_RESTART
 	sentByTTY   = 0x80       // SI_KERNEL
-	infoSize    = 12         // si_signo, si_errno and si_code, as the handler writes them
+	infoSize    = 20         // from si_signo to si_pid, as the handler writes them
+	senderAt    = 16
 )
 
 func changeAction(signal unix.Signal, change func(*action)) {
@@ -54,6 +56,7 @@ type CaughtSignal struct {
 	Signal unix.Signal
 	// FromTerminal means that the whole foreground process group has it already.
 	FromTerminal bool
+	Sender       int // a pid, or zero
 }
 
 var caughtSignals = []unix.Signal{
@@ -73,7 +76,7 @@ var caughtSignals = []unix.Signal{
 func IsCaught(signal unix.Signal) bool { return slices.Contains(caughtSignals, signal) }
 
 // noticeFD is where the handler writes.
-var noticeFD uintptr //nolint:unused // the assembly reads it
+var noticeFD uintptr
 
 // handlerAddress returns the handler, which is assembly: it runs outside Go's runtime.
 func handlerAddress() uintptr
@@ -107,7 +110,44 @@ func nextSignal(fd int) (CaughtSignal, bool) {
 	}
 	signal := unix.Signal(binary.NativeEndian.Uint32(info[:]))
 	keyboard := signal == unix.SIGINT || signal == unix.SIGQUIT || signal == unix.SIGWINCH
-	return CaughtSignal{signal, keyboard && binary.NativeEndian.Uint32(info[8:]) == sentByTTY}, true
+	code, sender := binary.NativeEndian.Uint32(info[8:]), binary.NativeEndian.Uint32(info[senderAt:])
+	return CaughtSignal{signal, keyboard && code == sentByTTY, int(sender)}, true
+}
+
+// Relay has AwaitReadable hand on a signal as one that this process sent itself.
+// A real one could merge with another that is pending.
+func Relay(signal unix.Signal) {
+	if _, err := CatchSignals(); err == nil {
+		var info [infoSize]byte
+		binary.NativeEndian.PutUint32(info[:], uint32(signal))
+		binary.NativeEndian.PutUint32(info[senderAt:], uint32(unix.Getpid()))
+		_, _ = unix.Write(int(noticeFD), info[:])
+	}
+}
+
+// setAside holds the caught signals that DropWaiting has read and kept.
+var setAside []CaughtSignal
+
+// DropWaiting forgets each caught signal of one number that has not been handed
+// on yet, and reports whether there was any. It belongs to AwaitReadable's goroutine.
+func DropWaiting(signal unix.Signal) bool {
+	notices, _ := CatchSignals()
+	for caught, found := nextSignal(notices); found; caught, found = nextSignal(notices) {
+		setAside = append(setAside, caught)
+	}
+	before := len(setAside)
+	setAside = slices.DeleteFunc(setAside, func(caught CaughtSignal) bool { return caught.Signal == signal })
+	return len(setAside) < before
+}
+
+// DieOf ends this process by a signal. Process 1 cannot, and there it returns.
+func DieOf(signal unix.Signal) {
+	// A core file would hold the caller's credentials.
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+	sigaction(signal, &action{}, nil)
+	runtime.LockOSThread()
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), signal)
 }
 
 // AwaitReadable waits until fd can be read, and meanwhile hands on each signal.
@@ -131,7 +171,12 @@ func AwaitReadable(fd int, forward func(CaughtSignal)) error {
 			ReleaseCode()
 		}
 		if signal, found := nextSignal(notices); found {
-			forward(signal)
+			setAside = append(setAside, signal)
+		}
+		for len(setAside) > 0 {
+			next := setAside[0]
+			setAside = setAside[1:]
+			forward(next)
 		}
 	}
 }

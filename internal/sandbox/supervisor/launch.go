@@ -127,6 +127,7 @@ func (s *supervisor) fork(program sandbox.Program, files []uintptr) error {
 		// The command has its own umask by now. The broker applies that to the
 		// files that it creates for the command, and ours must take nothing more away.
 		unix.Umask(0)
+		s.startWitness()
 		s.broker.Starting(path.Base(program.Path))
 		return s.setLimits(pid)
 	})

@@ -42,7 +42,7 @@ func run(t *testing.T, programs ...sandbox.Program) string {
 	box, err := sandbox.Start(workspace.New(spec), needs, root)
 	must(t, err)
 	job := &sandbox.Job{Programs: programs, Paths: spec, Audit: audit.Config{Path: state + "/audit.jsonl"}}
-	_, err = box.Run(t.Context(), job, nil, false)
+	_, err = box.Run(t.Context(), job, nil, sandbox.NoSignals)
 	box.Logged()
 	box.Close()
 	must(t, err)

@@ -151,6 +151,9 @@ func (s *supervisor) exceeded() (name, bound string) {
 	cpu := time.Duration(reaped.Utime.Nano() + reaped.Stime.Nano())
 	memory, processes := int64(0), 0
 	proc.Descendants(func(p proc.Process) {
+		if int64(p.PID) == s.witness.Load() {
+			return
+		}
 		cpu += p.CPU
 		memory += p.Resident
 		processes++

@@ -48,9 +48,13 @@ func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 		}
 	}
 	attributes := &syscall.ProcAttr{Files: files, Sys: job}
-	if _, err := syscall.ForkExec("/proc/self/exe", []string{sandbox.NestedName}, attributes); err != nil {
+	pid, err := syscall.ForkExec("/proc/self/exe", []string{sandbox.NestedName}, attributes)
+	if err != nil {
 		_ = unix.Close(client)
 		return -1, err
+	}
+	if job.Setsid {
+		s.registry.NoteNestedGroup(caller, pid)
 	}
 	return client, nil
 }

@@ -30,8 +30,11 @@ type supervisor struct {
 	reporter reporter
 
 	command atomic.Int64 // its pid, while it lives
+	witness atomic.Int64 // likewise
 	stopped atomic.Pointer[stop]
 	logged  chan bool // whether the front has written the end record
+
+	witnessSocket int // until the witness has started; zero is none
 }
 
 // Main is the whole life of a supervisor.
@@ -46,12 +49,17 @@ func Main() {
 		return // the command was refused
 	}
 	s.tally.Workspace = s.job.Paths.Root
-	s.reporter.prepare(&s.job, &s.tally, descriptors[2:])
+	logDescriptors := descriptors[2:]
+	if s.job.Witness {
+		s.witnessSocket, logDescriptors = logDescriptors[0], logDescriptors[1:]
+	}
+	s.reporter.prepare(&s.job, &s.tally, logDescriptors)
 
 	began := time.Now()
 	if err = strayErr; err == nil {
 		err = s.start(descriptors[0], descriptors[1])
 	}
+	s.closeWitnessSocket()
 	detachFromCaller()
 	go s.obeyFront()
 	var result *audit.Result
@@ -81,6 +89,7 @@ func detachFromCaller() {
 }
 
 func (s *supervisor) failedStart(err error) *audit.Result {
+	s.endWitness()
 	s.reporter.say(sandbox.Failure(err.Error()))
 	result := &audit.Result{ExitCode: failureStatus(err)}
 	if result.ExitCode == sandbox.StatusFailed {
@@ -133,8 +142,8 @@ func (s *supervisor) obeyFront() {
 			s.end(stop{reason: audit.StoppedCallerGone})
 			return
 		}
-		if pid := s.command.Load(); control.Signal != 0 && pid != 0 {
-			_ = unix.Kill(int(pid), control.Signal)
+		if control.Signal != 0 {
+			s.passOn(control)
 		}
 		if control.Cancel {
 			go s.end(stop{reason: audit.StoppedCancelled, grace: true})
@@ -151,11 +160,13 @@ func (s *supervisor) awaitCommand() *audit.Result {
 	var status unix.WaitStatus
 	for {
 		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
+		s.witness.CompareAndSwap(int64(pid), 0)
 		if int64(pid) == s.command.Load() || err == unix.ECHILD {
 			break
 		}
 	}
 	s.command.Store(0)
+	s.endWitness()
 	stopped := s.stopped.Load()
 	if stopped != nil {
 		reapAll()
