@@ -57,7 +57,7 @@ func (in *inspection) commands(commands []*parse.Command) {
 		}
 		// A rule that spells out arguments answers the question about them. It lifts
 		// no refusal: allowing docker is not meant to allow --privileged.
-		rule := in.userRule(c)
+		rule := in.Config.firstMatch(c)
 		in.answered = rule.Decision == Allow && len(rule.Args) > 0
 		before := len(in.findings)
 		if check := checkFor(c.Name); check != nil && !c.Builtin {
@@ -99,8 +99,15 @@ func (in *inspection) flows() {
 func (in *inspection) selfApproval(c *parse.Command) {
 	a := parse.Grammar{Short: "c", Switches: "entrypoint help version json jsonl", InOrder: true}.Parse(c.Args)
 	end := slices.Index(c.Args, "--")
-	if a.Operand(0) == "approve" && (end < 0 || end > slices.Index(c.Args, "approve")) {
-		in.report(Protected, c.Span, "only a person can approve a command",
-			"ask the user to run it in their own terminal")
+	subcommand := a.Operand(0)
+	if end >= 0 && end < slices.Index(c.Args, subcommand) {
+		return // it is a command's first word
+	}
+	const hint = "ask the user to run it in their own terminal"
+	switch subcommand {
+	case "approve":
+		in.report(Protected, c.Span, "only a person can approve a command", hint)
+	case "allow", "trust":
+		in.report(Protected, c.Span, "only a person can widen the policy", hint)
 	}
 }

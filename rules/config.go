@@ -27,6 +27,8 @@ type UserRule struct {
 	Args     []string
 	Decision Decision
 	Message  string
+	// Outside runs the program with no sandbox, after a person's yes. Decision must be Ask.
+	Outside bool
 }
 
 var configurable = [...]string{DownloadExec, DockerSocket, Privileged, Destructive, HighImpact}
@@ -62,6 +64,10 @@ func (r UserRule) validate() error {
 			r.Name, r.Program)
 	case r.Decision != Allow && r.Decision != Ask && r.Decision != Deny:
 		return fmt.Errorf("rule %q has the decision %q; use allow, ask or deny", r.Name, r.Decision)
+	case r.Outside && r.Decision != Ask:
+		return fmt.Errorf("rule %q runs a program outside, which always needs a person's yes; use the decision ask", r.Name)
+	case r.Outside && strings.ContainsAny(r.Program, "*?["):
+		return fmt.Errorf("rule %q runs a program outside, so it must name that program, with no wildcard", r.Name)
 	}
 	return nil
 }

@@ -19,6 +19,8 @@ type Judge struct {
 	Paths  *workspace.Policy // nil: no path rules
 	Cwd    string            // empty if it is not known
 	Env    []string          // what the command will see
+
+	alone bool // the whole command is one program that a rule runs outside
 }
 
 // Script judges a bash script. The params are $0, $1 and so on.

@@ -8,16 +8,18 @@ import (
 	"lena-exec/parse"
 )
 
-// userRule returns the first of the manifest's rules that matches a command, or the zero rule.
-func (in *inspection) userRule(c *parse.Command) UserRule {
-	if at := slices.IndexFunc(in.Config.User, func(r UserRule) bool { return r.matches(c) }); at >= 0 {
-		return in.Config.User[at]
+// firstMatch returns the first of the manifest's rules that matches a command, or the zero rule.
+func (c Config) firstMatch(command *parse.Command) UserRule {
+	if at := slices.IndexFunc(c.User, func(r UserRule) bool { return r.matches(command) }); at >= 0 {
+		return c.User[at]
 	}
 	return UserRule{}
 }
 
 func (in *inspection) applyUserRule(c *parse.Command, rule UserRule) {
-	if rule.Decision == Deny || rule.Decision == Ask {
+	if rule.Outside {
+		in.applyOutsideRule(c, rule)
+	} else if rule.Decision == Deny || rule.Decision == Ask {
 		in.add(Finding{
 			Decision: rule.Decision, Rule: rule.Name,
 			What: "the manifest has a rule about " + shorten(strings.Join(append([]string{c.Name}, c.Args...), " ")),

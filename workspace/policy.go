@@ -131,6 +131,9 @@ func (p *Policy) Decide(actor Actor, access Access, e *Entry) *Denial {
 	if denial != nil && denial.Rule == RuleWithin && !denial.Probe {
 		denial.Probe = p.isProbe(access, e.Path)
 	}
+	if denial != nil {
+		p.addWidening(denial, access)
+	}
 	return denial
 }
 
@@ -143,7 +146,7 @@ func (p *Policy) decide(actor Actor, access Access, e *Entry) *Denial {
 			return decideProc(access, e)
 		case slices.Contains(devices, e.Path) || Within(e.Path, "/dev/pts"):
 			if access == Remove || access == Alter {
-				return outside(e.Path, access)
+				return outside(e.Path)
 			}
 			return nil
 		}
@@ -231,7 +234,7 @@ func (p *Policy) reach(actor Actor, access Access, e *Entry, where area, root st
 	isDevice := e.Type() == unix.S_IFCHR || e.Type() == unix.S_IFBLK
 	usesDevice := isDevice && access != Remove && !p.namedInGrant(access, e.Path)
 	if usesDevice || isStrayProc(e) {
-		return outside(e.Path, access)
+		return outside(e.Path)
 	}
 	if where == project {
 		if p.inScope(actor, access, e.Path) {
@@ -243,7 +246,7 @@ func (p *Policy) reach(actor Actor, access Access, e *Entry, where area, root st
 				Hint: "write under $TMPDIR instead", Probe: isToolCache(e.Path)}
 		}
 		if Within(e.Path, p.spec.Root) {
-			return outside(e.Path, access)
+			return outside(e.Path)
 		}
 		where, root = p.publicAreaOf(e.Path) // reading was granted, and a temp file may be one's own too
 	}
@@ -259,7 +262,7 @@ func (p *Policy) reach(actor Actor, access Access, e *Entry, where area, root st
 		allowed = access == Read && isPublic(e)
 	}
 	if !allowed || actor != Process {
-		return outside(e.Path, access)
+		return outside(e.Path)
 	}
 	return nil
 }
@@ -282,13 +285,9 @@ func (p *Policy) namedInGrant(access Access, realPath string) bool {
 		(access == Read && slices.Contains(p.spec.Read.Granted, realPath))
 }
 
-func outside(realPath string, access Access) *Denial {
-	flag := "--allow-write"
-	if access == Read {
-		flag = "--allow-read"
-	}
+func outside(realPath string) *Denial {
 	return &Denial{Rule: RuleWithin, Path: realPath, Why: "is outside the workspace",
-		Hint: "work inside the workspace or under $TMPDIR, or ask the operator for " + flag}
+		Hint: "work inside the workspace or under $TMPDIR", grantable: ", or ask the operator for "}
 }
 
 // isProbe reports whether programs try this place unasked, and do well without it.

@@ -30,14 +30,14 @@ func otherProcess(realPath string) *Denial {
 func decideProc(access Access, e *Entry) *Denial {
 	pid, rest, isProcess := processEntry(e.Path)
 	if access != Read {
-		denial := outside(e.Path, access)
+		denial := outside(e.Path)
 		denial.Probe = isProcess && path.Base(rest) != "mem"
 		return denial
 	}
 	if !isProcess {
 		// The kernel's command line can carry provisioning secrets, and keys lists the account's keyrings.
 		if e.Path == "/proc/cmdline" || e.Path == "/proc/keys" || !isPublic(e) {
-			denial := outside(e.Path, access)
+			denial := outside(e.Path)
 			denial.Probe = true
 			return denial
 		}

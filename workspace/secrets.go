@@ -176,7 +176,7 @@ func (c *candidate) readStart() ([]byte, error) {
 
 func secret(realPath, glob string) *Denial {
 	return &Denial{Rule: RuleDenyGlobs + glob, Path: realPath, Why: "is a secret file",
-		Hint: "work without it; if it holds no secret, the operator can name it with --allow-read"}
+		Hint: "work without it", grantable: "; if it holds no secret, ask the operator for "}
 }
 
 // IsSecret reports whether a denial is about a secret file.

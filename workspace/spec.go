@@ -118,6 +118,9 @@ type Denial struct {
 	Probe bool
 	// ByContent marks a file that may be written if JudgeContent accepts the result.
 	ByContent bool
+
+	// grantable is set if a grant of Path would lift the denial. It leads from Hint to that grant.
+	grantable string
 	// Large marks a rename that can be judged after ListAhead.
 	Large bool
 	// Closed is the directory that could not be listed, if that is why a rename is refused.

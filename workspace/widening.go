@@ -57,3 +57,18 @@ func pasteable(word string) string {
 	}
 	return "$'" + text.String() + "'"
 }
+
+// Widening says how the operator would widen this policy.
+func (p *Policy) Widening() Widening { return p.spec.Widening }
+
+// addWidening completes the hint of a denial that a grant of its path would lift.
+func (p *Policy) addWidening(denial *Denial, access Access) {
+	if denial.grantable == "" || Within(denial.Path, "/proc") {
+		return
+	}
+	kind := "write"
+	if access == Read {
+		kind = "read"
+	}
+	denial.Hint, denial.grantable = denial.Hint+denial.grantable+p.spec.Widening.Spell(kind, denial.Path), ""
+}

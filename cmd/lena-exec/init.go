@@ -20,16 +20,17 @@ import (
 func init() { register(initCommand, operatorOnly) }
 
 func initCommand(a *app) *cobra.Command {
-	var undo, dryRun bool
+	var undo, dryRun, reset bool
 	cmd := &cobra.Command{
 		Use:   "init CLIENT",
 		Short: "Wire an agent client to lena-exec for this workspace",
 		Long: `Wire an agent client to lena-exec for this workspace.
 
 CLIENT is claude, codex, gemini or opencode. The workspace and the flags given
-here are stored; run it again to change them, or in another workspace to add
-that. The last line printed starts the client so that a project's own
-configuration cannot switch the wiring off.`,
+here are stored. Run it again to add flags or change a value, with --reset to
+drop the earlier ones, or in another workspace to add that. The last line
+printed starts the client so that a project's own configuration cannot switch
+the wiring off.`,
 		Example: `  lena-exec init claude --allow-host example.com
   lena-exec init claude --undo`,
 		ValidArgs: hook.Clients(),
@@ -38,7 +39,7 @@ configuration cannot switch the wiring off.`,
 			if err != nil {
 				return err
 			}
-			plan, err := a.planWiring(client, undo)
+			plan, err := a.planWiring(client, undo, reset)
 			if err != nil {
 				return err
 			}
@@ -49,15 +50,19 @@ configuration cannot switch the wiring off.`,
 				}
 				doctor.ListCommittedSecrets(cmd.OutOrStdout(), session)
 			}
+			if !undo {
+				a.showStoredFlags(cmd.OutOrStdout())
+			}
 			return plan.Run(cmd.OutOrStdout(), dryRun, redact.New(nil))
 		},
 	}
 	cmd.Flags().BoolVar(&undo, "undo", false, "remove the client's wiring, for every workspace")
+	cmd.Flags().BoolVar(&reset, "reset", false, "drop the flags that an earlier init stored for this workspace")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the changes without making them")
 	return cmd
 }
 
-func (a *app) planWiring(client hook.Client, undo bool) (*wiring.Plan, error) {
+func (a *app) planWiring(client hook.Client, undo, reset bool) (*wiring.Plan, error) {
 	home, homeErr := os.UserHomeDir()
 	program, programErr := os.Executable()
 	if err := errors.Join(homeErr, programErr); err != nil {
@@ -66,6 +71,11 @@ func (a *app) planWiring(client hook.Client, undo bool) (*wiring.Plan, error) {
 	account := wiring.Account{Client: client, Home: home, Env: a.env, Program: program}
 	if undo { // needs no workspace, and no manifest that loads
 		return wiring.Remove(account)
+	}
+	if !reset {
+		if err := a.keepEarlierFlags(account); err != nil {
+			return nil, err
+		}
 	}
 	session, err := a.session()
 	if err != nil {
@@ -108,6 +118,7 @@ func policyFlags(o pipeline.Operator, cwd string) (flags []string) {
 	flags = appendFlag(flags, "--profile", o.Profile)
 	flags = appendFlag(flags, "--allow-host", o.AllowHost...)
 	flags = appendFlag(flags, "--allow-env", o.AllowEnv...)
+	flags = appendFlag(flags, "--credential", o.Credentials...)
 	flags = appendFlag(flags, "--pr-id", o.PRID)
 	if o.Timeout > 0 {
 		flags = appendFlag(flags, "--timeout", o.Timeout.String())
@@ -117,7 +128,7 @@ func policyFlags(o pipeline.Operator, cwd string) (flags []string) {
 
 func appendFlag(argv []string, name string, values ...string) []string {
 	for _, value := range values {
-		if value != "" {
+		if value != "" && !hasFlag(argv, name, value) {
 			argv = append(argv, name, value)
 		}
 	}

@@ -32,10 +32,14 @@ func (b *builder) addRule(all settings, s Setting) (alone rules.Config) {
 	}
 	text := func(key string) string { return strings.Join(values(key), "") }
 
-	switch decision := text("decision"); {
+	decision, outside := text("decision"), text("outside") == "true"
+	if outside && decision == "" {
+		decision = string(rules.Ask)
+	}
+	switch {
 	case decision == "":
 		b.fail(s.Origin, "rules.", name, ` needs a decision; add "decision: deny", ask or allow`)
-	case values("program") == nil && values("args") == nil && values("message") == nil:
+	case values("program") == nil && values("args") == nil && values("message") == nil && !outside:
 		alone.Builtin = map[string]string{name: decision}
 		if b.Rules.Builtin == nil {
 			b.Rules.Builtin = map[string]string{}
@@ -44,7 +48,7 @@ func (b *builder) addRule(all settings, s Setting) (alone rules.Config) {
 	case decision != "off":
 		alone.User = b.ruleReadings(s.Origin, rules.UserRule{
 			Name: name, Program: text("program"), Args: values("args"),
-			Decision: rules.Decision(decision), Message: text("message"),
+			Decision: rules.Decision(decision), Message: text("message"), Outside: outside,
 		})
 		b.Rules.User = append(b.Rules.User, alone.User...)
 	}

@@ -308,6 +308,12 @@ var ruleField = &field{kind: section, short: "decision", fields: []*field{
 		mistaken: []string{"arguments"},
 	},
 	{name: "message", kind: text, doc: "What the model is told to do instead.", mistaken: []string{"reason", "hint"}},
+	{
+		name:     "outside",
+		kind:     boolean,
+		doc:      "Run the program with no sandbox, each time after a person's yes.",
+		mistaken: []string{"unconfined", "unsandboxed"},
+	},
 }}
 
 var limitsField = &field{name: "limits", kind: section, doc: "Bounds on each command.", fields: []*field{

@@ -37,12 +37,16 @@ func (in *invocation) admit(willRun bool) Result {
 	if asked {
 		call.Command = in.commandToApprove()
 	}
+	if in.outside != nil {
+		call.Outside = &in.outside.Outside
+	}
 	appendStart := func(record *audit.Record) error {
 		record.JudgedOnly = !willRun && record.Decision == string(rules.Allow) && in.Entry != audit.EntryHook
+		record.Outside = willRun && record.Decision == string(rules.Allow) && in.leaves
 		return s.appendStart(record)
 	}
 	finding, err := gate.Gate{
-		StateDir: s.Policy.StateDir, Log: s.Policy.Audit, Append: appendStart, Redact: s.redact,
+		StateDir: s.Policy.StateDir, Log: s.Policy.Audit, Append: appendStart, Redact: s.redact, Grants: s.Policy.Grants,
 	}.Admit(call)
 	if err != nil {
 		return in.fail(err)

@@ -10,6 +10,7 @@ import (
 	"lena-exec/internal/host/caches"
 	"lena-exec/internal/host/environ"
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/pipeline/outside"
 	"lena-exec/internal/pipeline/wrapper"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/relay"
@@ -35,6 +36,9 @@ type invocation struct {
 	env      []string
 	withheld map[string]string
 	approved []string // the rules about which a person has said yes
+
+	leaves  bool             // a rule runs it outside the sandbox
+	outside *outside.Command // set once that has been judged, unless it is refused
 }
 
 // begin judges a request as a call of a tool, and works out what it would run

@@ -106,6 +106,8 @@ func (in *invocation) ruleJudge() rules.Judge {
 func (in *invocation) applyRules() rules.Verdict {
 	judge := in.ruleJudge()
 	switch shell := in.Shell; {
+	case in.leaves:
+		return in.judgeOutside()
 	case len(in.Argv) > 0:
 		return judge.Argv(in.Argv)
 	case shell == nil:

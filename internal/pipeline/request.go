@@ -40,6 +40,8 @@ type Request struct {
 	Malformed *Mistake
 	// Client is what only a hook knows.
 	Client ClientCall
+	// Listener is set if the entry has its own way to a person. It marks the call's questions.
+	Listener string
 
 	Stdio [3]*os.File // nil is /dev/null
 	// DefaultTimeout applies if neither the manifest nor the operator set one.

@@ -111,7 +111,7 @@ func (in *invocation) checkURL(text string) *rules.Finding {
 		err = hosts.Connect(host, addr, uint16(port))
 	}
 	switch {
-	case err == nil:
+	case err == nil, errors.Is(err, egress.ErrUnlisted) && in.relayWillAsk(u.Hostname()):
 		return nil
 	case errors.Is(err, egress.ErrDenied):
 		return deny(rules.Network, u.Host+" "+err.Error(), "work without it")

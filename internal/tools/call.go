@@ -20,6 +20,7 @@ type Call struct {
 	Entry, Tool string
 	// DefaultTimeout applies if neither the manifest nor the operator set one.
 	DefaultTimeout time.Duration
+	Listener       string // see pipeline.Request
 
 	args      map[string]string
 	malformed *pipeline.Mistake
@@ -58,6 +59,7 @@ func (c *Call) request() pipeline.Request {
 		Reason:         c.args[pipeline.ArgReason],
 		Malformed:      c.malformed,
 		DefaultTimeout: c.DefaultTimeout,
+		Listener:       c.Listener,
 	}
 }
 

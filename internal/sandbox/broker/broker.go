@@ -11,6 +11,7 @@ import (
 	"lena-exec/audit"
 	"lena-exec/internal/egress"
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/internal/sandbox/relay"
 	"lena-exec/internal/sandbox/sockets"
 	"lena-exec/rules"
 	"lena-exec/seccomp"
@@ -36,6 +37,8 @@ type Config struct {
 	// Approved reports whether a person has allowed what a rule asks about.
 	// If not, it may put the way to get that into the finding's hint.
 	Approved func(finding *rules.Finding, argv []string, cwd string) bool
+	// Operator returns who may change the hosts while commands run. Either may be nil.
+	Operator func() relay.Operator
 	// Starting is called before each program starts.
 	Starting func(program string)
 	// Nested returns a connection for a lena-exec inside the sandbox.
@@ -76,7 +79,13 @@ func New(config Config) *Broker {
 	}
 	b.network = sync.OnceValue(func() *sockets.Broker {
 		b.networked.Store(true)
-		return sockets.New(b.Network, b.HostEnv, socketHost{b})
+		network := sockets.New(b.Network, b.HostEnv, socketHost{b})
+		var operator relay.Operator
+		if b.Operator != nil {
+			operator = b.Operator()
+		}
+		network.Relay().Obey(operator, b.Paths.Widening())
+		return network
 	})
 	return b
 }

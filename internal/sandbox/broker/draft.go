@@ -64,7 +64,7 @@ func (r *request) mayCreateAsDraft(e *workspace.Entry, denial *workspace.Denial)
 
 // allowsRemote reports whether commands may reach a host that a git remote names.
 func (b *Broker) allowsRemote(host string, port uint16) bool {
-	hosts, _ := egress.Compile(b.Network) // after an error it allows nothing
+	hosts := b.network().Relay().Policy()
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return hosts.Connect("", addr, port) == nil
 	}

@@ -26,7 +26,7 @@ func (r *request) envFileStandIn(e *workspace.Entry, denial *workspace.Denial) (
 	told := *denial
 	told.Why, told.Hint = "is a secret file, so "+r.program()+" got a stand-in", ""
 	if len(standIn.Masked) > 0 {
-		told.Why += " with masked values; the operator can keep one with --allow-env NAME"
+		told.Why += " with masked values; the operator can keep one with " + paths.Widening().Spell("env", "NAME")
 	}
 	if standIn.Problem != "" {
 		told.Why += "; keys may be missing, since " + standIn.Problem

@@ -1,6 +1,8 @@
 package mcpserver
 
 import (
+	"errors"
+
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"lena-exec/audit"
@@ -11,6 +13,7 @@ import (
 const (
 	questionKey = "approval"
 	answerField = "approve"
+	alwaysField = "always"
 )
 
 // canAsk reports whether a person is behind the client. Inside a sandbox the
@@ -31,17 +34,47 @@ func (s *server) ask(id string) *mcp.CallToolResult {
 		return failure(err)
 	}
 	s.asked.Store(id, struct{}{})
-	return &mcp.CallToolResult{
-		RequestState: id,
-		InputRequests: mcp.InputRequestMap{questionKey: &mcp.ElicitParams{
-			Mode:    "form",
-			Message: "Let the agent run this, once?\n\n" + ticket.Text(),
-			// A field that must be set: some unattended clients accept an empty form.
-			RequestedSchema: schema{Type: "object", Required: []string{answerField}, Properties: map[string]schema{
-				answerField: {Type: "boolean", Description: "Run it once."},
-			}},
-		}},
+	return questionResult(ticket)
+}
+
+func questionResult(ticket gate.Ticket) *mcp.CallToolResult {
+	return &mcp.CallToolResult{RequestState: ticket.ID, InputRequests: mcp.InputRequestMap{questionKey: elicitation(ticket)}}
+}
+
+func elicitation(ticket gate.Ticket) *mcp.ElicitParams {
+	fields := map[string]schema{answerField: {Type: "boolean", Description: "Allow it once."}}
+	if ticket.Always != nil {
+		fields[alwaysField] = schema{Type: "boolean", Description: "Allow it from now on, in this workspace."}
 	}
+	return &mcp.ElicitParams{
+		Mode:    "form",
+		Message: "Let the agent do this?\n\n" + ticket.Shown(),
+		// A field that must be set: some unattended clients accept an empty form.
+		RequestedSchema: schema{Type: "object", Required: []string{answerField}, Properties: fields},
+	}
+}
+
+func replyIn(request *mcp.CallToolRequest) *mcp.ElicitResult {
+	reply, _ := request.Params.InputResponses[questionKey].(*mcp.ElicitResult)
+	return reply
+}
+
+// record logs the user's reply, which may be nil, and puts it into effect.
+func (s *server) record(id string, reply *mcp.ElicitResult) (yes bool, _ error) {
+	answer := audit.Refused
+	switch yes = reply != nil && reply.Action == "accept" && reply.Content[answerField] == true; {
+	case reply == nil || reply.Action == "cancel":
+		answer = audit.Unanswered
+	case yes && reply.Content[alwaysField] == true:
+		answer = audit.Granted
+	case yes:
+		answer = audit.Approved
+	}
+	log, err := s.session.Log()
+	if err == nil {
+		err = gate.Answer(s.session.Policy.StateDir, log, id, answer, "mcp")
+	}
+	return yes && err == nil, err
 }
 
 // takeAnswer records the answer that comes with a repeated call. It returns nil
@@ -52,21 +85,13 @@ func (s *server) takeAnswer(request *mcp.CallToolRequest) *mcp.CallToolResult {
 	if _, asked := s.asked.LoadAndDelete(id); !asked {
 		return failure(gate.ErrUnknown)
 	}
-	answer := audit.Unanswered
-	if reply, ok := request.Params.InputResponses[questionKey].(*mcp.ElicitResult); ok && reply.Action != "cancel" {
-		answer = audit.Refused
-		if reply.Action == "accept" && reply.Content[answerField] == true {
-			answer = audit.Approved
-		}
-	}
-	log, err := s.session.Log()
-	if err == nil {
-		err = gate.Answer(s.session.Policy.StateDir, log, id, answer, "mcp")
-	}
-	if err != nil {
+	yes, err := s.record(id, replyIn(request))
+	if errors.Is(err, gate.ErrUnknown) {
+		return nil // it was answered elsewhere, and the gate knows how
+	} else if err != nil {
 		return failure(err)
 	}
-	if answer != audit.Approved {
+	if !yes {
 		const message = "lena-exec: denied: the user did not approve this call\n  carry on without it"
 		return report{Decision: rules.Deny, Message: message}.result(true)
 	}

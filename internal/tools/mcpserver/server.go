@@ -36,11 +36,18 @@ type server struct {
 	latest  atomic.Pointer[pipeline.Session] // session, with the grants of the last call
 	running chan struct{}
 	asked   sync.Map // the ids of the questions that are out with the client
+	parked  sync.Map // the same, for those of a runningCall, which is the value
+
+	serving context.Context // ends the running calls
+	calls   sync.WaitGroup
 }
 
 // Serve speaks MCP on stdin and stdout until the client leaves or ctx is cancelled.
 func Serve(ctx context.Context, session *pipeline.Session, version string) error {
-	s := &server{session: session, running: make(chan struct{}, maxRunning)}
+	serving, stop := context.WithCancel(ctx)
+	s := &server{session: session, running: make(chan struct{}, maxRunning), serving: serving}
+	defer s.calls.Wait() // each writes its end record
+	defer stop()
 	protocol := mcp.NewServer(&mcp.Implementation{Name: "lena-exec", Version: version}, &mcp.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
@@ -74,19 +81,35 @@ func Serve(ctx context.Context, session *pipeline.Session, version string) error
 }
 
 func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) *mcp.CallToolResult {
-	answered := request.Params.RequestState != ""
-	if answered {
+	if call, wasRunning := s.resume(request); wasRunning {
+		return s.follow(ctx, request, call)
+	}
+	if request.Params.RequestState != "" {
 		if refusal := s.takeAnswer(request); refusal != nil {
 			return refusal
 		}
 	}
+	if !s.canAsk(request) {
+		return s.run(ctx, request, "")
+	}
+	call, err := s.start(func(ctx context.Context, listener string) *mcp.CallToolResult {
+		return s.run(ctx, request, listener)
+	})
+	if err != nil {
+		return failure(err)
+	}
+	return s.follow(ctx, request, call)
+}
+
+// run carries a call out. listener is set if the client can put questions to its user.
+func (s *server) run(ctx context.Context, request *mcp.CallToolRequest, listener string) *mcp.CallToolResult {
 	select {
 	case s.running <- struct{}{}:
 		defer func() { <-s.running }()
 	case <-ctx.Done():
 		return failure(ctx.Err())
 	}
-	call := tools.Call{Entry: audit.EntryMCP, Tool: request.Params.Name, DefaultTimeout: defaultTimeout}
+	call := tools.Call{Entry: audit.EntryMCP, Tool: request.Params.Name, DefaultTimeout: defaultTimeout, Listener: listener}
 	readArguments(request.Params.Arguments, &call)
 	session, err := s.current()
 	if err != nil {
@@ -96,7 +119,8 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) *mcp.Ca
 	if err != nil {
 		return failure(err)
 	}
-	if outcome.Verdict.Decision == rules.Ask && outcome.Err == nil && !answered && s.canAsk(request) {
+	answered := request.Params.RequestState != ""
+	if outcome.Verdict.Decision == rules.Ask && outcome.Err == nil && !answered && listener != "" {
 		return s.ask(outcome.Approval)
 	}
 	return reportOf(call.Tool, pipeline.Runs(s.session.Policy, call.Tool), outcome).result(outcome.Status != 0)
