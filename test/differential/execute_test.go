@@ -2,9 +2,7 @@ package differential
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"unsafe"
@@ -47,9 +45,6 @@ func (c call) make() string {
 	if c.Result == descriptor && c.wouldBlock() {
 		return "not made: would wait for the other end of a FIFO"
 	}
-	if strings.HasPrefix(c.Name, "rename") && c.namesClosedDirectory() {
-		return "not made: the broker answers EXDEV for a directory that it cannot look into"
-	}
 	var args [6]uintptr
 	var buffers [6][]byte
 	var pins runtime.Pinner
@@ -82,37 +77,6 @@ func (c call) wouldBlock() bool {
 	var stat unix.Stat_t
 	return unix.Fstatat(dir, string(args[0].Data), &stat, 0) == nil && stat.Mode&unix.S_IFMT == unix.S_IFIFO &&
 		(c.Name == "creat" || args[1].Value&(unix.O_NONBLOCK|unix.O_PATH) == 0)
-}
-
-func (c call) namesClosedDirectory() bool {
-	dir := "/proc/self/cwd"
-	for _, arg := range c.Args {
-		name := string(arg.Data)
-		switch {
-		case arg.Data == nil && arg.Value >= firstSlot && arg.Value < firstSlot+slots:
-			dir = fmt.Sprint("/proc/self/fd/", arg.Value)
-		case arg.Data == nil:
-			dir = "/proc/self/cwd"
-		case strings.HasPrefix(name, "/") && isClosed(name), name != "" && isClosed(dir+"/"+name):
-			return true
-		}
-	}
-	return false
-}
-
-func isClosed(name string) bool {
-	fd, err := unix.Open(name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	realPath, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
-	return filepath.WalkDir(realPath, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil {
-			_, err = entry.Info()
-		}
-		return err
-	}) != nil
 }
 
 // adopt describes a new descriptor and moves it to its slot.
