@@ -1,0 +1,245 @@
+package undo
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace"
+)
+
+// fate is what undo has found out about an object, and has yet to do to it.
+type fate struct {
+	depth  int
+	now    *version // what is at its place
+	source *version // where its first content is to be had
+	left   error    // why it stays as it is
+	// The steps that are still to take.
+	toRemove, toPlace, toRewrite, toAlter bool
+
+	forced   bool
+	verified bool   // it is, or was, as the call left it
+	closed   uint32 // the mode of a directory that undo has opened up for the time being
+	entered  bool
+}
+
+func (f *fate) isPending() bool {
+	hasStep := f.toRemove || f.toPlace || f.toRewrite || f.toAlter
+	return hasStep && f.left == nil
+}
+
+var (
+	errChanged = errors.New("it has changed since; --force puts it back all the same")
+	errBusy    = errors.New("a job is still writing it; end that first")
+	errTaken   = errors.New("something else has its name now")
+	errNoHome  = errors.New("its directory is not there any more")
+)
+
+// parkedName is where an object waits while two names trade places. A second undo finds it there after a kill.
+func parkedName(v *version) string { return ".lena-exec-undo." + strconv.FormatUint(v.inode, 10) }
+
+// findWhatIsBack updates the tree with the moves and removals that have been undone already, by whomever.
+func (c *changes) findWhatIsBack() {
+	absent := slices.DeleteFunc(slices.Clone(c.touched), func(n *node) bool { return !n.gone && !n.hasMoved() })
+	sortByDepth(absent, (*node).origin)
+	for _, n := range absent {
+		home := n.homeDir()
+		if n.before == nil || home.isGone() {
+			continue
+		}
+		name := join(home.path(), n.homeName)
+		there, _ := c.places.current(name)
+		if n.hasMoved() && c.isObject(n, there) {
+			n.putAt(home, n.homeName)
+		} else if n.gone && c.mayStandFor(n, name, there) {
+			n.putAt(home, n.homeName)
+			n.before, n.after, n.afterKnown, n.disturbed = there, there, true, false
+		} else if n.hasMoved() {
+			if parked, _ := c.places.current(parkedName(n.before)); parked != nil {
+				n.putAt(c.root, parkedName(n.before))
+			}
+		}
+	}
+}
+
+func (n *node) isGone() bool { return n.gone || (!n.isRoot() && n.parent.isGone()) }
+
+// isObject reports whether found is the very object that the call moved away.
+func (c *changes) isObject(n *node, found *version) bool {
+	if found.fileType() != n.before.fileType() {
+		return false
+	}
+	if still, _ := c.places.current(n.path()); still.fileType() == found.fileType() && c.wasOnce(still, n) {
+		return false
+	}
+	return c.wasOnce(found, n)
+}
+
+func (c *changes) wasOnce(found *version, n *node) bool {
+	inode := c.earliest(n.before.stamp).inode
+	return found.inode == n.before.inode || c.earliest(found.stamp).inode == inode
+}
+
+// mayStandFor reports whether what is at a removed object's place is as good as that object.
+func (c *changes) mayStandFor(n *node, name string, found *version) bool {
+	if found == nil {
+		return false
+	}
+	tenant := n.homeDir().children[n.homeName]
+	if n.before.isDir() {
+		return found.isDir() && (tenant == nil || (tenant.isNew() && !tenant.after.isDir()))
+	}
+	return c.same(name, n.before, found) && (tenant == nil || tenant.isNew())
+}
+
+// anyRemains reports whether something of the change is still there to undo.
+func (c *changes) anyRemains(paths []string) bool {
+	c.findWhatIsBack()
+	return slices.ContainsFunc(c.touched, func(n *node) bool {
+		if !n.isNamedBy(paths) {
+			return false
+		}
+		c.plan(n)
+		return n.isPending() || n.left != nil
+	})
+}
+
+// plan finds the steps that would bring an object back, whoever has changed it since.
+func (c *changes) plan(n *node) {
+	if n.gone {
+		n.toPlace = n.before != nil && !n.isNew()
+		return
+	}
+	if n.now, n.left = c.places.current(n.path()); errors.Is(n.left, unix.EACCES) {
+		n.now, n.left = cmp.Or(n.after, n.before), nil // only a dry run stays out of a closed directory
+	}
+	switch {
+	case !c.isChange(n):
+		n.left = nil
+	case n.isNew():
+		n.toRemove = n.now != nil
+	case n.now == nil:
+		n.toPlace = true
+	default:
+		n.toPlace = n.hasMoved()
+		n.toRewrite = n.written && !c.sameContent(n.path(), n.before, n.now)
+		n.toAlter = !n.before.hasAttributesOf(n.now)
+	}
+}
+
+// inspect decides whether an object's steps may be taken.
+func (u *undoing) inspect(n *node) error {
+	n.verified = !n.disturbed && (n.gone || u.matchesAfter(n, n.now))
+	if !n.isPending() {
+		return n.left
+	}
+	isOpen := u.live && n.now.isRegular() && u.places.isBeingWritten(n.path())
+	if (n.busy || isOpen) && !u.isAttempt {
+		return errBusy
+	}
+	isIntact := n.verified || (n.toRemove && n.now.isDir()) // which goes only if it is empty
+	if n.toPlace && u.isTaken(n) {
+		isIntact = false
+	}
+	n.forced = !isIntact
+	if err := u.judge(n); err != nil {
+		return err
+	}
+	needsContent := n.toRewrite || (n.toPlace && n.now == nil)
+	if needsContent && n.before.isRegular() && n.before.size > 0 {
+		if n.source = u.withContent(n.before); !n.source.isReadable() {
+			return fmt.Errorf("it was not saved: %w", n.source.problem())
+		}
+	}
+	if n.forced && !u.Force {
+		return errChanged
+	}
+	return nil
+}
+
+// isTaken reports whether someone else has put something at the object's old place.
+func (u *undoing) isTaken(n *node) bool {
+	home := n.homeDir()
+	if home.isGone() || home.children[n.homeName] != nil {
+		return false
+	}
+	there, _ := u.places.current(join(home.path(), n.homeName))
+	return there != nil
+}
+
+// isGuarded reports whether a denial is for a secret or protected file.
+func isGuarded(denial *workspace.Denial) bool {
+	return denial != nil && (denial.IsSecret() || denial.Rule == workspace.RuleProtected)
+}
+
+func refusal(denial *workspace.Denial) error {
+	if isGuarded(denial) {
+		return errors.New("it " + denial.Why)
+	}
+	return nil
+}
+
+// judge keeps undo off secret and protected files, unless it only takes back, at the
+// same place, a change that the policy allowed when the file was guarded already.
+func (u *undoing) judge(n *node) error {
+	wasGuarded := n.isNew() || (n.before.guarded && !n.hasMoved())
+	wasAllowed := u.isAttempt || (wasGuarded && !n.forced)
+	if wasAllowed || (!n.isNew() && gitDirOf(n.origin()) != "" && gitDirOf(n.origin()) == gitDirOf(n.path())) {
+		return nil
+	}
+	if n.now != nil && (n.forced || n.toRewrite || n.toAlter) {
+		if err := u.judgeObject(n.path()); err != nil {
+			return err
+		}
+	}
+	if n.now == nil || (n.toRewrite && n.before.fileType() != n.now.fileType()) {
+		return u.judgeArrival(n.origin(), n.before)
+	}
+	return nil // a move is judged when it is made
+}
+
+func (u *undoing) judgeObject(name string) error {
+	e, err := u.places.entry(name)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	if gitDirOf(name) != "" || e.IsDir() {
+		return nil
+	}
+	return refusal(u.store.Paths.Decide(workspace.Process, workspace.Remove, e))
+}
+
+func (u *undoing) judgeArrival(name string, v *version) error {
+	place := &workspace.Entry{Path: u.store.absolute(name), FD: -1, Dir: -1, Stat: unix.Stat_t{Mode: v.mode}}
+	if v.isSymlink() {
+		_, denial := u.store.Paths.JudgeArrival(place, unix.S_IFLNK, true)
+		return refusal(denial)
+	}
+	return refusal(u.store.Paths.Decide(workspace.Process, workspace.Write, place))
+}
+
+// markOverlaps finds the objects that another call changed while these were running.
+func (c *changes) markOverlaps() {
+	for _, j := range c.journals {
+		if j.start > c.end || j.IsUndo || c.undone[j.ID] || slices.Contains(c.ids, j.ID) {
+			continue
+		}
+		info, err := os.Stat(j.base + journalSuffix)
+		if err != nil || info.ModTime().Add(heartbeat).UnixNano() < c.start || c.load(j) != nil {
+			continue
+		}
+		for _, r := range j.records {
+			n := c.known(r.name)
+			isWrite := r.op == opWritten || r.op == opMade
+			if isWrite && n != nil && r.time > n.firstTouch && r.time < n.settled {
+				n.disturbed = n.disturbed || !isGitIndex(r.name)
+			}
+		}
+	}
+}

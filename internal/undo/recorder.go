@@ -1,0 +1,313 @@
+package undo
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace"
+)
+
+// Recorder writes down one call's changes, each before it is made. Until the
+// first, it makes no system call. It is safe for concurrent use.
+//
+// Each method that announces a change returns a Done, which must get the
+// outcome, or an error, and then the change must not be made.
+type Recorder struct {
+	store Store
+	call  Call
+	say   func(message string)
+
+	mu      sync.Mutex
+	open    *stretch
+	first   *os.File // the first journal, locked for as long as the call has processes
+	clock   int64
+	rolling bool // seal after each quiet moment
+	net     Net
+	space   space
+	held    []heldOpen
+	warned  bool
+	isBrief bool // it is an Attempt's, and need not outlast the call
+}
+
+// Done takes the outcome of a change: nil if it was made.
+type Done = func(outcome error)
+
+// NewRecorder returns a recorder that tells the caller through say what it could not save.
+func (s Store) NewRecorder(call Call, say func(message string)) *Recorder {
+	return &Recorder{store: s, call: call, say: say, space: space{store: s}}
+}
+
+// step gathers the records of one change. The recorder is locked meanwhile.
+type step struct {
+	*Recorder
+	time    int64
+	records []record
+	err     error
+}
+
+func nothing(error) {}
+
+func (r *Recorder) now() int64 {
+	r.clock = max(r.clock+1, time.Now().UnixNano())
+	return r.clock
+}
+
+func (r *Recorder) covers(e *workspace.Entry) bool {
+	_, covered := r.store.relative(e.Path)
+	return covered && !e.Deleted()
+}
+
+// announce keeps the recorder locked until the change is made, so that records have the order of their changes.
+func (r *Recorder) announce(describe func(*step)) (Done, error) {
+	r.mu.Lock()
+	s := &step{Recorder: r, time: r.now()}
+	describe(s)
+	if s.err != nil {
+		s.finish(s.err)
+		return nil, s.err
+	}
+	return s.finish, nil
+}
+
+func (s *step) finish(outcome error) {
+	defer s.mu.Unlock()
+	if len(s.records) == 0 {
+		return
+	}
+	if outcome != nil {
+		_ = s.write(&record{op: opFailed, time: s.time}, nil) // without it, undo finds the object unchanged
+		for _, r := range s.records {
+			s.discard(r.version)
+		}
+		return
+	}
+	for i := range s.records {
+		s.open.follow(&s.records[i])
+	}
+	const maxObjects = 200_000 // which bounds the memory
+	if len(s.open.tree.touched) > maxObjects {
+		s.seal()
+	}
+}
+
+// Creating announces a new object at the place e, instead of any that is there.
+func (r *Recorder) Creating(e *workspace.Entry) (Done, error) {
+	if !r.covers(e) {
+		return nothing, nil
+	}
+	return r.announce(func(s *step) {
+		s.remove(e)
+		s.add(opMade, e.Path, "", nil)
+	})
+}
+
+// Removing announces that e loses its name.
+func (r *Recorder) Removing(e *workspace.Entry) (Done, error) {
+	if !r.covers(e) {
+		return nothing, nil
+	}
+	return r.announce(func(s *step) {
+		if s.remove(e); !e.Exists() {
+			s.add(opRemoved, e.Path, "", nil)
+		}
+	})
+}
+
+// Linking announces the new name e for source.
+func (r *Recorder) Linking(source, e *workspace.Entry) (Done, error) {
+	if !r.covers(source) && !r.covers(e) && !source.Deleted() {
+		return nothing, nil
+	}
+	return r.announce(func(s *step) {
+		s.unshare(source)
+		s.touch(opAltered, source)
+		s.add(opMade, e.Path, "", nil)
+		s.forgetOtherNames(source)
+	})
+}
+
+// Moving announces a rename, or with swap an exchange.
+func (r *Recorder) Moving(from, to *workspace.Entry, swap bool) (Done, error) {
+	isOneFile := to.Exists() && to.Stat.Ino == from.Stat.Ino // which the kernel leaves as it is
+	if isOneFile || (!r.covers(from) && !r.covers(to)) {
+		return nothing, nil
+	}
+	return r.announce(func(s *step) {
+		switch staysInside := r.covers(from) && r.covers(to); {
+		case staysInside && swap:
+			s.touch(opAltered, to)
+			s.add(opSwapped, from.Path, to.Path, s.describe(from))
+		case staysInside:
+			s.remove(to)
+			s.add(opMoved, from.Path, to.Path, s.describe(from))
+		case r.covers(to):
+			s.removeTree(to)
+			s.addTree(from, to)
+		default:
+			if s.removeTree(from); swap {
+				s.addTree(to, from)
+			}
+		}
+		s.forgetOtherNames(from)
+	})
+}
+
+// Writing announces that e's content may change from now on.
+func (r *Recorder) Writing(e *workspace.Entry) (Done, error) { return r.changing(opWritten, e) }
+
+// Altering announces a change to e's mode, owner, times or attributes.
+func (r *Recorder) Altering(e *workspace.Entry) (Done, error) { return r.changing(opAltered, e) }
+
+// changing does not wait for the outcome: an open can block, and a state saved in vain does no harm.
+func (r *Recorder) changing(kind op, e *workspace.Entry) (Done, error) {
+	hasOtherNames := !e.IsDir() && (e.Stat.Nlink > 1 || (e.Deleted() && e.Stat.Nlink > 0))
+	if !r.covers(e) && !hasOtherNames {
+		return nothing, nil
+	}
+	done, err := r.announce(func(s *step) {
+		if s.open != nil && s.open.hasMoves && !e.Deleted() {
+			// The names are not locked, so a directory on the way may have moved since e was found.
+			if fresh, err := workspace.LocateOwn(e.Handle(), workspace.Follow); err == nil {
+				defer fresh.Close()
+				e = fresh
+			}
+		}
+		s.unshare(e)
+		s.touch(kind, e)
+		if hasOtherNames {
+			s.touchOtherNames(kind, e)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	done(nil)
+	return nothing, nil
+}
+
+// node returns what the open journal knows of e, or nil.
+func (s *step) node(e *workspace.Entry) *node {
+	if name, covered := s.store.relative(e.Path); covered && s.open != nil {
+		return s.open.tree.known(name)
+	}
+	return nil
+}
+
+func (s *step) touch(kind op, e *workspace.Entry) {
+	n := cmp.Or(s.node(e), &node{})
+	isRecorded := n.listed && (n.isNew() || n.written || kind == opAltered)
+	switch {
+	case !s.covers(e) || isRecorded:
+	case kind == opWritten:
+		s.addWithContent(kind, e)
+	default:
+		s.add(kind, e.Path, "", s.describe(e))
+	}
+}
+
+func (s *step) remove(e *workspace.Entry) {
+	if !e.Exists() {
+		return
+	}
+	if n := s.node(e); n != nil && (n.isNew() || n.written) {
+		s.add(opRemoved, e.Path, "", nil)
+	} else {
+		s.addWithContent(opRemoved, e)
+	}
+}
+
+// removeTree is for what leaves the workspace by a rename. It lives on outside, so all of it is copied.
+func (s *step) removeTree(e *workspace.Entry) {
+	if e.IsDir() {
+		entries, _ := os.ReadDir(e.Handle()) // the policy has refused to move what it could not list
+		for _, entry := range entries {
+			if child, err := entryIn(e.FD, entry.Name(), e.Path+"/"+entry.Name()); err == nil {
+				s.removeTree(child)
+				child.Close()
+			}
+		}
+	}
+	survivor := *e
+	survivor.Stat.Nlink++
+	s.remove(&survivor)
+}
+
+// addTree is for what enters the workspace by a rename.
+func (s *step) addTree(from, to *workspace.Entry) {
+	s.add(opMade, to.Path, "", nil)
+	if !from.IsDir() {
+		return
+	}
+	top := from.Handle() + "/"
+	_ = filepath.WalkDir(top, func(name string, _ fs.DirEntry, err error) error {
+		if err == nil && name != top {
+			s.add(opMade, to.Path+"/"+name[len(top):], "", nil)
+		}
+		return nil
+	})
+}
+
+// touchOtherNames records a file under each name that it has in the workspace,
+// or `ln a b; echo >>b; rm b` would change a unseen.
+func (s *step) touchOtherNames(kind op, e *workspace.Entry) {
+	own, covered := s.store.relative(e.Path)
+	// Package managers and compilers link their own files by the thousand.
+	if (covered && (isDerived(own) || gitDirOf(own) != "")) || !s.ready() {
+		return
+	}
+	p := places{store: s.store}
+	defer p.forget()
+	if s.open.otherNames == nil {
+		s.open.otherNames = p.filesWithSeveralNames()
+	}
+	for _, name := range s.open.otherNames[e.Stat.Ino] {
+		other, err := p.entry(name)
+		if err != nil {
+			continue
+		}
+		isSameFile := other.Exists() && other.Stat.Ino == e.Stat.Ino && other.Stat.Dev == e.Stat.Dev
+		if isSameFile && (name != own || e.Deleted()) {
+			s.touch(kind, other)
+		}
+		other.Close()
+	}
+}
+
+func (s *step) forgetOtherNames(moved *workspace.Entry) {
+	name, _ := s.store.relative(moved.Path)
+	if s.open != nil && !isDerived(name) && gitDirOf(name) == "" {
+		s.open.otherNames = nil
+	}
+}
+
+// filesWithSeveralNames looks at a bounded number of entries, so that its cost does not grow with the tree.
+func (p *places) filesWithSeveralNames() map[uint64][]string {
+	names, budget := map[uint64][]string{}, 20_000
+	p.walk("", func(name string, isDir bool) bool {
+		if budget--; budget > 0 && !isDir {
+			if v, _ := p.current(name); v != nil && v.links > 1 {
+				names[v.inode] = append(names[v.inode], name)
+			}
+		}
+		return budget > 0 && !isDerived(name+"/any") && gitDirOf(name) == ""
+	})
+	return names
+}
+
+// describe returns e's state without its content.
+func (s *step) describe(e *workspace.Entry) *version {
+	if n := s.node(e); n != nil && n.isNew() {
+		return nil
+	}
+	v := versionOf(&e.Stat)
+	if e.Type() == unix.S_IFLNK {
+		v.target, _ = readLink(e.FD, "") // which cannot fail on a symlink's own descriptor
+	}
+	return v
+}

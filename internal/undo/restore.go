@@ -1,0 +1,329 @@
+package undo
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Options say what to undo, and how.
+type Options struct {
+	Selection
+	DryRun, Force bool
+	// NamesLocked says that the caller holds the workspace's lock on names already.
+	NamesLocked bool
+	// Begin is called before the first change, with the ids of the calls. An error prevents the undo.
+	Begin    func(ids []string) error
+	Progress func(done, total int)
+
+	isAttempt bool // the changes are a moment old, so no job and no new policy stands in the way
+}
+
+// Outcome is what an undo did, or would do.
+type Outcome struct {
+	IDs    []string // the calls
+	Pruned []string // those of them whose records are gone
+	Items  []Item
+}
+
+// Item is one object's part in an Outcome.
+type Item struct {
+	Action string // restored, removed or left
+	Path   string
+	From   string // where a restored object had been moved to
+	Reason string // why it was left
+	IsDir  bool
+}
+
+// The actions of an Item.
+const (
+	Restored = "restored"
+	Removed  = "removed"
+	Left     = "left"
+)
+
+// IsWhole reports whether nothing was left.
+func (o *Outcome) IsWhole() bool {
+	return len(o.Pruned) == 0 && !slices.ContainsFunc(o.Items, func(item Item) bool { return item.Action == Left })
+}
+
+type undoing struct {
+	Options
+	*changes
+	recorder    *Recorder
+	chosen      []*node
+	opened      []*node // directories whose mode is to be put right at the end
+	twins       map[identity]*node
+	done, total int
+	cannotMove  bool // the store is on another file system
+}
+
+// Undo takes changes back. It tells the recorder of each of its own, so that it can be undone in turn.
+// The process's umask should be zero. A dry run needs no recorder.
+func (s Store) Undo(options Options, recorder *Recorder) (*Outcome, error) {
+	if !options.NamesLocked && !options.DryRun {
+		if _, err := os.Stat(s.Dir); os.IsNotExist(err) {
+			return nil, ErrNothing
+		}
+		// No command can now swap a directory for a link, or rename a secret, between a look and a change.
+		unlock, err := s.Paths.LockNames()
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
+	h, err := s.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer h.Close()
+	journals, err := h.choose(options.Selection)
+	if err != nil {
+		return nil, err
+	}
+	outcome := &Outcome{IDs: idsOf(journals)}
+	if journals = slices.DeleteFunc(journals, func(j *journal) bool { return h.undone[j.ID] }); len(journals) == 0 {
+		return outcome, nil
+	}
+	u := &undoing{Options: options, recorder: recorder, twins: map[identity]*node{}}
+	if u.changes, err = h.replay(journals); err != nil {
+		return nil, err
+	}
+	outcome.IDs, outcome.Pruned = u.ids, u.pruned
+	if options.Begin != nil && !options.DryRun {
+		if err := options.Begin(u.ids); err != nil {
+			return nil, err
+		}
+	}
+	return outcome, u.run(outcome)
+}
+
+func (u *undoing) run(outcome *Outcome) error {
+	u.markOverlaps()
+	u.findWhatIsBack()
+	if err := u.choosePaths(); err != nil {
+		return err
+	}
+	sortByDepth(u.chosen, (*node).path)
+	for _, n := range u.chosen {
+		if !n.gone && !n.isRoot() {
+			u.enter(n.parent)
+		}
+		if u.plan(n); n.closed != 0 && n.now != nil {
+			n.now.mode = n.closed
+		}
+		n.left = u.inspect(n)
+	}
+	u.inspectGit()
+	var affected []*node
+	for _, n := range u.chosen {
+		if n.isPending() || n.left != nil {
+			affected, outcome.Items = append(affected, n), append(outcome.Items, itemFor(n))
+		}
+	}
+	if u.total = len(affected); !u.DryRun {
+		u.carryOut(affected)
+	}
+	for i, n := range affected {
+		if n.left != nil {
+			outcome.Items[i].Action, outcome.Items[i].Reason = Left, n.left.Error()
+		}
+	}
+	slices.SortStableFunc(outcome.Items, func(a, b Item) int { return strings.Compare(a.Path, b.Path) })
+	if isForReal := !u.DryRun && !u.isAttempt; isForReal && outcome.IsWhole() && len(u.Paths) == 0 {
+		for _, id := range u.ids {
+			_ = u.recorder.note(record{op: opUndid, name: id}) // without it, a second undo finds nothing to do
+		}
+	}
+	return nil
+}
+
+func itemFor(n *node) Item {
+	item := Item{Action: Restored, Path: n.origin(), IsDir: cmp.Or(n.before, n.now).isDir()}
+	if n.isNew() {
+		item.Action = Removed
+	} else if n.hasMoved() {
+		item.From = n.path()
+	}
+	return item
+}
+
+// choosePaths picks the objects that the paths name, and the directories that those belong in.
+func (u *undoing) choosePaths() error {
+	picked := map[*node]bool{}
+	for _, n := range u.touched {
+		if !n.isNamedBy(u.Paths) {
+			continue
+		}
+		picked[n] = true
+		for dir := n.homeDir(); dir != nil && (dir.gone || dir.hasMoved()); dir = dir.homeDir() {
+			picked[dir] = true
+		}
+	}
+	u.chosen = slices.DeleteFunc(slices.Clone(u.touched), func(n *node) bool { return !picked[n] })
+	for _, name := range u.Paths {
+		if slices.ContainsFunc(u.chosen, func(n *node) bool { return n.isNamedBy([]string{name}) }) {
+			continue
+		}
+		for _, n := range u.touched {
+			if n.hasMoved() && isNamed(name, []string{n.origin(), n.path()}) {
+				return fmt.Errorf("%s only moved with its directory; name %s instead", name, n.origin())
+			}
+		}
+		return fmt.Errorf("%w to %s", ErrNothing, name)
+	}
+	return nil
+}
+
+func (u *undoing) carryOut(affected []*node) {
+	step := func(n *node, due *bool, take func(*node) error) {
+		if *due && n.left == nil {
+			n.left, *due = take(n), false
+			if u.done++; u.Progress != nil {
+				u.Progress(min(u.done, u.total), u.total)
+			}
+		}
+	}
+	// Removing comes first: on a full disk it makes the room.
+	for _, n := range slices.Backward(affected) {
+		if !n.now.isDir() {
+			step(n, &n.toRemove, u.remove)
+		}
+	}
+	for _, n := range affected {
+		step(n, &n.toRewrite, u.rewrite)
+	}
+	placing := slices.DeleteFunc(slices.Clone(affected), func(n *node) bool { return !n.toPlace })
+	sortByDepth(placing, (*node).origin)
+	for progress := true; progress; progress = progress || u.park(placing) {
+		before := u.done
+		for _, n := range slices.Backward(affected) {
+			if n.toRemove && !n.holdsPending() {
+				step(n, &n.toRemove, u.remove)
+			}
+		}
+		for _, n := range placing {
+			if n.toPlace && !u.mustWait(n) {
+				step(n, &n.toPlace, u.place)
+			}
+		}
+		progress = u.done > before
+	}
+	for _, n := range affected {
+		if n.left == nil && (n.toPlace || n.toRemove) {
+			n.left = errTaken
+		}
+		if !n.before.isDir() {
+			step(n, &n.toAlter, u.alter)
+		}
+	}
+	u.noteEquals()
+	u.closeDirectories(affected)
+}
+
+func (n *node) holdsPending() bool {
+	for _, child := range n.children {
+		if child.left == nil && (child.toRemove || child.toPlace) {
+			return true
+		}
+	}
+	return false
+}
+
+// mustWait reports whether other steps have to come before an object can go back.
+func (u *undoing) mustWait(n *node) bool {
+	home := n.homeDir()
+	tenant := home.children[n.homeName]
+	isLeaving := tenant != nil && tenant != n && tenant.left == nil && (tenant.toRemove || tenant.toPlace)
+	homeIsComing := home.toPlace && home.left == nil && (home.gone || home.now == nil)
+	return isLeaving || homeIsComing || (!n.gone && home.isInside(n))
+}
+
+// park moves one object out of the way, where moves wait for each other in a circle.
+func (u *undoing) park(placing []*node) bool {
+	for _, n := range placing {
+		if n.toPlace && n.left == nil && n.now != nil && n.name != parkedName(n.before) {
+			n.left = u.move(n, u.root, parkedName(n.before))
+			return true
+		}
+	}
+	return false
+}
+
+// enter lets an ordinary user into a directory that a command has closed.
+func (u *undoing) enter(dir *node) {
+	if dir.entered || u.DryRun || os.Geteuid() == 0 {
+		return
+	}
+	if dir.entered = true; !dir.isRoot() {
+		u.enter(dir.parent)
+	}
+	now, _ := u.places.current(dir.path())
+	if now.isDir() && now.mode&unix.S_IRWXU != unix.S_IRWXU && u.setMode(dir, now.mode|unix.S_IRWXU) == nil {
+		dir.closed, u.opened = now.mode, append(u.opened, dir)
+	}
+}
+
+// closeDirectories gives directories their modes last, the deepest first, since a mode may shut undo out.
+func (u *undoing) closeDirectories(affected []*node) {
+	dirs := slices.DeleteFunc(slices.Clone(affected), func(n *node) bool { return !n.toAlter })
+	dirs = append(dirs, u.opened...)
+	sortByDepth(dirs, (*node).path)
+	for _, n := range slices.Backward(dirs) {
+		switch {
+		case n.gone:
+		case n.toAlter && n.left == nil:
+			n.left, n.toAlter, n.closed = u.alter(n), false, 0
+		case n.closed != 0:
+			n.left, n.closed = cmp.Or(n.left, u.setMode(n, n.closed)), 0
+		}
+	}
+}
+
+// noteEquals tells later undos that the files which kept their inode are again what they were.
+func (u *undoing) noteEquals() {
+	for _, n := range u.chosen {
+		if !n.before.isRegular() || n.now == nil || n.left != nil || !n.verified {
+			continue
+		}
+		if now, _ := u.places.current(n.path()); now.isRegular() && now.stamp != n.before.stamp {
+			_ = u.noteRestored(n, now.identity) // without it, an earlier call's undo leaves the file
+		}
+	}
+}
+
+func (u *undoing) noteRestored(n *node, now identity) error {
+	was := *cmp.Or(n.firstStamp, &n.before.stamp)
+	v := &version{stamp: stamp{identity: now}, mode: n.before.mode, held: notHeld}
+	return u.recorder.note(record{op: opRestored, name: n.path(), other: string(was.appendStamp(nil)), version: v})
+}
+
+// note writes a record that is about no change of its own.
+func (r *Recorder) note(next record) error {
+	done, err := r.announce(func(s *step) {
+		if next.time = s.time; s.ready() {
+			s.err = s.write(&next, nil)
+		}
+	})
+	if err == nil {
+		done(nil)
+	}
+	return err
+}
+
+func explain(err error) error {
+	switch {
+	case errors.Is(err, unix.ENOTEMPTY):
+		return errors.New("it holds files that were left, or are someone else's")
+	case errors.Is(err, unix.EEXIST):
+		return errTaken
+	case isAbsence(err):
+		return errNoHome
+	}
+	return err
+}

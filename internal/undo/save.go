@@ -1,0 +1,337 @@
+package undo
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/workspace"
+)
+
+const (
+	// MaxCopy is the size of the largest file that is copied: a database may be opened for writing in every call.
+	MaxCopy = 64 << 20
+	// smallFile is the size up to which work is saved even below the floor of free space.
+	smallFile = 1 << 20
+	// maxInline bounds the contents that a journal holds itself, which saves making a file for each.
+	maxInline = 256 << 10
+	// maxFlushes bounds the copies of one journal for which a change waits on the disk.
+	maxFlushes = 16
+)
+
+// stretch is a journal while it is being written.
+type stretch struct {
+	base    string
+	file    *os.File
+	size    int64
+	line    []byte
+	tree    *tree
+	timer   *time.Timer
+	folders map[string]int // by suffix
+	inlined int64
+	files   int
+	flushes int
+
+	hasMoves   bool
+	cannotLink bool                // the store is on another file system
+	links      map[uint64]*version // by inode, the files that the store has by a hard link
+	otherNames map[uint64][]string
+}
+
+func (j *stretch) follow(r *record) {
+	n := j.tree.apply(r)
+	j.hasMoves = j.hasMoves || r.op == opSwapped || (r.op == opMoved && gitDirOf(r.name) == "")
+	if r.op == opMade {
+		n.written = true
+	}
+}
+
+// ready opens a journal if none is open.
+func (s *step) ready() bool {
+	if s.open == nil && s.err == nil {
+		if err := s.withRoom(s.begin); err != nil {
+			s.refuse(err)
+		}
+	}
+	return s.err == nil
+}
+
+func (r *Recorder) begin() error {
+	if err := r.space.prepare(); err != nil {
+		return err
+	}
+	if r.space.isNew && !r.isBrief {
+		r.store.keepReserve()
+	}
+	base := journalBase(r.store.Dir, r.call, r.now())
+	file, err := createFile(base+journalSuffix, 0o600)
+	if err != nil {
+		return err
+	}
+	header := (&record{op: opRun, time: r.clock, name: r.call.RunID}).appendTo([]byte(formatLine))
+	if err = workspace.Flock(file, unix.LOCK_EX); err == nil {
+		_, err = file.Write(header)
+	}
+	if err != nil {
+		return errors.Join(err, file.Close(), os.Remove(file.Name()))
+	}
+	j := &stretch{base: base, file: file, size: int64(len(header)), tree: newTree()}
+	j.folders, j.links, j.timer = map[string]int{}, map[uint64]*version{}, time.AfterFunc(heartbeat, func() { r.beat(j) })
+	r.open, r.space.own = j, base
+	r.space.add(blockSize)
+	return nil
+}
+
+// createFile spares the system calls with which os.OpenFile tries to poll a file.
+func createFile(name string, mode uint32) (*os.File, error) {
+	fd, err := unix.Open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+
+// withRoom tries again after freeing what can be spared, if the disk is full.
+func (r *Recorder) withRoom(try func() error) error {
+	err := try()
+	if isFull(err) && r.space.relieve() {
+		err = try()
+	}
+	return err
+}
+
+// refuse prevents a change that would have no record.
+func (s *step) refuse(cause error) {
+	errno, _ := errors.AsType[unix.Errno](cause)
+	s.err = cmp.Or(errno, unix.EIO)
+	if !s.warned {
+		s.warned = true
+		s.say(fmt.Sprintf("a change was refused, because undo cannot keep its record in %s: %v; "+
+			"the operator can make room there, or set undo.max_size to 0", s.store.Dir, s.err))
+	}
+}
+
+// write appends a record, and the content that follows it, in one system call.
+func (r *Recorder) write(next *record, content []byte) error {
+	j := r.open
+	j.line = append(next.appendTo(j.line[:0]), content...)
+	err := r.withRoom(func() error {
+		_, err := j.file.WriteAt(j.line, j.size)
+		return err
+	})
+	if err != nil {
+		_ = j.file.Truncate(j.size)
+		return err
+	}
+	j.size += int64(len(j.line))
+	if v := next.version; v != nil && v.held == inline {
+		v.file, v.offset, j.inlined = j.file.Name(), j.size-v.size, j.inlined+v.size
+	}
+	r.space.add(int64(len(j.line)))
+	return nil
+}
+
+func (s *step) add(kind op, realPath, otherPath string, v *version) {
+	if name, covered := s.store.relative(realPath); covered && s.ready() {
+		other, _ := s.store.relative(otherPath)
+		s.put(record{op: kind, time: s.time, name: name, other: other, version: v}, nil)
+	}
+}
+
+func (s *step) put(next record, content []byte) {
+	if err := s.write(&next, content); err != nil {
+		s.discard(next.version)
+		s.refuse(err)
+		return
+	}
+	s.records = append(s.records, next)
+}
+
+// addWithContent records a change that destroys e's content.
+func (s *step) addWithContent(kind op, e *workspace.Entry) {
+	name, covered := s.store.relative(e.Path)
+	if !covered || !s.ready() {
+		return
+	}
+	v, origin := s.describe(e), name
+	if n := s.node(e); n != nil {
+		origin = n.origin()
+	}
+	isWork := !isDerived(origin)
+	if isWork && !v.isDir() {
+		v.guarded = gitDirOf(name) != "" || isGuarded(s.store.Paths.Decide(workspace.Process, workspace.Write, e))
+	}
+	var content []byte
+	var err error
+	if v.isRegular() && v.size > 0 {
+		// A file that lives on under another name is copied: it may be written, and gzip minds its link count.
+		mayLink := kind == opRemoved && (v.links == 1 || s.store.Paths.IsFromStore(e))
+		content, err = s.save(e, v, origin, mayLink)
+	}
+	switch {
+	case isFull(err) && isWork && !s.call.IsUndo:
+		s.refuse(err)
+		return
+	case err != nil:
+		v.lost = err.Error()
+	}
+	s.put(record{op: kind, time: s.time, name: name, version: v}, content)
+	if isWork && v.held == inline && gitDirOf(name) == "" {
+		s.flush(s.open.file)
+	}
+}
+
+// flush puts a copy on the disk before its original is destroyed, in case the power fails.
+func (r *Recorder) flush(file *os.File) {
+	if r.open.flushes++; r.open.flushes <= maxFlushes && !r.isBrief && !r.call.IsUndo {
+		_ = unix.Fdatasync(int(file.Fd())) // if it fails, the copy still serves until the next restart
+	}
+}
+
+var (
+	errTooLarge  = fmt.Errorf("it is larger than %d MiB", MaxCopy>>20)
+	errStoreFull = errors.New("it does not fit in undo.max_size")
+	errDiskLow   = errors.New("the disk is nearly full")
+)
+
+// save puts e's content in the store, or returns it if it belongs in the journal.
+func (s *step) save(e *workspace.Entry, v *version, origin string, mayLink bool) (content []byte, err error) {
+	j, isWork := s.open, !isDerived(origin)
+	if mayLink && !j.cannotLink {
+		if err := s.space.claim(v.size, isWork, !isWork); err != nil {
+			return nil, err
+		}
+		if err := s.link(e, v, origin); err == nil {
+			return nil, nil
+		}
+	}
+	if v.size > MaxCopy {
+		return nil, errTooLarge
+	}
+	if err := s.space.claim(v.size, isWork, !isWork || v.size > smallFile); err != nil {
+		return nil, err
+	}
+	source, err := openOwn(e.Handle())
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	if isWork && s.fitsInline(v.size) {
+		content = make([]byte, v.size)
+		if _, err := io.ReadFull(source, content); err != nil {
+			return nil, errMoving
+		}
+		v.held = inline
+		return content, nil
+	}
+	return nil, s.withRoom(func() error { return s.copy(source, v, origin) })
+}
+
+func (r *Recorder) fitsInline(size int64) bool {
+	return r.open.inlined+size <= min(maxInline, r.store.MaxSize/64)
+}
+
+// nextFile returns a place for a content that is not inline.
+func (r *Recorder) nextFile(origin string) (folder int, file string, err error) {
+	j, suffix := r.open, filesSuffix
+	if isDerived(origin) {
+		suffix, origin = derivedSuffix, ""
+	}
+	folder, exists := j.folders[suffix]
+	if !exists {
+		if err = unix.Mkdir(j.base+suffix, 0o700); err == nil {
+			folder, err = unix.Open(j.base+suffix, pathFlags, 0)
+		}
+		if err != nil {
+			return -1, "", err
+		}
+		j.folders[suffix] = folder
+		r.space.add(blockSize)
+	}
+	j.files++
+	return folder, j.base + suffix + "/" + savedName(j.files, origin), nil
+}
+
+func (r *Recorder) link(e *workspace.Entry, v *version, origin string) error {
+	folder, file, err := r.nextFile(origin)
+	if err != nil {
+		return err
+	}
+	if e.Dir >= 0 {
+		err = unix.Linkat(e.Dir, e.Name, folder, path.Base(file), 0)
+	} else {
+		err = unix.Linkat(unix.AT_FDCWD, e.Handle(), folder, path.Base(file), unix.AT_SYMLINK_FOLLOW)
+	}
+	r.open.cannotLink = errors.Is(err, unix.EXDEV)
+	if err == nil {
+		v.file, v.held, r.open.links[v.inode] = file, linked, v
+		r.space.add(onDisk(v.size))
+	}
+	return err
+}
+
+// copy clones the file where the file system can, since io.Copy uses copy_file_range.
+func (r *Recorder) copy(source *os.File, v *version, origin string) error {
+	_, name, err := r.nextFile(origin)
+	if err != nil {
+		return err
+	}
+	file, err := createFile(name, v.mode&0o777|0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err = source.Seek(0, io.SeekStart); err == nil {
+		_, err = io.CopyN(file, source, v.size)
+	}
+	if err != nil {
+		_ = os.Remove(name)
+		return err
+	}
+	if origin != "" && !isDerived(origin) && gitDirOf(origin) == "" {
+		r.flush(file)
+	}
+	v.file, v.held = name, copied
+	r.space.add(onDisk(v.size))
+	return nil
+}
+
+// discard gives up a content that turned out not to be needed.
+func (r *Recorder) discard(v *version) {
+	if v != nil && (v.held == copied || v.held == linked) && os.Remove(v.file) == nil {
+		delete(r.open.links, v.inode)
+		r.space.add(-onDisk(v.size))
+	}
+}
+
+// unshare replaces the store's link to a deleted file by a copy, before a
+// command reaches that file again through /proc/self/fd.
+func (s *step) unshare(e *workspace.Entry) {
+	if s.open == nil || !e.Deleted() || s.open.links[e.Stat.Ino] == nil {
+		return
+	}
+	v := s.open.links[e.Stat.Ino]
+	source, err := openOwn(v.file)
+	if err != nil {
+		return // it has been pruned
+	}
+	defer source.Close()
+	own := *v
+	if err = s.copy(source, &own, ""); err == nil {
+		modified := time.Unix(0, v.mtime)
+		err = errors.Join(os.Chtimes(own.file, modified, modified), os.Rename(own.file, v.file))
+	}
+	if err != nil {
+		s.refuse(err)
+		return
+	}
+	delete(s.open.links, v.inode)
+}
