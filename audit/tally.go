@@ -55,6 +55,23 @@ func (t *Tally) Changed(path string) {
 	}
 }
 
+// SetNetChanges replaces what was noted of the workspace's files by what has changed in the end.
+func (t *Tally) SetNetChanges(created, changed, deleted []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lists := [...]*distinct{&t.created, &t.changed, &t.deleted}
+	for i, paths := range [...][]string{created, changed, deleted} {
+		list := lists[i]
+		list.count -= list.inWorkspace
+		list.inWorkspace, list.items[1], list.items[2], list.seen = 0, nil, nil, nil
+		for _, path := range paths {
+			if interest := t.interest(path); interest > 0 {
+				list.add(path, interest)
+			}
+		}
+	}
+}
+
 func (t *Tally) note(list *distinct, item string, interest int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -127,6 +144,8 @@ type distinct struct {
 	seen  map[uint64]struct{}
 	count int
 	items [3][]string
+
+	inWorkspace int // how many of count have any interest
 }
 
 func (d *distinct) has(item string) bool {
@@ -145,6 +164,7 @@ func (d *distinct) add(item string, interest int) {
 		d.seed, d.seen = maphash.MakeSeed(), map[uint64]struct{}{}
 	}
 	d.count++
+	d.inWorkspace += min(interest, 1)
 	keep := len(d.items[interest]) < maxItems
 	if keep {
 		d.items[interest] = append(d.items[interest], item)

@@ -65,6 +65,7 @@ func (in *invocation) run(ctx context.Context) Result {
 		outcome, err = box.Run(ctx, job, log.Files(), in.signalsToPassOn())
 	}
 	if err != nil {
+		s.UndoStore().SealAbandoned(in.subject.ID)
 		outcome, result.Err = &audit.Result{ExitCode: sandbox.StatusFailed, Error: err.Error()}, err
 	}
 	if in.Output != nil {
@@ -132,7 +133,7 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 	s, policy := in.session, in.policy
 	job := &sandbox.Job{
 		Paths: in.paths.Spec(), Network: policy.Network, Rules: policy.Rules, Limits: policy.Limits,
-		Approved: in.approved, Agent: in.Entry == audit.EntryEntrypoint,
+		Undo: policy.Undo, Approved: in.approved, Agent: in.Entry == audit.EntryEntrypoint,
 		Audit: policy.Audit, Subject: in.subject, Credentials: s.credentials(), StateDir: policy.StateDir, HostEnv: s.Env,
 	}
 	job.Limits.Time = shorter(job.Limits.Time, in.timeout)

@@ -9,6 +9,7 @@ import (
 	"lena-exec/audit"
 	"lena-exec/internal/egress"
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/internal/undo"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -59,6 +60,7 @@ type Job struct {
 	Network egress.Spec
 	Rules   rules.Config
 	Limits  proc.Limits
+	Undo    undo.Limits
 	// Approved holds the rules about which a person has said yes to this command.
 	Approved []string
 	// Agent marks an entrypoint's agent, which other calls' commands must not reach.

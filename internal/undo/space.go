@@ -43,7 +43,7 @@ type space struct {
 	store    Store
 	own      string // the journal that is open
 	prepared bool
-	isNew bool // this recorder has made the store
+	isNew    bool  // this recorder has made the store
 	total    int64 // as last read
 	added    int64 // since then
 	// What is left above the floor, and how much of that may be used before the disk is asked again.

@@ -6,18 +6,16 @@
 package auditview
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"lena-exec/audit"
+	"lena-exec/internal/report/changeview"
 )
 
 // safe makes a logged string one line that cannot act on a terminal.
@@ -34,26 +32,7 @@ func safeLines(logged string) []string {
 
 // safeJSON escapes what JSON allows in a string, but a terminal acts on. Append
 // has done so already, unless somebody else wrote the line.
-func safeJSON(text []byte) []byte {
-	if !slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c > '~' }) {
-		return text
-	}
-	var compact bytes.Buffer
-	if json.Compact(&compact, text) != nil {
-		return []byte("null")
-	}
-	out := make([]byte, 0, compact.Len())
-	for _, r := range compact.String() {
-		if strconv.IsPrint(r) {
-			out = utf8.AppendRune(out, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
-		}
-	}
-	return out
-}
+func safeJSON(text []byte) []byte { return changeview.SafeJSON(text) }
 
 // clip shortens safe text to a number of characters; 0 leaves it whole.
 func clip(text string, width int) string {

@@ -61,6 +61,7 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 		return fmt.Errorf("cannot use the workspace's state: %w", err)
 	}
 	s.broker = s.newBroker()
+	s.recordChanges()
 	files, releaseStreams := s.broker.CommandStreams(s.job.Programs[0].Path)
 	defer releaseStreams()
 	if s.job.Script != "" {

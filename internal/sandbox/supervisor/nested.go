@@ -17,6 +17,9 @@ func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 	if asShell && !s.job.Agent {
 		return -1, unix.EALREADY // a command's own `bash` needs no second sandbox
 	}
+	if s.job.Agent && s.recorder != nil {
+		s.recorder.Seal() // the agent's own edits so far come before the call's
+	}
 	log, err := s.reporter.log()
 	if err != nil {
 		return -1, unix.EIO

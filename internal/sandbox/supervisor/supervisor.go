@@ -18,6 +18,7 @@ import (
 	"lena-exec/internal/sandbox/broker"
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/wire"
+	"lena-exec/internal/undo"
 	"lena-exec/workspace"
 )
 
@@ -28,6 +29,7 @@ type supervisor struct {
 	broker   *broker.Broker
 	tally    audit.Tally
 	reporter reporter
+	recorder *undo.Recorder // nil if undo is off
 
 	command atomic.Int64 // its pid, while it lives
 	witness atomic.Int64 // likewise
@@ -173,6 +175,7 @@ func (s *supervisor) awaitCommand() *audit.Result {
 	}
 	s.broker.TakeBackTerminal()
 	s.broker.CommitDrafts()
+	s.sealChanges()
 	result := s.tally.Result()
 	result.ExitCode = status.ExitStatus()
 	if status.Signaled() {
@@ -211,6 +214,7 @@ func (s *supervisor) awaitBackgroundJobs() {
 	reapAll()
 	if s.broker != nil {
 		s.broker.Finish()
+		s.closeRecorder()
 	}
 	synced.Wait()
 	s.reporter.sync()
