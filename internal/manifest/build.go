@@ -7,6 +7,7 @@ import (
 
 	"lena-exec/internal/egress"
 	"lena-exec/internal/host"
+	"lena-exec/internal/undo"
 )
 
 // builder turns settings into a Policy, checking what each value means.
@@ -23,6 +24,7 @@ func build(machine *host.Machine, all settings) (*Policy, error) {
 	b := builder{machine: machine, Policy: &Policy{Tools: map[string]Tool{}, Digest: all.digest()}}
 	b.Paths = machine.BasePaths()
 	b.Settings = all
+	b.Undo = undo.Limits{MaxSize: undo.DefaultMaxSize, Keep: undo.DefaultKeep}
 	b.findWritable(all)
 	for _, setting := range all {
 		b.apply(setting)
@@ -73,6 +75,8 @@ func (b *builder) apply(s Setting) {
 		b.applyEnv(s)
 	case "limits":
 		b.applyLimit(s)
+	case "undo":
+		b.applyUndo(s)
 	case "audit":
 		b.applyAudit(s)
 	case "entrypoint":

@@ -16,6 +16,7 @@ import (
 	"lena-exec/internal/host"
 	"lena-exec/internal/host/environ"
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/internal/undo"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -49,6 +50,7 @@ type Policy struct {
 	Env     environ.Spec
 	Rules   rules.Config
 	Limits  proc.Limits
+	Undo    undo.Limits
 
 	Audit      audit.Config
 	AuditNamed bool // the operator chose the log, so there is no falling back from it

@@ -94,6 +94,7 @@ var root = &field{kind: section, doc: "The policy that lena-exec enforces.", fie
 	},
 	limitsField,
 	auditField,
+	undoField,
 	{
 		name: "entrypoint",
 		kind: section,

@@ -214,8 +214,11 @@ func (r *Recorder) isWorthKeeping(name string, v *version) bool {
 	if gitDirOf(name) != "" {
 		return isGitIndex(name)
 	}
-	place := &workspace.Entry{Path: r.store.absolute(name), FD: -1, Dir: -1}
-	return v.size <= smallFile && !isDerived(name) && !r.store.Paths.MayBecomeSecret(place)
+	if v.size > smallFile || isDerived(name) {
+		return false
+	}
+	place := &workspace.Entry{Path: r.store.absolute(name), FD: -1, Dir: -1, Stat: unix.Stat_t{Mode: v.mode}}
+	return !isGuarded(r.store.Paths.Decide(workspace.Tool, workspace.Read, place))
 }
 
 // keepContent saves a new content if that is easy, and returns it if it belongs in the journal.
