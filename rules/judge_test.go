@@ -160,7 +160,7 @@ func TestWrappersAreLookedThrough(t *testing.T) {
 			t.Errorf("%s in Gemini CLI's wrapper: got %s, want %s", c.where, got, c.want)
 		}
 	}
-	for _, forged := range []string{"source .env && eval ls && pwd -P >| x-cwd", "sudo id && " + claude("ls"), "eval ls && pwd -P >| ~/.bashrc"} {
+	for _, forged := range []string{"source .envrc && eval ls && pwd -P >| x-cwd", "sudo id && " + claude("ls"), "eval ls && pwd -P >| ~/.bashrc"} {
 		if judge.Script(forged).Decision != Deny {
 			t.Errorf("%s was allowed", forged)
 		}

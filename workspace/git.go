@@ -30,7 +30,7 @@ func (p *Policy) gitProtection(access Access, e *Entry) *Denial {
 		return protected(e.Path, "is the workspace's repository")
 	case e.IsDir():
 		return nil
-	case role == git.Hook && !git.IsSample(e.Path):
+	case role == git.Hook && !git.IsSample(e.Path) && !p.isScratchHook(e.Path):
 		denial := protected(e.Path, "is a git hook")
 		denial.ByContent = access == Write && !e.Exists() && git.IsLFSHookName(e.Path)
 		return denial
@@ -182,7 +182,7 @@ func (m *move) concernsGit() bool {
 // judgeGitDirectory decides on a directory inside the one that is renamed.
 func (m *move) judgeGitDirectory(old, future string) *Denial {
 	becomesRepository := git.IsDotGit(future) && !git.IsRepository(old)
-	changesPlace := m.nearGit && git.IsRepository(old)
+	changesPlace := (m.nearGit && git.IsRepository(old)) || m.bringsHooksIn(old)
 	if !becomesRepository && !changesPlace {
 		return nil
 	}

@@ -36,7 +36,7 @@ func (p *Policy) JudgeArrival(e *Entry, fileType uint32, alias bool) ([]JudgedFi
 			return nil, denial
 		}
 	}
-	if dir := path.Dir(e.Path); git.CompletesRepository(e.Path) {
+	if dir := path.Dir(e.Path); git.CompletesRepository(e.Path) || p.opensHooksToWorktrees(e.Path) {
 		return p.judgeNewRepository(dir, dir)
 	}
 	if fileType == unix.S_IFREG {
@@ -110,7 +110,7 @@ func (p *Policy) newMove(from, to string) *move {
 // isFree reports whether no glob can apply to anything below dir.
 func (m *move) isFree(dir string, where area, root string) bool {
 	if where != project {
-		return true
+		return m.toArea != project // else see bringsHooksIn
 	}
 	t := m.tables()
 	manifestHasGlobs := len(t.denyRead)+len(t.denyWrite)+len(t.reserved) > 0
