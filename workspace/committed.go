@@ -18,10 +18,14 @@ import (
 // is a secret or, being gone from the work tree, could have been one.
 func (p *Policy) CommittedDenial(file string) *Denial {
 	denial := p.secretDenial(file)
-	if denial != nil || exists(file) || !Within(file, p.spec.Root) {
+	root, isJudged := p.spec.Root, exists(file)
+	if !Within(file, root) {
+		root, isJudged = p.gitFacts().Above, false // beside the workspace, in the same work tree
+	}
+	if denial != nil || isJudged || !Within(file, root) {
 		return denial
 	}
-	t, n := p.tables(), nameOf(file, p.spec.Root)
+	t, n := p.tables(), nameOf(file, root)
 	for _, g := range t.secrets.all(n) {
 		exempt := (g.unless != nil && g.unless(n.base)) || t.exceptRead.find(n) != nil || p.namedInGrant(Read, file)
 		if !exempt && g.suspectWhenGone() {

@@ -15,6 +15,9 @@ import (
 // GitFacts is what the policy needs from git files that lie outside its roots.
 type GitFacts = git.Facts
 
+// GitWithheld is what the user's git configuration loses on its way to commands.
+type GitWithheld = git.Withheld
+
 // survey reads files that point to others, and remembers one in the workspace
 // that was closed to it: `chmod 000 .git/config` must not lift what that protects.
 type survey struct {
@@ -22,7 +25,9 @@ type survey struct {
 	closed string
 }
 
-func (s *survey) git() git.Survey { return git.Survey{Files: s, Root: s.spec.Root, Home: s.spec.Home} }
+func (s *survey) git() git.Survey {
+	return git.Survey{Files: s, Root: s.spec.Root, Home: s.spec.Home, Temp: s.spec.Temp}
+}
 
 func (s *survey) note(name string, err error) {
 	if err == nil || isAbsence(err) {
@@ -86,7 +91,9 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 		return p.spec.Git
 	}
 	s := (&survey{Policy: p}).git()
-	return s.Gather(slices.Concat(s.SystemConfigs(p.spec.SearchPath), p.spec.GitConfigs), p.commonGitDir())
+	facts := s.Gather(slices.Concat(s.SystemConfigs(p.spec.SearchPath), p.spec.GitConfigs), p.commonGitDir())
+	facts.Needed = p.usableOutside(facts.Needed)
+	return facts
 }
 
 // pointedCache spares reading configuration again for each file written.

@@ -62,11 +62,12 @@ func RebaseTodo(e *Entry) ([]byte, bool) {
 	return git.RearmTodo(stored), err == nil
 }
 
-// Committed returns a secret file's content if git's index holds exactly that,
+// Committed returns a hidden file's content if git's index holds exactly that,
 // in which case whoever can read the repository has it already.
 func (p *Policy) Committed(e *Entry) ([]byte, bool) {
 	const maxIndex = 256 << 20
-	for dir := path.Dir(e.Path); Within(dir, p.spec.Root); dir = path.Dir(dir) {
+	top := cmp.Or(p.gitFacts().Above, p.spec.Root)
+	for dir := path.Dir(e.Path); Within(dir, top); dir = path.Dir(dir) {
 		dotGit := join(dir, ".git")
 		if !exists(dotGit) && dir != "/" {
 			continue

@@ -111,7 +111,7 @@ func (p *Policy) Rulesets(needs BrokerNeeds) (broker, command *Ruleset, err erro
 		return err
 	}
 	s := &p.spec
-	readable := slices.Concat(s.System, s.Toolchains, s.Read.Within, s.Read.Granted)
+	readable := slices.Concat(s.System, s.Toolchains, p.gitFacts().Needed, s.Read.Within, s.Read.Granted)
 	writable := slices.Concat(s.Write.Within, s.Temp, s.Private)
 	if common := p.commonGitDir(); common != "" && len(s.Write.Within) > 0 {
 		writable = append(writable, common)
@@ -128,6 +128,9 @@ func (p *Policy) Rulesets(needs BrokerNeeds) (broker, command *Ruleset, err erro
 		for errors.Is(allow(name, writeRights, readRights), unix.ENOENT) {
 			name = path.Dir(name) // it is yet to be made
 		}
+	}
+	if above := p.gitFacts().Above; above != "" {
+		_ = allow(above, readRights, 0) // see Committed
 	}
 	for _, name := range slices.Concat(needs.Read, []string{"/proc"}) {
 		_ = allow(name, readRights, 0)

@@ -64,7 +64,7 @@ var (
 	// These they would also write: caches, histories and locks.
 	writeProbes = []string{
 		".*history*",
-		".lesshst",
+		".lesshs?", // less writes .lesshsQ first
 		".viminfo",
 		".wget-hsts",
 		".npm/**",
@@ -83,6 +83,9 @@ var (
 		"/**/hsperfdata_*/**",
 		"/**/caches/modules-2/**",
 		"/var/cache/**",
+		"/**/objects/??/*", // git sets the times of borrowed objects, and else writes its own
+		"/**/objects/pack/*.pack",
+		"/run/user/*/gnupg/**",
 		"/run/utmp",
 		"/dev/console",
 		"/dev/pts/*",

@@ -211,7 +211,7 @@ func (p *Policy) areaOf(realPath string) (area, string) {
 
 func (p *Policy) publicAreaOf(realPath string) (area, string) {
 	s := &p.spec
-	if WithinAny(realPath, s.Toolchains) {
+	if WithinAny(realPath, s.Toolchains) || WithinAny(realPath, p.gitFacts().Needed) {
 		return toolchain, "/"
 	}
 	if root := holder(realPath, s.Temp); root != "" {

@@ -37,7 +37,7 @@ func Inspect(env []string, cwd, namedWorkspace string) (*Machine, error) {
 	}
 	if home := m.Getenv("HOME"); filepath.IsAbs(home) {
 		m.Home = m.Resolve(home).Path
-	} else if home = accountHome(); filepath.IsAbs(home) {
+	} else if home = AccountHome(); filepath.IsAbs(home) {
 		m.Home = m.Resolve(home).Path
 	}
 	if m.Home == "/" { // what a container gives an account that it does not know
@@ -55,7 +55,8 @@ func Inspect(env []string, cwd, namedWorkspace string) (*Machine, error) {
 // Getenv returns a variable of the operator's.
 func (m *Machine) Getenv(name string) string { return environ.Get(m.env, name) }
 
-func accountHome() string {
+// AccountHome returns the home directory that /etc/passwd gives this user, or "".
+func AccountHome() string {
 	accounts, _ := os.ReadFile("/etc/passwd") // a bare image has none
 	uid := strconv.Itoa(os.Getuid())
 	for line := range strings.Lines(string(accounts)) {

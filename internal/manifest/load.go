@@ -50,6 +50,7 @@ func (l *loader) policy(all settings, grants gate.Grants) (*Policy, error) {
 	p.Grants, p.Source, p.Paths.Widening = grants, Source{l.options, l.read}, l.widening(grants)
 	p.File, p.StateDir = l.file, machine.StateDir()
 	machine.OpenSystem(&p.Paths)
+	machine.OpenAgents(p.Network.UnixSockets, &p.Paths, &p.Env)
 	machine.SealState(&p.Paths, p.Name, p.File, p.Audit.Path)
 	machine.ProtectPolicy(&p.Paths, slices.Concat(l.read, l.configDirs()))
 	for _, dir := range machine.ProgramDirsInWorkspace() {

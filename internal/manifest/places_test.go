@@ -98,7 +98,7 @@ func TestToolchains(t *testing.T) {
 	}
 	slices.Sort(got)
 	equal(t, "toolchains", got, []string{
-		".cargo/bin", ".cargo/registry", ".config/go/env", ".local/bin", ".m2/repository", ".npm/_cacache", ".pyenv", "bin", "elsewhere/nvm", "node/bin", "node/lib",
+		".cargo/bin", ".cargo/registry", ".local/bin", ".m2/repository", ".npm/_cacache", ".pyenv", "bin", "elsewhere/nvm", "node/bin", "node/lib",
 	})
 }
 

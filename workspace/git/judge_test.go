@@ -125,7 +125,7 @@ const globalConfig = `
 [user]
 	name = "A \"B\" C"
 	email = a@example.com
-	signingKey = CANARY
+	signingKey = ABCD1234
 [core]
 	hooksPath = ~/hooks
 	autocrlf
@@ -150,10 +150,12 @@ const globalConfig = `
 	path = .work
 `
 
-func TestPublicKeepsPreferencesOnly(t *testing.T) {
+func TestPublicKeepsAllButCredentials(t *testing.T) {
 	entries, err := ParseConfig(Public([]byte(globalConfig)))
 	got := strings.NewReplacer("\n", "=", "\x00", "|").Replace(listing(entries))
-	const want = `user.name=A "B" C|user.email=a@example.com|core.autocrlf|alias.st=status|safe.directory=*|` +
+	const want = `user.name=A "B" C|user.email=a@example.com|user.signingkey=ABCD1234|core.hookspath=~/hooks|` +
+		`core.autocrlf|commit.gpgsign=true|url.https://example.com/.insteadof=https://example.com/|` +
+		`alias.st=status|safe.directory=*|` +
 		`include.path=~/.more|includeif.gitdir:~/work/.path=.work|`
 	if err != nil || got != want {
 		t.Errorf("got %s (%v)\nwant %s", got, err, want)

@@ -110,7 +110,12 @@ func FuzzConfig(f *testing.F) {
 		}
 		public := Public(data)
 		again, err := ParseConfig(public)
-		want := slices.DeleteFunc(entries, func(e Entry) bool { return !isPublic(e) })
+		var want []Entry
+		for _, e := range entries {
+			if e, kept := publicForm(e); kept {
+				want = append(want, e)
+			}
+		}
 		if err != nil || !slices.Equal(again, want) || !bytes.Equal(Public(public), public) {
 			t.Fatalf("%q reads back as %v (%v), want %v", public, again, err, want)
 		}

@@ -1,17 +1,26 @@
 package git
 
-import "strings"
+import (
+	"slices"
+	"strings"
 
-// Public reduces a user's global config to what a sandboxed git should see:
-// identity, preferences, plain aliases and includes. It drops whatever may
-// hold a credential, and whatever fails without the home directory, such as
-// signing. A file that cannot be parsed gives nothing.
+	"lena-exec/audit/redact"
+)
+
+// WithheldProgram takes the place of a command line that may hold a credential.
+// No such program exists, so git fails where it would have run the command.
+const WithheldProgram = "lena-exec-withheld-setting"
+
+// Public reduces a user's config to what a sandboxed git should see: all of
+// git's own settings but those that may hold a credential. Signing and hooks
+// stay, so a commit that cannot have them fails. A file that cannot be parsed gives nothing.
 func Public(data []byte) []byte {
 	entries, _ := ParseConfig(data)
 	var out []byte
 	header := ""
 	for _, e := range entries {
-		if !isPublic(e) {
+		e, kept := publicForm(e)
+		if !kept {
 			continue
 		}
 		if e.header != header {
@@ -27,42 +36,96 @@ func Public(data []byte) []byte {
 	return out
 }
 
-func isPublic(e Entry) bool {
-	const preferences = "add advice alias am apply blame branch checkout clean clone color column commit core diff " +
-		"feature fetch gc grep i18n index init log merge notes pack pretty protocol pull push rebase rerere " +
-		"revert stash status submodule tag versionsort worktree"
+// publicForm returns a setting as commands see it, if they do.
+func publicForm(e Entry) (public Entry, kept bool) {
+	if bare := redact.WithoutLogins(e.Subsection); bare != e.Subsection {
+		if e.Section != "url" {
+			return e, false
+		}
+		e.Subsection, e.header = bare, "url."+bare // the rewrite holds, without its login
+	}
 	switch {
 	case isInclude(e):
-		hasPassword := strings.Contains(e.Subsection, "://") && strings.Contains(e.Subsection, "@")
-		return !hasPassword // in a condition on a remote's URL
+		return e, true
+	case isLogin(e), isProxy(e), e.Name() == "init.templatedir":
+		return e, false // each is told of; see Withheld
+	case e.Section == "core" && listed(e.Key, "fsmonitor askpass"):
+		return e, false // a daemon and a dialog, both outside
+	case e.Section == "alias":
+		return e, isPlainAlias(e.Value) || redact.IsPlainCommand(e.Value)
+	case namesProgram(e):
+		if redact.IsPlainCommand(e.Value) {
+			return e, true
+		}
+		e.Value = WithheldProgram
+		return e, e.Section != "pager" && e.Key != "pager" // which changes no result
 	case listed(e.Section, "user author committer"):
-		return listed(e.Key, "name email useconfigonly")
-	case e.header == "safe":
-		return true
-	case e.header == "filter.lfs":
-		return true // without it, git would commit large files in place of their pointers
-	case listed(e.Key, "gpgsign forcesignannotated showsignature verifysignatures fsmonitor template"):
-		return false // these need keys, a daemon or a file in the home directory
-	case listed(e.Key, "url remote pushremote pushoption"):
-		return false // these may hold a token
+		return e, listed(e.Key, "name email useconfigonly signingkey") && !strings.Contains(e.Value, "PRIVATE KEY")
 	}
-	shape, isListed := shapeOf(e)
-	if shape == projectFile || shape == submoduleTree {
-		return listed(e.Key, "excludesfile attributesfile ignorerevsfile") // the first two get stand-ins
-	}
-	// The user's own choice of these needs no judging, and holds no credential.
-	isUsersChoice := shape == todoFormat || shape == commentMark || shape == encoding || shape == off
-	if shape == plainAlias {
-		return isPlainAlias(e.Value) || isRemoteAlias(e.Value)
-	}
-	return isListed && listed(e.Section, preferences) && (isUsersChoice || shape.fits(e, Site{}))
+	const gitsOwn = "add advice am apply attr blame branch checkout clean clone color column commit commitgraph core " +
+		"credential diff difftool extensions feature fetch filter format fsck gc gpg grep help hook http i18n index " +
+		"init interactive lfs log mailinfo mailmap merge mergetool notes pack pager pretty protocol pull push rebase " +
+		"receive remote repack rerere revert safe sparse splitindex ssh stash status submodule tag trailer transfer " +
+		"uploadpack url versionsort worktree"
+	e.Value = redact.WithoutLogins(e.Value)
+	return e, listed(e.Section, gitsOwn) && !redact.LooksLikeCredential(e.Value)
 }
 
-// isRemoteAlias finds an alias such as "fetch --all" or "push fork", which the
-// user may define though a command may not. It has no room for a URL.
-func isRemoteAlias(alias string) bool {
-	command, _, _ := strings.Cut(alias, " ")
-	return listed(command, "fetch pull push remote") && !strings.ContainsAny(alias, "@=")
+// isLogin finds the settings by which git would tell a server who the user is.
+func isLogin(e Entry) bool {
+	switch e.Section {
+	case "credential":
+		return !listed(e.Key, "interactive usehttppath")
+	case "http":
+		if listed(e.Key, "cookiefile savecookies sslcert sslkey proxysslcert proxysslkey") {
+			return true
+		}
+	}
+	return holdsCredential(e) || (e.Key == "pushoption" && !redact.IsPlainCommand(e.Value))
+}
+
+func isProxy(e Entry) bool { return e.Key == "proxy" && e.Value != "" }
+
+// Withheld says what of the user's configuration does not hold for commands. Each list has names of settings.
+type Withheld struct {
+	Logins   []string // for servers
+	Commands []string // aliases, and programs that git runs
+	Proxy    bool
+	Template bool // init.templateDir: a command may not install hooks
+	Signs    bool // nothing is missing, but commits or tags need a key
+}
+
+// IsEmpty reports whether there is nothing to tell.
+func (w Withheld) IsEmpty() bool {
+	return len(w.Logins)+len(w.Commands) == 0 && !w.Proxy && !w.Template && !w.Signs
+}
+
+func (w *Withheld) add(entries []Entry) {
+	for _, e := range entries {
+		public, kept := publicForm(e)
+		name := e.Section + "." + e.Key // a subsection may hold a token
+		isFetched := listed(e.Section, "credential http url remote lfs")
+		switch {
+		case isProxy(e):
+			w.Proxy = true
+		case name == "init.templatedir":
+			w.Template = true
+		case listed(e.Key, "gpgsign signingkey"):
+			w.Signs = true
+		case kept && public == e:
+		case e.Section == "alias", public.Value == WithheldProgram:
+			w.Commands = appendNew(w.Commands, name)
+		case isFetched && !listed(name, "credential.username"):
+			w.Logins = appendNew(w.Logins, name)
+		}
+	}
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
 }
 
 func appendHeader(out []byte, e Entry) []byte {

@@ -19,12 +19,13 @@ type Files interface {
 // Survey follows git's files to what they point at.
 type Survey struct {
 	Files
-	Root, Home string // the workspace and the user's home
+	Root, Home string   // the workspace and the user's home
+	Temp       []string // directories that all programs share
 }
 
 // Facts is what a policy needs from git's files outside the workspace.
 type Facts struct {
-	// CommonDir is the repository of a workspace that is a linked worktree or a submodule.
+	// CommonDir is the repository of a workspace that has no .git directory of its own.
 	CommonDir string
 	// Pointed holds the hooks, scripts and includes that the system's, the user's or an
 	// enclosing repository's configuration names.
@@ -34,6 +35,13 @@ type Facts struct {
 	// UserConfigs maps each of the user's configuration files to its text
 	// without credentials, and the ignore and attributes files to theirs.
 	UserConfigs map[string]string
+	// Withheld is what those files lose.
+	Withheld Withheld
+	// Needed holds what else git reads or runs outside the workspace: the hooks and
+	// certificates that those files name, borrowed objects, ignore files further up.
+	Needed []string
+	// Above is the top of the work tree, if the workspace is a subdirectory of one.
+	Above string
 }
 
 // Programs are paths as a config file spells them: perhaps relative to the work tree.
@@ -83,6 +91,13 @@ func (s Survey) Gather(configs []string, commonDir string) *Facts {
 				facts.UserConfigs[file] = string(Public(content))
 			}
 			patternFiles = append(patternFiles, s.patternFilesIn(entries)...)
+			facts.Withheld.add(entries)
+			if !within(file, s.Root) { // a pull request may have written that
+				facts.Needed = append(facts.Needed, s.namedFiles(entries)...)
+				var own Programs
+				own.add(entries)
+				facts.Needed = append(facts.Needed, s.linkedHooks(own.HookDirs)...)
+			}
 		})
 		if dir := path.Dir(config); path.Base(config) == "config" {
 			patternFiles = append(patternFiles, dir+"/ignore", dir+"/attributes")
@@ -95,11 +110,20 @@ func (s Survey) Gather(configs []string, commonDir string) *Facts {
 	}
 	// Git stops at an include that it cannot open, such as a CI checkout's credentials.
 	gitDir := cmp.Or(commonDir, path.Join(s.Root, ".git"))
-	s.readConfig(gitDir+"/config", 0, func(file string, content []byte, _ []Entry) {
+	s.readConfig(gitDir+"/config", 0, func(file string, content []byte, entries []Entry) {
 		if content != nil && !within(file, s.Root) && !within(file, gitDir) {
 			facts.UserConfigs[file] = string(Public(content))
+			facts.Withheld.add(entries)
+		} else if _, hid := Mask(content); hid {
+			facts.Withheld.Logins = appendNew(facts.Withheld.Logins, "the credentials in "+file)
 		}
 	})
+	facts.Needed = append(facts.Needed, s.borrowed(facts, gitDir+"/objects", 0)...)
+	if commonDir != "" {
+		if facts.Above = s.WorkTreeAbove(); facts.Above != "" {
+			facts.Needed = append(facts.Needed, s.filesAbove(facts.Above)...)
+		}
+	}
 	for dir := s.Root; dir != "/"; {
 		dir = path.Dir(dir)
 		facts.Pointed = append(facts.Pointed, s.PointedFrom(dir, facts.Everywhere)...)
@@ -151,26 +175,6 @@ func (s Survey) PointerIn(file string) string {
 		return ""
 	}
 	return s.RealPath(absolute(path.Dir(file), target))
-}
-
-// CommonDir returns the repository that the workspace's .git file names, but only if
-// that points back: a command could have planted the one, but not the other.
-func (s Survey) CommonDir() string {
-	dotGit := path.Join(s.Root, ".git")
-	gitDir := s.PointerIn(dotGit)
-	if gitDir == "" {
-		return ""
-	}
-	if common, isLinked := cutName(gitDir, "worktrees/*"); isLinked && s.PointerIn(gitDir+"/gitdir") == dotGit {
-		return common
-	}
-	entries, _ := ParseConfig(s.SmallFile(gitDir + "/config"))
-	for _, e := range entries {
-		if e.Name() == "core.worktree" && s.RealPath(absolute(gitDir, e.Value)) == s.Root {
-			return gitDir
-		}
-	}
-	return ""
 }
 
 // PointedFrom returns what git would run or include for a work tree at dir,

@@ -32,6 +32,9 @@ var moves = []move{
 	{"MAVEN_USER_HOME", "maven/.m2"},
 	{"NUGET_PACKAGES", "nuget"},
 	{"DOTNET_CLI_HOME", "dotnet"},
+	{"MISE_STATE_DIR", "mise"},
+	{"BUNDLE_USER_CACHE", "bundler"},
+	{"GEM_SPEC_CACHE", "gem-specs"},
 	{"CCACHE_DIR", "ccache"},
 	{"MPLCONFIGDIR", "matplotlib"},
 	{"CHROME_CONFIG_HOME", "chrome"}, // browser tests do not start without a profile directory
@@ -60,6 +63,13 @@ var overrides = []move{
 // a refusal on stderr in an otherwise offline command.
 var quiet = []string{"npm_config_update_notifier=false", "npm_config_audit=false", "PIP_DISABLE_PIP_VERSION_CHECK=1"}
 
+// impatient shortens the waits between tries, which are minutes in all for a host that is not allowed.
+var impatient = []string{
+	"npm_config_fetch_retry_mintimeout=250", "npm_config_fetch_retry_maxtimeout=1000",
+	"pnpm_config_fetch_retry_mintimeout=250", "pnpm_config_fetch_retry_maxtimeout=1000",
+	"PIP_RETRIES=2", "CARGO_NET_RETRY=1", "UV_HTTP_RETRIES=1", "YARN_HTTP_RETRY=1",
+}
+
 // Redirect returns env with the caches of common tools moved into the private
 // directory. A cache that is already somewhere writable stays there.
 func Redirect(paths *workspace.Spec, env []string) []string {
@@ -72,7 +82,7 @@ func Redirect(paths *workspace.Spec, env []string) []string {
 			set = append(set, m.variable+"="+private+"/"+m.place)
 		}
 	}
-	for _, entry := range quiet {
+	for _, entry := range slices.Concat(quiet, impatient) {
 		name, _, _ := strings.Cut(entry, "=")
 		if environ.Get(env, name) == "" && environ.Get(env, strings.ToUpper(name)) == "" {
 			set = append(set, entry)

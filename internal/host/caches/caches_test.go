@@ -3,7 +3,6 @@ package caches
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -109,26 +108,5 @@ func TestSeedCopiesOnlyWhatCommandsMayRead(t *testing.T) {
 	Seed(paths, []string{"CARGO_HOME=" + repo + "/.cargo"}, "cargo")
 	if entries, _ := os.ReadDir(private); len(entries) > 0 {
 		t.Errorf("seeded %v", entries)
-	}
-}
-
-func TestSettingsAreSharedOnlyWithoutCredentials(t *testing.T) {
-	for settings, public := range map[string]bool{
-		"[source.mirror]\r\nregistry = \"sparse+https://example.com/\"\r\n":        true,
-		"[build]\nrustflags = [\n  \"-Cdebuginfo=0\",\n]\n":                        true,
-		"[source.mirror]\nregistry = \"sparse+https://me:hunter2@example.com/\"\n": false,
-		"[registry]\ntoken = \"dummy\"\n":                                          false,
-		"[registry]\n# token = \"dummy\"\n":                                        false,
-		"registries = { x = { token = \"dummy\" } }\n":                             false,
-		"[env]\nSERVICE = \"dummy\"\n":                                             false,
-		"not settings at all\n":                                                    false,
-	} {
-		paths, home, private := scratch(t)
-		write(t, home+"/.cargo/config.toml", settings)
-		Seed(paths, nil, "cargo")
-		readable := strings.Contains(strings.Join(Readable(home, nil), " "), "config.toml")
-		if copied := content(private+"/cargo/config.toml") == settings; readable != public || copied != public {
-			t.Errorf("%q: readable %t, copied %t, want %t", settings, readable, copied, public)
-		}
 	}
 }

@@ -54,11 +54,6 @@ func Seed(paths *workspace.Spec, env []string, program string) {
 			_ = s.mirror(private)
 		}
 	}
-	for _, file := range u.settings(f) {
-		if source := seedable(paths, file.source); source != "" && isPublic(readSettings(source)) {
-			_ = place(private, source, file.place, duplicate)
-		}
-	}
 }
 
 // seedable returns the real path of source if commands may read it and cannot
@@ -86,14 +81,19 @@ func changeTime(dir string) string {
 	return strconv.FormatInt(status.Mtim.Nano(), 10)
 }
 
-func readStamp(private *os.Root, name string) stamp {
-	seen := stamp{}
+// readIn returns "" for a file that cannot be read.
+func readIn(private *os.Root, name string, limit int64) string {
 	file, err := private.OpenFile(name, readFlags, 0)
 	if err != nil {
-		return seen
+		return ""
 	}
 	defer func() { _ = file.Close() }()
-	for line := range strings.Lines(readRegular(int(file.Fd()), maxStampSize)) {
+	return readRegular(int(file.Fd()), limit)
+}
+
+func readStamp(private *os.Root, name string) stamp {
+	seen := stamp{}
+	for line := range strings.Lines(readIn(private, name, maxStampSize)) {
 		if changed, dir, found := strings.Cut(strings.TrimSuffix(line, "\n"), " "); found {
 			seen[dir] = changed
 		}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lena-exec/audit/redact"
 	"lena-exec/internal/host/environ"
 )
 
@@ -237,46 +236,11 @@ func mavenEntry(repository string) func(string, bool) treatment {
 	}
 }
 
-// settingsFile is a file of the user's without which a tool would not find its downloads.
-type settingsFile struct{ source, place string }
-
 func (u user) goSettings() string {
 	return cmp.Or(environ.Get(u.env, "GOENV"), below(u.dir("XDG_CONFIG_HOME", ".config"), "go/env"))
 }
 
-func (u user) settings(f family) []settingsFile {
-	switch f {
-	case golang:
-		return []settingsFile{{u.goSettings(), "go/env"}}
-	case rust:
-		cargo := u.dir("CARGO_HOME", ".cargo")
-		return []settingsFile{{below(cargo, "config.toml"), "cargo/config.toml"}, {below(cargo, "config"), "cargo/config"}}
-	}
-	return nil
-}
-
-// isPublic says whether settings are free of anything that might be a credential.
-func isPublic(settings string) bool {
-	for line := range strings.Lines(settings) {
-		line = strings.TrimSpace(line)
-		name, _, assigns := strings.Cut(strings.ToLower(line), "=")
-		if (!assigns && line != "" && !strings.ContainsAny(line[:1], `#[]"'}`)) || redact.LooksLikeCredential(line) {
-			return false
-		}
-		// [env] can hold anything, and an inline table hides its names.
-		if name == "[env]" || strings.HasPrefix(name, "env.") || strings.Contains(line, "{") {
-			name = strings.ToLower(line) + " key"
-		}
-		for _, word := range [...]string{"token", "secret", "pass", "key", "auth"} {
-			if strings.Contains(name, word) {
-				return false
-			}
-		}
-	}
-	return settings != ""
-}
-
-// Readable returns the user's downloads and settings that commands must be
+// Readable returns the user's downloads that commands must be
 // able to read for Seed to be of use. Some may not exist.
 func Readable(home string, env []string) []string {
 	u := user{home, env}
@@ -284,11 +248,6 @@ func Readable(home string, env []string) []string {
 	for f := golang; f <= gradle; f++ {
 		for _, s := range u.stores(f) {
 			paths = append(paths, s.source)
-		}
-		for _, file := range u.settings(f) {
-			if isPublic(readSettings(file.source)) {
-				paths = append(paths, file.source)
-			}
 		}
 	}
 	return paths

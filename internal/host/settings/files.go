@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -183,6 +184,11 @@ func (f *finder) add(name string, file File) {
 	var status unix.Stat_t
 	if unix.Fstat(fd, &status) != nil || status.Mode&unix.S_IFMT != unix.S_IFREG {
 		return
+	}
+	if isWritable(real.Path) { // a directory on the way may have become a link meanwhile
+		if opened, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd)); opened != real.Path {
+			return
+		}
 	}
 	file.Path, file.TooLarge = real.Path, status.Size > MaxSize
 	if !file.TooLarge {

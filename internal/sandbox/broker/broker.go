@@ -13,6 +13,7 @@ import (
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/relay"
 	"lena-exec/internal/sandbox/sockets"
+	"lena-exec/internal/sandbox/usersettings"
 	"lena-exec/rules"
 	"lena-exec/seccomp"
 	"lena-exec/workspace"
@@ -29,6 +30,7 @@ type Config struct {
 	Group    int   // the process group of the caller, in which the command starts
 	Registry *proc.Registry
 	Tally    *audit.Tally
+	User     *usersettings.Server
 
 	// Watch, if set, is told of each change to a file.
 	Watch Watcher
@@ -71,6 +73,9 @@ type Broker struct {
 // New returns a broker for a command that gets this process's stdio.
 func New(config Config) *Broker {
 	b := &Broker{Config: config}
+	if b.User == nil {
+		b.User = usersettings.New(usersettings.Spec{}, &workspace.Spec{}, nil, nil)
+	}
 	b.Paths.AllowRemotes(b.allowsRemote)
 	b.Paths.WatchWrites(b.writes.isBeingWritten)
 	b.AddWatcher(b.forgetOwn)
@@ -118,6 +123,7 @@ func (b *Broker) work(listener *seccomp.Listener) {
 // Finish completes what commands left under way. Call it when all have gone.
 func (b *Broker) Finish() {
 	b.CommitDrafts()
+	b.RestorePnpmRecords()
 	if b.networked.Load() {
 		b.network().Drain()
 	}

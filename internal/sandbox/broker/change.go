@@ -97,6 +97,7 @@ func (b *Broker) AddWatcher(next Watcher) {
 // apply is the one function through which the broker changes files. It judges
 // nothing: its callers have asked the policy.
 func (b *Broker) apply(c *Change) error {
+	b.notePnpmRecord(c)
 	done := func(error) {}
 	if b.Watch != nil {
 		var err error

@@ -16,6 +16,9 @@ import (
 // openHidden answers an open of a file that may not be read.
 func (r *request) openHidden(e *workspace.Entry, flags int, denial *workspace.Denial) error {
 	if writes(flags) {
+		if own := r.broker.Paths.Decide(workspace.Process, workspace.Write, e); own != nil && own.Rule == denial.Rule {
+			denial = own // its hint names the right to write
+		}
 		return r.deny("write", denial)
 	}
 	if content, found := r.standIn(e, denial); found {
@@ -46,6 +49,11 @@ type standIn func(r *request, e *workspace.Entry, denial *workspace.Denial) (con
 var forHidden = []standIn{
 	userGitConfig,
 	repositoryConfig,
+	userSettings,
+	publicHalf,
+	projectSettings,
+	committedNeighbour,
+	excludedNames,
 	accountList,
 	othersArguments,
 	committedSecret,
@@ -57,6 +65,8 @@ var forHidden = []standIn{
 var forAny = []standIn{
 	rebaseTodo,
 	resolverConfig,
+	pnpmsOwnStore,
+	noteScript,
 }
 
 // standIn returns the content to give in place of e, if there is any.
@@ -77,6 +87,9 @@ func (r *request) standIn(e *workspace.Entry, denial *workspace.Denial) ([]byte,
 
 func userGitConfig(r *request, e *workspace.Entry, _ *workspace.Denial) ([]byte, bool) {
 	text, found := r.broker.Paths.UserGitConfig(e.Path)
+	if found {
+		r.noteGit()
+	}
 	return []byte(text), found
 }
 
