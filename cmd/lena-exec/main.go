@@ -11,6 +11,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -93,6 +94,9 @@ func serveNested() error {
 	outer, err := pipeline.Resume(policy, logFiles)
 	if err != nil {
 		return err
+	}
+	if slices.Contains(os.Args, sandbox.Unconfined) {
+		outer.NoteUnconfined()
 	}
 	return nested.Serve(func(call nested.Call) int {
 		return report((&app{env: call.Env, outer: outer}).execute(call.Argv), call.Argv)

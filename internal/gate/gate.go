@@ -101,7 +101,7 @@ func (g Gate) ask(call Call, record *audit.Record, by redeemer) (finding rules.F
 	question := Question{
 		Workspace: record.Workspace, Cwd: record.Cwd, Tool: record.Tool, Command: call.Command, Rule: finding.Rule,
 		Entry: record.Entry, RunID: record.RunID, PRID: record.PRID,
-		Log: g.Log, Redacted: g.Redact(call.Command), Outside: call.Outside,
+		Log: g.Log, Redacted: g.Redact(call.Command), Outside: call.Outside, Listener: g.Listener,
 	}
 	approval := &audit.Approval{Question: question.Text(), Answer: audit.Unanswered}
 	record.Approval = approval

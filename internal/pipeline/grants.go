@@ -51,3 +51,7 @@ func (s *Session) relaxed() []string {
 func (in *invocation) orAskFor(kind, untrustedValue string) string {
 	return "work without it, or ask the operator for " + in.policy.Paths.Widening.Spell(kind, untrustedValue)
 }
+
+// NoteUnconfined tells a resumed session that an entrypoint's front has started this
+// process, which therefore has no Landlock domain.
+func (s *Session) NoteUnconfined() { s.confined = false }

@@ -64,6 +64,7 @@ func (s *Session) begin(request Request) (*invocation, error) {
 	}
 	if err == nil && in.hasCommand() {
 		in.filterEnvironment()
+		in.chooseOutside()
 	}
 	in.timeout = cmp.Or(in.timeout, s.Policy.Limits.Time, in.DefaultTimeout)
 	in.Reason = cmp.Or(in.Reason, s.operator.Reason)

@@ -87,14 +87,3 @@ func (in *invocation) runOutside(ctx context.Context) Result {
 	result.Status = outcome.ExitCode
 	return result
 }
-
-// logEnd writes the end record.
-func (in *invocation) logEnd(outcome *audit.Result) {
-	if in.Output != nil {
-		output := in.Output()
-		outcome.Output = &output
-	}
-	if err := in.session.append(in.subject.End(outcome)); err != nil {
-		in.say(sandbox.Failure("the command ran, but its end is missing from the log: " + err.Error()))
-	}
-}

@@ -19,15 +19,10 @@ import (
 // Run admits a request and runs it in a sandbox. Cancelling ctx ends the
 // command and all that it started. Refusals and failures go to its stderr.
 func (s *Session) Run(ctx context.Context, request Request) Result {
-	in, err := s.begin(request)
-	var result Result
-	switch {
-	case err != nil:
-		result = in.fail(err)
-	case in.hasCommand():
-		result = in.run(ctx)
-	default:
-		result = in.admit(false)
+	in, result := s.attempt(ctx, request)
+	if in.awaitAnswer(ctx, &result) {
+		request.RunID, request.Reason = in.RunID, in.Reason // a hook's note is read only once
+		in, result = s.attempt(ctx, request)
 	}
 	if result.Err != nil {
 		in.say(sandbox.Failure(s.redact(result.Err.Error())))
@@ -35,6 +30,19 @@ func (s *Session) Run(ctx context.Context, request Request) Result {
 		in.say(result.Verdict.Redacted(s.redact).Message())
 	}
 	return result
+}
+
+func (s *Session) attempt(ctx context.Context, request Request) (*invocation, Result) {
+	in, err := s.begin(request)
+	switch {
+	case err != nil:
+		return in, in.fail(err)
+	case in.leaves:
+		return in, in.runOutside(ctx)
+	case in.hasCommand():
+		return in, in.run(ctx)
+	}
+	return in, in.admit(false)
 }
 
 func (in *invocation) say(text string) {
@@ -68,19 +76,24 @@ func (in *invocation) run(ctx context.Context) Result {
 		s.UndoStore().SealAbandoned(in.subject.ID)
 		outcome, result.Err = &audit.Result{ExitCode: sandbox.StatusFailed, Error: err.Error()}, err
 	}
-	if in.Output != nil {
-		output := in.Output()
-		outcome.Output = &output
-	}
-	if err := log.Append(in.subject.End(outcome)); err != nil {
-		in.say(sandbox.Failure("the command ran, but its end is missing from the log: " + err.Error()))
-	}
+	in.logEnd(outcome)
 	if startErr == nil {
 		box.Logged()
 		result.DieOf = box.SharedDeath(outcome)
 	}
 	result.Status = outcome.ExitCode
 	return result
+}
+
+// logEnd writes the end record.
+func (in *invocation) logEnd(outcome *audit.Result) {
+	if in.Output != nil {
+		output := in.Output()
+		outcome.Output = &output
+	}
+	if err := in.session.append(in.subject.End(outcome)); err != nil {
+		in.say(sandbox.Failure("the command ran, but its end is missing from the log: " + err.Error()))
+	}
 }
 
 func (in *invocation) signalsToPassOn() sandbox.Signals {
@@ -135,6 +148,7 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 		Paths: in.paths.Spec(), Network: policy.Network, Rules: policy.Rules, Limits: policy.Limits,
 		Undo: policy.Undo, Approved: in.approved, Agent: in.Entry == audit.EntryEntrypoint,
 		Audit: policy.Audit, Subject: in.subject, Credentials: s.credentials(), StateDir: policy.StateDir, HostEnv: s.Env,
+		Grants: policy.Grants, Listener: in.Listener,
 	}
 	job.Limits.Time = shorter(job.Limits.Time, in.timeout)
 	if job.Agent {

@@ -8,6 +8,7 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/egress"
+	"lena-exec/internal/gate"
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/undo"
 	"lena-exec/rules"
@@ -43,7 +44,7 @@ type Program struct {
 
 // Job is all that a supervisor knows. Descriptors come with it: the command's
 // Landlock ruleset, the supervisor's own, the witness's socket if Witness is set,
-// and then the log's, if that has no path.
+// the launcher's if Agent is, and then the log's, if that has no path.
 type Job struct {
 	// Programs are tried in turn until one starts.
 	Programs []Program
@@ -63,6 +64,8 @@ type Job struct {
 	Undo    undo.Limits
 	// Approved holds the rules about which a person has said yes to this command.
 	Approved []string
+	Grants   gate.Grants // with which the policy was built
+	Listener string      // see gate.Question
 	// Agent marks an entrypoint's agent, which other calls' commands must not reach.
 	Agent bool
 

@@ -25,10 +25,10 @@ type Launch struct {
 }
 
 // Fork starts the server of a nested call. files are its connection, the operator's session, and the log's.
-func (l Launch) Fork(files []int, args ...string) error {
+func (l Launch) Fork(files []int, args ...string) (pid int, _ error) {
 	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer unix.Close(null)
 	attributes := &syscall.ProcAttr{
@@ -38,8 +38,26 @@ func (l Launch) Fork(files []int, args ...string) error {
 	for _, fd := range files {
 		attributes.Files = append(attributes.Files, uintptr(fd))
 	}
-	_, err = syscall.ForkExec("/proc/self/exe", append([]string{NestedName}, args...), attributes)
-	return err
+	return syscall.ForkExec("/proc/self/exe", append([]string{NestedName}, args...), attributes)
+}
+
+// Launcher is a supervisor's way to have the front start a server.
+type Launcher struct {
+	Conn wire.Conn
+	turn sync.Mutex
+}
+
+// Fork is Launch.Fork, done by the front. It fails once that has gone.
+func (l *Launcher) Fork(launch Launch, files []int) (pid int, err error) {
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	if err = wire.Send(&l.Conn, &launch, files...); err == nil {
+		_, err = wire.Receive(&l.Conn, &pid)
+	}
+	if err == nil && pid == 0 {
+		err = unix.EAGAIN
+	}
+	return pid, err
 }
 
 // startLauncher returns the socket on which a supervisor sends a Launch and its files.
@@ -64,11 +82,12 @@ func serveLaunches(conn *wire.Conn) {
 		if err != nil {
 			return
 		}
-		_ = launch.Fork(files, Unconfined) // the caller then finds its connection closed, and says so
+		pid, _ := launch.Fork(files, Unconfined) // zero tells of the failure
 		for _, fd := range files {
 			_ = unix.Close(fd)
 		}
 		startReaping()
+		_ = wire.Send(conn, &pid)
 	}
 }
 

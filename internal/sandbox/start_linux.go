@@ -78,15 +78,21 @@ func (s *Sandbox) Close() {
 func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, signals Signals) (*audit.Result, error) {
 	job.Group, job.Unconfined = unix.Getpgrp(), s.startedEarly
 	descriptors := []int{int(s.commandRuleset.Fd()), int(s.supervisorRuleset.Fd())}
-	closeSent := func() {}
 	if signals != NoSignals {
 		forwarder, witnessEnd, err := newSignalForwarder(signals, s.conn)
 		if err != nil {
 			return nil, err
 		}
 		s.signals, job.Witness, descriptors = forwarder, true, append(descriptors, witnessEnd)
-		closeSent = func() { _ = unix.Close(witnessEnd) }
 	}
+	if job.Agent {
+		launcherEnd, err := startLauncher()
+		if err != nil {
+			return nil, fmt.Errorf("cannot prepare for the agent's calls: %w", err)
+		}
+		descriptors = append(descriptors, launcherEnd)
+	}
+	handedOver := descriptors[2:]
 	for _, file := range logFiles {
 		descriptors = append(descriptors, int(file.Fd()))
 	}
@@ -94,7 +100,9 @@ func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, signal
 		proc.IgnoreSignal(unix.SIGCHLD) // the kernel then reaps every orphan
 	}
 	err := wire.Send(s.conn, job, descriptors...)
-	closeSent()
+	for _, fd := range handedOver {
+		_ = unix.Close(fd)
+	}
 	defer context.AfterFunc(ctx, func() { _ = wire.Send(s.conn, &Control{Cancel: true}) })()
 	if err == nil && s.signals != nil {
 		err = proc.AwaitReadable(s.conn.FD, s.signals.forward)

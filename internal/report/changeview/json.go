@@ -1,13 +1,13 @@
 package changeview
 
 import (
-"bytes"
-"encoding/json"
-"fmt"
-"slices"
-"strconv"
-"unicode/utf16"
-"unicode/utf8"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // SafeJSON escapes what JSON allows in a string, but a terminal acts on.
@@ -31,4 +31,3 @@ func SafeJSON(text []byte) []byte {
 	}
 	return out
 }
-

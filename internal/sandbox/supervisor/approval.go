@@ -17,14 +17,18 @@ func (s *supervisor) approved(finding *rules.Finding, argv []string, cwd string)
 	}
 	record := s.job.Subject.Record(audit.EventApproval)
 	record.Cwd = cwd
-	approvals := gate.Gate{
-		StateDir: s.job.StateDir, Log: s.job.Audit, Append: s.reporter.write, Redact: s.reporter.redactor().Text,
-	}
-	decided, err := approvals.AdmitProgram(record, *finding, parse.Quote(argv...))
+	decided, err := s.gate().AdmitProgram(record, *finding, parse.Quote(argv...))
 	if err != nil {
 		finding.Hint = "it cannot be approved: " + err.Error()
 		return false
 	}
 	finding.Hint = decided.Hint
 	return decided.Decision == rules.Allow
+}
+
+func (s *supervisor) gate() gate.Gate {
+	return gate.Gate{
+		StateDir: s.job.StateDir, Log: s.job.Audit, Append: s.reporter.write, Redact: s.reporter.redactor().Text,
+		Grants: s.job.Grants, Listener: s.job.Listener,
+	}
 }

@@ -1,8 +1,6 @@
 package supervisor
 
 import (
-	"syscall"
-
 	"golang.org/x/sys/unix"
 
 	"lena-exec/internal/sandbox"
@@ -29,35 +27,39 @@ func (s *supervisor) serveNested(caller int, asShell bool) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(operatorSession)
-	null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(null)
 	server, client, err := wire.Pair()
 	if err != nil {
 		return -1, err
 	}
 	defer server.Close()
-	files := []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(server.FD), uintptr(operatorSession)}
+	files := []int{server.FD, operatorSession}
 	for _, file := range log.Files() {
-		files = append(files, file.Fd())
+		files = append(files, int(file.Fd()))
 	}
 	// The nested command belongs in its caller's job, if the caller shares our session ID.
-	job := &syscall.SysProcAttr{Setsid: true}
+	var launch sandbox.Launch
 	if session, _ := unix.Getsid(0); session != 0 {
 		if process, _ := proc.Stat(caller); process.Session == session {
-			job = &syscall.SysProcAttr{Setpgid: true, Pgid: process.Group}
+			launch.Group = process.Group
 		}
 	}
-	attributes := &syscall.ProcAttr{Files: files, Sys: job}
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{sandbox.NestedName}, attributes)
+	pid, err := s.forkServer(caller, launch, files)
 	if err != nil {
 		_ = unix.Close(client)
 		return -1, err
 	}
-	if job.Setsid {
+	if launch.Group == 0 {
 		s.registry.NoteNestedGroup(caller, pid)
 	}
 	return client, nil
+}
+
+// forkServer keeps the server in this process's Landlock domain, unless an agent's call may need more.
+func (s *supervisor) forkServer(caller int, launch sandbox.Launch, files []int) (pid int, _ error) {
+	if s.launcher != nil && s.mayOutgrowDomain(caller) {
+		if pid, err := s.launcher.Fork(launch, files); err == nil {
+			return pid, nil
+		}
+	}
+	return launch.Fork(files)
 }

@@ -25,6 +25,7 @@ import (
 type supervisor struct {
 	job      sandbox.Job
 	front    *wire.Conn
+	launcher *sandbox.Launcher // nil but for an entrypoint
 	registry *proc.Registry
 	broker   *broker.Broker
 	tally    audit.Tally
@@ -54,6 +55,9 @@ func Main() {
 	logDescriptors := descriptors[2:]
 	if s.job.Witness {
 		s.witnessSocket, logDescriptors = logDescriptors[0], logDescriptors[1:]
+	}
+	if s.job.Agent {
+		s.launcher, logDescriptors = &sandbox.Launcher{Conn: wire.Conn{FD: logDescriptors[0]}}, logDescriptors[1:]
 	}
 	s.reporter.prepare(&s.job, &s.tally, logDescriptors)
 
@@ -114,6 +118,7 @@ func (s *supervisor) newBroker() *broker.Broker {
 		Tally:    &s.tally,
 		Refused:  s.reporter.refused,
 		Approved: s.approved,
+		Operator: s.operator,
 		Nested:   s.serveNested,
 		Starting: func(program string) { caches.Seed(&job.Paths, job.HostEnv, program) },
 		Blind: func() {
