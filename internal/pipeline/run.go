@@ -150,6 +150,8 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 		Audit: policy.Audit, Subject: in.subject, Credentials: s.credentials(), StateDir: policy.StateDir, HostEnv: s.Env,
 		Grants: policy.Grants, Listener: in.Listener,
 	}
+	job.Paths.EnvFiles.Kept = slices.Concat(policy.Env.Allow, policy.Env.Granted)
+	job.Paths.HoldsCredentials = job.Agent || !IsBuiltin(in.Tool)
 	job.Limits.Time = shorter(job.Limits.Time, in.timeout)
 	if job.Agent {
 		job.Limits = proc.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command
