@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
 // MentionsLogin reports whether text has a word that goes with a credential.
 func MentionsLogin(text string) bool {
@@ -20,7 +23,7 @@ func IsPlainCommand(command string) bool {
 	if MentionsLogin(command) || LooksLikeCredential(command) || WithoutLogins(command) != command {
 		return false
 	}
-	isSeparator := func(r rune) bool { return r < 0x80 && !isLetter(byte(r)) && (r < '0' || r > '9') && r != '$' }
+	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	for word := range strings.FieldsSeq(command) {
 		isPath := strings.HasPrefix(word, "/") || strings.HasPrefix(word, "~/")
 		if isPath || strings.Contains(word, "$") {
@@ -40,8 +43,8 @@ func isOrdinaryWord(word string) bool {
 	const shortestSecret, longestWord = 6, 24
 	letters := strings.TrimRight(word, "0123456789")
 	hasFewDigits := !strings.ContainsAny(letters, "0123456789") && len(word)-len(letters) <= 1
-	return len(word) < shortestSecret || word == "ed25519" ||
-		(hasFewDigits && len(word) <= longestWord && letters != strings.ToUpper(letters))
+	readsAsWord := hasFewDigits && len(word) <= longestWord && letters != strings.ToUpper(letters)
+	return len(word) < shortestSecret || word == "ed25519" || readsAsWord
 }
 
 // WithoutLogins returns text with each URL in it cut down to its address: no

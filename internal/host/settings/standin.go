@@ -84,11 +84,8 @@ func (s *scrubber) edit(key []string, value string) (string, bool) {
 		s.Proxy = true
 		return "", false
 	}
-	literal, variables := references(value)
-	isUnset := func(variable string) bool { return environ.Get(s.env, variable) == "" }
-	if redact.WithoutLogins(name) != name || s.file.isCredential(key, value) {
-		onlyRefers := len(variables) > 0 && strings.Trim(literal, `"' :`) == "" && redact.WithoutLogins(name) == name
-		if onlyRefers && !slices.ContainsFunc(variables, isUnset) {
+	if hasLoginInName := redact.WithoutLogins(name) != name; hasLoginInName || s.file.isCredential(key, value) {
+		if !hasLoginInName && s.onlyRefers(value) {
 			return value, true
 		}
 		s.withhold(name)
@@ -96,20 +93,26 @@ func (s *scrubber) edit(key []string, value string) (string, bool) {
 	}
 	// A registry stays, without its login: else the tool would ask another registry for the same names.
 	if bare := redact.WithoutLogins(value); bare != value {
-		login := loginIn(value)
-		if rest, variables := references(login); login == "" || strings.Trim(rest, ":") != "" ||
-			slices.ContainsFunc(variables, isUnset) {
-			s.withhold("the login in " + name)
-			value = bare
-		} else {
+		user, password, hasBoth := strings.Cut(loginIn(value), ":")
+		isAccount := hasBoth && redact.IsPlainCommand(user)
+		if s.onlyRefers(loginIn(value)) || (isAccount && s.onlyRefers(password)) {
 			return value, true
 		}
+		s.withhold("the login in " + name)
+		value = bare
 	}
 	if !s.isPlain(key, value) {
 		s.withhold(name)
 		return "", false
 	}
 	return value, true
+}
+
+// onlyRefers reports whether text is nothing but variables that the command has.
+func (s *scrubber) onlyRefers(text string) bool {
+	literal, variables := references(text)
+	isUnset := func(variable string) bool { return environ.Get(s.env, variable) == "" }
+	return len(variables) > 0 && strings.Trim(literal, `"' :`) == "" && !slices.ContainsFunc(variables, isUnset)
 }
 
 // loginIn returns what stands before "@" in a value that is one URL, if that is all that it has to hide.
@@ -137,9 +140,9 @@ func references(value string) (literal string, variables []string) {
 
 func isProxy(key []string) bool {
 	last := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(key[len(key)-1]))
-	return oneOf(last, "proxy httpproxy httpsproxy :httpproxy http.proxy") ||
-		slices.Contains(key, "proxies") || slices.Contains(key, "proxy_servers") ||
-		strings.HasPrefix(last, "systemprop.http.proxy") || strings.HasPrefix(last, "systemprop.https.proxy")
+	isJavas := strings.HasPrefix(last, "systemprop.http.proxy") || strings.HasPrefix(last, "systemprop.https.proxy")
+	inSection := slices.Contains(key, "proxies") || slices.Contains(key, "proxy_servers")
+	return isJavas || inSection || oneOf(last, "proxy httpproxy httpsproxy :httpproxy http.proxy")
 }
 
 // isCredential goes by the setting's name.

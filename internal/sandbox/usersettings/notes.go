@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"lena-exec/audit"
 	"lena-exec/internal/host/environ"
@@ -164,9 +165,7 @@ func mentions(text, name string) bool {
 	}
 }
 
-func isNameByte(c byte) bool {
-	return c == '_' || (c >= '0' && c <= '9') || (c|0x20 >= 'a' && c|0x20 <= 'z')
-}
+func isNameByte(c byte) bool { return c == '_' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c)) }
 
 // reads guesses by the custom that a client's variables start with its name, as AWS_SECRET_ACCESS_KEY does.
 func reads(program, variable string) bool {
