@@ -19,6 +19,8 @@ type Judge struct {
 	Paths  *workspace.Policy // nil: no path rules
 	Cwd    string            // empty if it is not known
 	Env    []string          // what the command will see
+	// LeavesEdits says that a sandbox will judge what is written to protected files, and ask a person if need be.
+	LeavesEdits bool
 
 	alone bool // the whole command is one program that a rule runs outside
 }

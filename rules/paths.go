@@ -145,6 +145,11 @@ func (in *inspection) check(use parse.FileUse, file string) *workspace.Denial {
 	if denial.ByContent && git.RoleOf(denial.Path, git.IsRepository).IsListing() {
 		return nil // as in `cp backup .git/index`: the sandbox judges what arrives
 	}
+	// Git's own hooks are for installers to write, so a command that names one is refused at once.
+	mayBeEdited := denial.Reviewable && !git.InsideDotGit(denial.Path)
+	if mayBeEdited && (in.LeavesEdits || in.Paths.MayPassInspection(denial.Path)) {
+		return nil
+	}
 	info, err := os.Lstat(denial.Path)
 	switch {
 	case use.Tested && (err == nil) == (access == workspace.Write):

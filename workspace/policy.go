@@ -29,7 +29,9 @@ type Policy struct {
 	temp     tempClaims
 	names    nameLock
 	unpacked unpackedFiles
-	prepared preparedMoves
+
+	formerTrees sync.Map // see NoteRemoval
+	prepared    preparedMoves
 }
 
 type tables struct {

@@ -18,6 +18,12 @@ func protected(realPath, why string) *Denial {
 		Hint: "it takes effect outside the sandbox, so show the change to the operator instead"}
 }
 
+// reviewable is protected, for a file that may take a harmless or an approved edit.
+func reviewable(realPath, why string) *Denial {
+	return &Denial{Rule: RuleProtected, Path: realPath, Why: why, Reviewable: true,
+		Hint: "it takes effect outside the sandbox, so a person must approve a change: write it as a plain file to ask"}
+}
+
 // protection refuses changes to what programs outside the sandbox obey.
 func (p *Policy) protection(access Access, e *Entry, where area, root string) *Denial {
 	if access == Remove && e.IsDir() && p.isRoot(e.Path) {
@@ -33,6 +39,9 @@ func (p *Policy) protection(access Access, e *Entry, where area, root string) *D
 		return nil
 	}
 	if denial := p.gitProtection(access, e); denial != nil || where != project {
+		if denial != nil && where == project && e.Type() != unix.S_IFLNK {
+			denial.Reviewable = git.RoleOf(e.Path, git.IsRepository) == git.Hook
+		}
 		return denial
 	}
 	// Else `chmod 000 .git/config` would lift the protection of the hooks that it names.
@@ -42,17 +51,15 @@ func (p *Policy) protection(access Access, e *Entry, where area, root string) *D
 		return &Denial{Rule: RuleProtected, Path: e.Path, Hint: "make that readable again",
 			Why: "may be what " + unreadable + " points to, which cannot be read"}
 	}
-	if p.touches(pointed, access, e) {
-		return protected(e.Path, "is a hook or setting that the repository's configuration points to")
+	switch g := p.protectedBy(nameOf(e.Path, root), e.Type()); {
+	case g != nil && g.Reason == "": // not from the table, but a program on PATH
+		return protected(e.Path, "is a protected file")
+	case p.touches(pointed, access, e):
+		return reviewable(e.Path, "is a hook or setting that the repository's configuration points to")
+	case g != nil:
+		return reviewable(e.Path, "is a protected file")
 	}
-	if p.protectedBy(nameOf(e.Path, root), e.Type()) == nil {
-		return nil
-	}
-	denial := protected(e.Path, "is a protected file")
-	if !e.Exists() {
-		denial.Hint += "; a project that has such files can be cloned or unpacked under $TMPDIR"
-	}
-	return denial
+	return nil
 }
 
 // touches reports whether the access changes one of paths, or where its name leads.

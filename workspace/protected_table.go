@@ -2,7 +2,7 @@ package workspace
 
 import "path"
 
-// ProtectedFiles are never changed, whether or not they exist: a program
+// ProtectedFiles take only harmless or approved edits, whether or not they exist: a program
 // outside the sandbox runs what they say. Git's own files are in git.go.
 //
 // A row without wildcards also protects what a symlink of that name leads to,

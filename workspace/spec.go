@@ -118,6 +118,8 @@ type Denial struct {
 	Probe bool
 	// ByContent marks a file that may be written if JudgeContent accepts the result.
 	ByContent bool
+	// Reviewable marks a protected file that may take an Edit which IsHarmless, or which a person has approved.
+	Reviewable bool
 
 	// grantable is set if a grant of Path would lift the denial. It leads from Hint to that grant.
 	grantable string

@@ -26,6 +26,9 @@ func approveCommand(a *app) *cobra.Command {
 		Long: `Let a command that waits for a person run once, within 15 minutes. The agent
 must then send the same command again. Without an ID, list the questions.
 
+For a change to protected files, approve shows the diff. A yes allows that
+content at that path, until you edit the file yourself.
+
 With --watch, questions come live, from every workspace or from --workspace, and
 are answered with once, always or no. Meanwhile a command that needs a yes, or
 a connection to an unlisted host, waits for the answer.
@@ -57,7 +60,7 @@ inside a sandbox.`,
 		}
 		fmt.Print(ticket.Shown())
 		answer := audit.Approved
-		if *refuse || (!*yes && !confirmed()) {
+		if *refuse || (!*yes && !confirmed(ticket)) {
 			answer = audit.Refused
 		}
 		return a.answer(stateDir, ticket, answer, "approve")
@@ -106,11 +109,15 @@ func listQuestions(stateDir string) error {
 
 // confirmed asks on a terminal, because the id came from the agent, who may
 // have told the person that it stands for something else.
-func confirmed() bool {
+func confirmed(ticket gate.Ticket) bool {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return true
 	}
-	fmt.Print("Run this once? [y/N] ")
+	prompt := "Run this once? [y/N] "
+	if len(ticket.Edits) > 0 {
+		prompt = "Allow these changes? [y/N] "
+	}
+	fmt.Print(prompt)
 	reply, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(reply)))
 }

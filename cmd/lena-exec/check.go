@@ -41,7 +41,7 @@ be parsed. With --jsonl it is 0 once every row has been answered.`,
 				return err
 			}
 			judge := func(script string) rules.Verdict {
-				return session.Judge(pipeline.Request{Entry: audit.EntryCLI, Script: script})
+				return session.Judge(pipeline.Request{Entry: audit.EntryCLI, Script: script, OnlyChecked: true})
 			}
 			var verdict rules.Verdict
 			switch {
@@ -50,7 +50,7 @@ be parsed. With --jsonl it is 0 once every row has been answered.`,
 			case len(words) == 1:
 				verdict = judge(words[0])
 			default:
-				verdict = session.Judge(pipeline.Request{Entry: audit.EntryCLI, Argv: words})
+				verdict = session.Judge(pipeline.Request{Entry: audit.EntryCLI, Argv: words, OnlyChecked: true})
 			}
 			show := check.Text
 			if asJSON {

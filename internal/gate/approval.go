@@ -113,6 +113,9 @@ func closeQuestion(stateDir, id, answer string, log func(Ticket) error) error {
 		}
 		switch answer {
 		case audit.Approved:
+			if ticket := tickets[i].Ticket; len(ticket.Edits) > 0 {
+				return slices.Delete(tickets, i, i+1), grantEdits(stateDir, ticket)
+			}
 		case audit.Granted: // the grant serves from now on
 			return slices.Delete(tickets, i, i+1), nil
 		default:

@@ -26,6 +26,8 @@ type Question struct {
 	Host string `json:"host,omitempty"`
 	// Outside is set if the command would run with no sandbox.
 	Outside *Outside `json:"outside,omitempty"`
+	// Edits is set if the question is about protected files. A yes is then for their contents, whatever writes them.
+	Edits []ShownEdit `json:"edits,omitempty"`
 
 	// Always is what the answer "always" grants; nil if that is no answer here.
 	Always *Grant `json:"always,omitempty"`
@@ -49,12 +51,12 @@ func (q Question) Text() string {
 		return fmt.Sprintf("host:      %s\ntool:      %s\ncommand:   %s\n", visible(q.Host), visible(q.Tool), visible(q.Command))
 	}
 	return fmt.Sprintf("tool:      %s\ncommand:   %s\ndirectory: %s\nrule:      %s\n",
-		visible(q.Tool), visible(q.Command), visible(q.Cwd), visible(q.Rule)) + q.Outside.text()
+		visible(q.Tool), visible(q.Command), visible(q.Cwd), visible(q.Rule)) + q.Outside.text() + editsText(q.Edits)
 }
 
 // Shown is all that the person must see: Text, which is logged, and the contents of files, which are not.
 func (q Question) Shown() string {
-	if contents := q.Outside.contents(); contents != "" {
+	if contents := q.Outside.contents() + diffsText(q.Edits); contents != "" {
 		return contents + "---\n" + q.Text() // last, so that a long file cannot scroll it away
 	}
 	return q.Text()
@@ -78,6 +80,9 @@ func (q Question) subject() string {
 	}
 	if q.Outside != nil {
 		parts = append(parts, q.Outside.Fingerprint())
+	}
+	for _, edit := range q.Edits {
+		parts = append(append(parts, string(edit.Path), edit.From), edit.To...)
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return hex.EncodeToString(sum[:])

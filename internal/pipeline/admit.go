@@ -26,7 +26,11 @@ func (s *Session) Admit(request Request) Result {
 // admit takes the verdict through the gate, which writes the start record.
 // willRun says that an end record will follow if the request is allowed.
 func (in *invocation) admit(willRun bool) Result {
-	s, verdict := in.session, in.judge()
+	s := in.session
+	verdict, err := in.admitEdits(in.judge())
+	if err != nil {
+		return in.fail(err)
+	}
 	call := gate.Call{
 		Start:      in.startRecord(),
 		Finding:    verdict.Finding,

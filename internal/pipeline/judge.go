@@ -42,7 +42,7 @@ func (in *invocation) judge() rules.Verdict {
 func (in *invocation) judgeCall() *rules.Finding {
 	switch {
 	case in.Malformed != nil:
-		return deny(rules.Tool, in.Malformed.What, in.Malformed.Hint)
+		return deny(cmp.Or(in.Malformed.Rule, rules.Tool), in.Malformed.What, in.Malformed.Hint)
 	case in.OperatorOnly:
 		what := "`lena-exec " + in.Argv[1] + "` is for the operator"
 		return deny(rules.Protected, what, "a person can run it outside the sandbox")
@@ -100,7 +100,7 @@ func (in *invocation) judgeOwnCall() *rules.Finding {
 }
 
 func (in *invocation) ruleJudge() rules.Judge {
-	return rules.Judge{Config: in.policy.Rules, Paths: in.paths, Cwd: in.Cwd, Env: in.env}
+	return rules.Judge{Config: in.policy.Rules, Paths: in.paths, Cwd: in.Cwd, Env: in.env, LeavesEdits: !in.OnlyChecked}
 }
 
 func (in *invocation) applyRules() rules.Verdict {

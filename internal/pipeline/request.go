@@ -32,6 +32,8 @@ type Request struct {
 	Trusted bool
 	// OperatorOnly marks an Argv that is one of the subcommands that no sandbox may call.
 	OperatorOnly bool
+	// OnlyChecked marks a command that will not run, so that no sandbox will see what it writes.
+	OnlyChecked bool
 
 	// Tool and Args are a call of one of the manifest's tools.
 	Tool string
@@ -54,7 +56,10 @@ type Request struct {
 }
 
 // Mistake says what is wrong with the form of a call, and how to put it right.
-type Mistake struct{ What, Hint string }
+type Mistake struct {
+	What, Hint string
+	Rule       string // empty is rules.Tool
+}
 
 // ClientCall describes a call that an agent client carries out itself once its hook allows it.
 type ClientCall struct {
@@ -68,6 +73,9 @@ type ClientCall struct {
 	OwnFile bool
 	// Removes means that write_file's path is removed, which acts on a symlink itself.
 	Removes bool
+	// EditsListed means that one request of the call has, as Edits, all that the call does to protected files.
+	EditsListed bool
+	Edits       []workspace.Edit
 	// SweptUp is a hidden file that a search would read on its way.
 	SweptUp *workspace.Denial
 }

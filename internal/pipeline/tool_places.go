@@ -73,7 +73,7 @@ func (in *invocation) checkPath(paths *workspace.Policy, access workspace.Access
 		dir, untrustedPath = paths.Home(), "."+untrustedPath[1:]
 	}
 	denial := paths.Check(workspace.Tool, access, from(dir, untrustedPath))
-	if denial == nil {
+	if denial == nil || (denial.Reviewable && in.judgesEditsLater(denial.Path)) {
 		return nil
 	}
 	finding := denyPath(denial)

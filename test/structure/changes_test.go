@@ -27,6 +27,7 @@ var mayChange = map[string]string{
 	"broker.perform": "the system calls of apply",
 	"broker.replace": "a part of perform",
 
+	"broker.namelessFile": "keeps what git has changed in lena-exec's own state",
 	"broker.begin":        "sets the mode of a file in memory",
 	"broker.giveContent":  "sets the mode of a file in memory",
 	"broker.copyInMemory": "sets the mode and times of a file in memory",

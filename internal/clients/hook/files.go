@@ -147,10 +147,16 @@ func (j judge) fileUses(tool builtin) ([]use, error) {
 			return nil, fmt.Errorf("there is no file %q: give its whole path", path)
 		}
 	}
+	edits, err := j.editsOf(path, j.rewriteBy(tool))
+	if err != nil {
+		return nil, err
+	}
+	j.editsListed = true
 	uses, err := j.pathUses([]string{path}, needs...)
 	if err != nil {
 		return nil, err
 	}
+	uses[0].Client.Edits = edits
 	content, _ := tools.Value(j.call.input[tool.detail])
 	uses[0] = j.withContent(uses[0], content)
 	return uses, nil

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,8 @@ type judge struct {
 	Setup
 	client Client
 	call   call
+	// editsListed says that the call's edits of protected files have been worked out, and are judged by content.
+	editsListed bool
 }
 
 // use is a call, or a part of one, as a use of a tool of the manifest.
@@ -106,7 +109,7 @@ func (j judge) request(tool string, args map[string]string) pipeline.Request {
 	return pipeline.Request{
 		Entry: audit.EntryHook, Tool: cmp.Or(tool, "unknown"), Args: args,
 		Reason: j.call.reason(), RunID: j.call.session, Cwd: j.cwd(),
-		Client: pipeline.ClientCall{Asks: j.clientAsks()},
+		Client: pipeline.ClientCall{Asks: j.clientAsks(), EditsListed: j.editsListed},
 	}
 }
 
@@ -130,6 +133,11 @@ func (j judge) answerFor(request pipeline.Request, result pipeline.Result) (answ
 // refuse has a call that makes no sense denied and logged.
 func (j judge) refuse(cause error) (answer, error) {
 	request := j.request(j.call.tool, nil)
+	if unclear, isUnclear := errors.AsType[unclearEdit](cause); isUnclear {
+		const hint = "quote the old text exactly, write the whole file, or use a shell command"
+		request.Malformed = &pipeline.Mistake{Rule: rules.Protected, What: unclear.Error(), Hint: hint}
+		return j.admit(request)
+	}
 	request.Malformed = &pipeline.Mistake{
 		What: cause.Error(),
 		Hint: "correct the call, or do the same with a shell command",

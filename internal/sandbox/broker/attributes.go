@@ -24,6 +24,9 @@ func (r *request) alter(op string, find finder, c *Change) error {
 		return unix.EPERM // the caller's pipe or socket is not the command's to change
 	}
 	err = r.permit(op, workspace.Alter, e)
+	if err != nil && r.retractIfReviewable(workspace.Alter, e) {
+		return r.alterProtected(op, e, c)
+	}
 	if err == nil && c.Kind == SetMode {
 		err = r.checkNewMode(e, c.mode)
 	}

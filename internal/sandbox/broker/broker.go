@@ -41,6 +41,10 @@ type Config struct {
 	Approved func(finding *rules.Finding, argv []string, cwd string) bool
 	// Operator returns who may change the hosts while commands run. Either may be nil.
 	Operator func() relay.Operator
+	// Edits decides on the changes to protected files that are not harmless.
+	Edits EditGate
+	// Argv is that of the command, which the supervisor starts itself.
+	Argv []string
 	// Starting is called before each program starts.
 	Starting func(program string)
 	// Nested returns a connection for a lena-exec inside the sandbox.
@@ -65,6 +69,9 @@ type Broker struct {
 	typing  typing
 	drafts  drafts
 	writes  ownWrites
+	held    heldEdits
+	asking  sync.Mutex // held while a question about those is filed
+	gitRuns gitRuns
 	ipc     ipcObjects
 	fifos   fifoWaiters
 	blocked atomic.Int32 // callers that wait in the open of a FIFO
@@ -79,6 +86,7 @@ func New(config Config) *Broker {
 	b.Paths.AllowRemotes(b.allowsRemote)
 	b.Paths.WatchWrites(b.writes.isBeingWritten)
 	b.AddWatcher(b.forgetOwn)
+	b.AddWatcher(b.watchGit)
 	for fd := range b.streams {
 		b.streams[fd] = streamAt(fd)
 	}
@@ -116,13 +124,14 @@ func (b *Broker) work(listener *seccomp.Listener) {
 			return
 		}
 		r := &request{Call: call, broker: b, refusals: append(b.commitClosedDrafts(), b.settleWrites(false)...)}
+		b.endGitRuns(b.isDoomed)
 		r.finish(r.dispatch())
 	}
 }
 
 // Finish completes what commands left under way. Call it when all have gone.
 func (b *Broker) Finish() {
-	b.CommitDrafts()
+	b.Conclude()
 	b.RestorePnpmRecords()
 	if b.networked.Load() {
 		b.network().Drain()

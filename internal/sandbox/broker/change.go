@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"io"
+
 	"golang.org/x/sys/unix"
 
 	"lena-exec/workspace"
@@ -56,8 +58,9 @@ type Change struct {
 	user, group int
 	size        int64
 	times       []unix.Timespec
-	text        string // of a symlink, or an attribute's name
-	content     []byte // of a file, or an attribute's value
+	text        string    // of a symlink, or an attribute's name
+	content     []byte    // of a file, or an attribute's value
+	from        io.Reader // a file's content, if it is too large for that
 	bind        func(dir int, name string) error
 	// file is the descriptor that an opening kind has made, which its handler
 	// must close. Truncate empties this one, if it is set.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -78,7 +79,12 @@ func (c *Change) replace() error {
 	if e.Exists() {
 		_ = file.Chown(int(e.Stat.Uid), int(e.Stat.Gid)) // only root can, and only root needs to
 	}
-	if _, err = file.Write(c.content); err == nil {
+	if c.from != nil {
+		_, err = io.Copy(file, c.from)
+	} else {
+		_, err = file.Write(c.content)
+	}
+	if err == nil {
 		err = unix.Fchmod(fd, c.mode&0o777)
 	}
 	if err == nil && c.times != nil {

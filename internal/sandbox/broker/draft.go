@@ -26,6 +26,11 @@ type draft struct {
 	fresh         bool   // the real file was made, empty, for this draft
 	start         []byte // what it holds at first
 	fd            int
+
+	// The rest is for protected files.
+	protected *author
+	scratch   string // its name, if it is on disk
+	mode      uint32 // that the file is to have, if so
 }
 
 type drafts struct {
@@ -41,6 +46,9 @@ func (r *request) openGuarded(e *workspace.Entry, flags int, denial *workspace.D
 	if denial.Probe && isSelfTuning(e.Path) {
 		fd, err := unix.Open("/dev/null", flags&unix.O_ACCMODE|unix.O_CLOEXEC, 0)
 		return r.give(fd, err, flags)
+	}
+	if denial.Reviewable && e.Type() == unix.S_IFREG && !e.Deleted() {
+		return r.draftProtected(e, flags, false, 0)
 	}
 	next := draft{path: e.Path, program: r.program(), thread: r.TID}
 	hasStart := flags&unix.O_TRUNC != 0
@@ -80,14 +88,8 @@ func isSelfTuning(realPath string) bool {
 		(base == "comm" || base == "coredump_filter" || base == "oom_score_adj")
 }
 
-// begin returns the descriptor for the command. It carries a lock, which the
-// kernel drops when the last copy is closed.
+// begin makes a draft in memory, and returns the descriptor for the command.
 func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
-	d.Lock()
-	defer d.Unlock()
-	if len(d.open) >= maxDrafts {
-		return -1, unix.ENFILE
-	}
 	if next.fd, err = proc.MemoryFile(next.start); err != nil {
 		return -1, err
 	}
@@ -97,10 +99,25 @@ func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
 		return -1, err
 	}
 	_ = unix.Fchmod(fd, mode&0o777|0o400)
-	_ = unix.Flock(fd, unix.LOCK_EX)
+	if err := d.add(next, fd); err != nil {
+		_ = unix.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+// add puts a lock on the command's descriptor, which the kernel drops when the last copy is closed.
+func (d *drafts) add(next draft, commands int) error {
+	d.Lock()
+	defer d.Unlock()
+	if len(d.open) >= maxDrafts {
+		_ = unix.Close(next.fd)
+		return unix.ENFILE
+	}
+	_ = unix.Flock(commands, unix.LOCK_EX)
 	d.open = append(d.open, next)
 	d.pending.Store(true)
-	return fd, nil
+	return nil
 }
 
 // CommitDrafts writes out the drafts that commands have closed, and settles their own files. Call it when a call ends.
@@ -138,6 +155,9 @@ func (b *Broker) commitClosedDrafts() (refusals []rules.Finding) {
 }
 
 func (b *Broker) commit(d draft) *workspace.Denial {
+	if d.protected != nil {
+		return b.commitProtected(d)
+	}
 	written := &workspace.Entry{FD: d.fd, Dir: -1}
 	defer written.Close()
 	e, err := workspace.LocateOwn(d.path, workspace.MayBeAbsent)

@@ -22,6 +22,7 @@ func (r *request) exec(t target, argvAddress uint64, flags int) error {
 		if err := (*prepare)(r.TID); err != nil {
 			return err
 		}
+		b.noteProgram(r.TID, b.Argv)
 		return errContinue
 	}
 	e, err := r.at(t, flags&(unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW))()
@@ -40,6 +41,11 @@ func (r *request) exec(t target, argvAddress uint64, flags int) error {
 	if err := r.applyRules(names, argvAddress); err != nil {
 		return err
 	}
+	var argv []string
+	if path.Base(called) == "git" {
+		argv, _ = r.readArgv(argvAddress) // the kernel refuses what cannot be read
+	}
+	b.noteProgram(r.TID, argv)
 	r.makeStderrReadable(called)
 	b.Tally.Ran(e.Path)
 	b.Starting(path.Base(called))

@@ -56,7 +56,8 @@ func (r *request) judgeNewName(
 		_ = r.deny(op, denial)
 		return nil, unix.EXDEV
 	}
-	if denial != nil {
+	isProtectedPlace := denial != nil && denial.Reviewable && fileType == unix.S_IFDIR // its files are judged one by one
+	if denial != nil && !isProtectedPlace {
 		return nil, r.deny(op, denial)
 	}
 	return judged, r.stillWaiting()
@@ -81,12 +82,7 @@ func (r *request) makeNew(c *Change, fileType uint32) error {
 // judged, or a descriptor or hard link from before could add a hook to it later.
 func (r *request) applyAfterRewriting(judged []workspace.JudgedFile, c *Change) error {
 	for _, file := range judged {
-		e, err := workspace.LocateOwn(file.Path, workspace.MayBeAbsent)
-		if err == nil {
-			err = r.apply(replaceWithCopy(e, e, file.Content))
-			e.Close()
-		}
-		if err != nil {
+		if err := r.broker.rewrite(file, r.TID); err != nil {
 			return r.deny("write", &workspace.Denial{
 				Rule: workspace.RuleProtected, Path: file.Path,
 				Why: "would be git's configuration, and cannot be secured", Hint: "use `git init`",
@@ -94,6 +90,17 @@ func (r *request) applyAfterRewriting(judged []workspace.JudgedFile, c *Change) 
 		}
 	}
 	return r.apply(c)
+}
+
+func (b *Broker) rewrite(file workspace.JudgedFile, thread int) error {
+	e, err := workspace.LocateOwn(file.Path, workspace.MayBeAbsent)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	c := replaceWithCopy(e, e, file.Content)
+	c.Thread = thread
+	return b.apply(c)
 }
 
 func (r *request) mkdir(t target, mode uint32) error {
@@ -140,6 +147,9 @@ func (r *request) symlink(textAddress uint64, t target) error {
 		return unix.ENOENT
 	}
 	return r.locked(t, 0, func(e *workspace.Entry) error {
+		if r.linksProtected(e) {
+			return r.symlinkProtected(e, text)
+		}
 		judgedAs := uint32(unix.S_IFLNK)
 		if git.InsideDotGit(e.Path) && git.IsSymlinkTest(e.Path, text) {
 			judgedAs = unix.S_IFREG // it leads nowhere, and git turns symlinks off if it fails
@@ -226,10 +236,16 @@ func (r *request) unlink(t target, flags int) error {
 		if err := checkRemoval(e, flags == unix.AT_REMOVEDIR); err != nil {
 			return err
 		}
+		if err := r.stopDoomedGit(e, false); err != nil {
+			return err
+		}
+		r.broker.Paths.NoteRemoval(e.Path)
 		err := r.permitRemoval(e)
 		switch {
 		case err == nil:
 			return r.apply(&Change{Kind: Remove, Entry: e, flags: flags})
+		case r.retractIfReviewable(workspace.Remove, e):
+			return r.removeProtected(e, flags)
 		case e.IsDir() && hasEntries(e):
 			r.refusals = nil // git tries to remove each parent of a file that it has deleted
 			return unix.ENOTEMPTY
@@ -276,12 +292,17 @@ func (r *request) renameLocked(from, to target, flags int) error {
 			return unix.EBUSY
 		case isDots(e):
 			return unix.EEXIST
+		case !source.Exists() && flags == 0:
+			return r.moveHeld(source, e)
 		case !source.Exists():
 			return source.Absence()
 		case e.TooLong(), flags == unix.RENAME_EXCHANGE && !e.Exists():
 			return e.Absence()
 		case flags == unix.RENAME_NOREPLACE && e.Exists():
 			return unix.EEXIST
+		}
+		if err := r.stopDoomedGit(source, true); err != nil {
+			return err
 		}
 		return r.move(source, e, flags)
 	})
@@ -309,6 +330,8 @@ func (r *request) move(source, e *workspace.Entry, flags int) error {
 		return r.applyAfterRewriting(judged, c)
 	case denial.ByContent && c.Kind == Rename:
 		return r.moveByContent(source, e)
+	case denial.Reviewable && c.Kind == Rename && !source.IsDir() && !e.IsDir():
+		return r.moveProtected(source, e)
 	case denial.Probe && source.IsDir() && denial.Rule == workspace.RuleProtected:
 		_ = r.deny("rename", denial)
 		return unix.EXDEV // mv then copies, and each file is judged

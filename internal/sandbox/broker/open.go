@@ -57,6 +57,8 @@ func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.L
 				return e.Absence()
 			case !e.Exists():
 				return r.create(e, flags, mode)
+			case r.broker.held.seemsRemoved(e.Path):
+				return r.draftProtected(e, flags, true, r.masked(mode, e.Dir))
 			case flags&unix.O_EXCL != 0:
 				return unix.EEXIST
 			case e.IsDir():
@@ -80,6 +82,9 @@ func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.L
 func (r *request) create(e *workspace.Entry, flags int, mode uint32) error {
 	judged, denial := r.broker.Paths.JudgeArrival(e, unix.S_IFREG, false)
 	if denial != nil && !r.mayCreateAsDraft(e, denial) {
+		if denial.Reviewable && writes(flags) {
+			return r.draftProtected(e, flags, true, r.masked(mode, e.Dir))
+		}
 		return r.deny("create", denial)
 	}
 	if err := r.refuseSetID(e, mode); err != nil {

@@ -39,6 +39,7 @@ func (r *request) tell() {
 
 // finish replies to the call as its handler's result says.
 func (r *request) finish(err error) {
+	r.failGit()
 	r.tell()
 	switch {
 	case err == nil:

@@ -119,6 +119,8 @@ func (s *supervisor) newBroker() *broker.Broker {
 		Refused:  s.reporter.refused,
 		Approved: s.approved,
 		Operator: s.operator,
+		Edits:    editGate{s},
+		Argv:     job.Programs[0].Argv,
 		Nested:   s.serveNested,
 		Starting: func(program string) { caches.Seed(&job.Paths, job.HostEnv, program) },
 		Blind: func() {
@@ -179,12 +181,15 @@ func (s *supervisor) awaitCommand() *audit.Result {
 		reapAll()
 	}
 	s.broker.TakeBackTerminal()
-	s.broker.CommitDrafts()
+	misled := s.broker.Conclude()
 	s.sealChanges()
 	result := s.tally.Result()
 	result.ExitCode = status.ExitStatus()
 	if status.Signaled() {
 		result.ExitCode, result.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
+	}
+	if misled && result.ExitCode == 0 {
+		result.ExitCode = 1 // as the program would have, had its write failed
 	}
 	if stopped != nil {
 		result.Stopped = stopped.reason
