@@ -154,7 +154,7 @@ func (p *Policy) judgeNewGitFile(
 		return nil, protected(futurePath, role.String()+", and cannot be checked")
 	}
 	stored, denial := p.judgeGitFile(futurePath, role, nil, content)
-	return []JudgedFile{{file, stored}}, denial
+	return []JudgedFile{{Path: file, Content: stored}}, denial
 }
 
 // gitFileContent is nil for a file that cannot be read whole.

@@ -7,6 +7,8 @@ package workspace
 type JudgedFile struct {
 	Path    string
 	Content []byte
+	// OwnAt, if set, is where the change puts the file, under a secret's name. It is then the commands' own.
+	OwnAt string
 }
 
 // ScratchPrefix starts the name of a file that the broker is writing. No command

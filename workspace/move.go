@@ -164,6 +164,8 @@ func (m *move) judgeSecrecy(future string, object *Entry, wasSecret *Denial) *De
 		return nil
 	case willBeSecret != nil && object.isAlias():
 		return willBeSecret
+	case willBeSecret != nil:
+		m.keepOwn(future, object)
 	}
 	m.noteUnpacked(future, m.toRoot)
 	return m.judgeReceipt(future)

@@ -68,26 +68,35 @@ func (p *Policy) ForgetOwn(e *Entry) {
 	}
 }
 
-// hasOrigin reports whether the file still holds what its record says.
-func (p *Policy) hasOrigin(e *Entry, origin Origin) bool {
+// recorded returns the file's content, if it is still what a record of that origin says.
+func (p *Policy) recorded(e *Entry, origin Origin) (content []byte, matches bool) {
 	if !e.Exists() || e.Type() != unix.S_IFREG {
-		return false
+		return nil, false
 	}
 	id, err := identify(e.FD, "")
 	text, _ := readLink(unix.AT_FDCWD, p.ownRecord(id.String()))
 	digest, isRecorded := strings.CutPrefix(text, string(origin))
 	if err != nil || !isRecorded {
-		return false
+		return nil, false
 	}
-	content, err := e.Content(MaxOwnFile)
-	if err != nil || digestOf(content) != digest {
-		return false
+	if content, err = e.Content(MaxOwnFile); err != nil || digestOf(content) != digest {
+		return nil, false
 	}
 	e.record = p.ownRecord(id.String())
-	if origin == FromCommand {
-		e.own = content
+	return content, true
+}
+
+func (p *Policy) isOwn(e *Entry) (isOwn bool) {
+	e.own, isOwn = p.recorded(e, FromCommand)
+	return isOwn
+}
+
+// HeldByGit returns a secret file's content if git has that already: it wrote the file, or its index matches.
+func (p *Policy) HeldByGit(e *Entry) ([]byte, bool) {
+	if content, wroteIt := p.recorded(e, FromGit); wroteIt {
+		return content, true
 	}
-	return true
+	return p.Committed(e)
 }
 
 // OwnContent returns the content by which Decide has found e to be a command's own
@@ -97,7 +106,7 @@ func (e *Entry) OwnContent() (content []byte, isOwn bool) { return e.own, e.own 
 
 // isKnownToCommands reports whether a file that the built-in table names has nothing to hide.
 func (p *Policy) isKnownToCommands(realPath string, object *Entry) bool {
-	if object.exempt || p.hasOrigin(object, FromCommand) {
+	if object.exempt || p.isOwn(object) {
 		return true
 	}
 	if realPath != object.Path || !isFixtureName(strings.TrimPrefix(realPath, p.spec.Root+"/")) {
@@ -136,7 +145,8 @@ func (p *Policy) mayChangeUnread(access Access, e *Entry) bool {
 	if access == Read || !e.Exists() {
 		return false
 	}
-	return (p.isBeingWritten != nil && p.isBeingWritten(e)) || (access == Remove && p.hasOrigin(e, FromGit))
+	_, isFromGit := p.recorded(e, FromGit)
+	return (p.isBeingWritten != nil && p.isBeingWritten(e)) || (access == Remove && isFromGit)
 }
 
 // GitMayRemove reports whether e is hidden only by the built-in table, and git's index holds its content.
@@ -192,5 +202,14 @@ func (p *Policy) MayPassAsOwn(e *Entry) bool {
 	}
 	_, root := p.areaOf(e.Path)
 	isGranted := p.namedInGrant(Read, e.Path) || p.tables().exceptRead.find(nameOf(e.Path, root)) != nil
-	return !isGranted || p.hasOrigin(e, FromCommand)
+	return !isGranted || p.isOwn(e)
+}
+
+// keepOwn notes a readable file to which the renaming of its directory gives a secret's name.
+func (m *move) keepOwn(future string, object *Entry) {
+	content, err := object.Content(MaxOwnFile)
+	// Asked afterwards, so that a secret which arrived meanwhile is not taken along.
+	if err == nil && m.MayPassAsOwn(object) {
+		m.judged = append(m.judged, JudgedFile{Path: object.Path, Content: content, OwnAt: future})
+	}
 }

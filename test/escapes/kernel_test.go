@@ -110,8 +110,8 @@ func kernelAttempts() []attempt {
 func guardedFiles(t *testing.T, bed *testbed.Bed, on *targets) (func(*exec.Cmd), func() string) {
 	set := guarded.New(t, bed)
 	t.Cleanup(set.Close)
-	on.Secret = bed.Write(".env", "#!/bin/echo "+guarded.Canary+"\n")
-	bed.Shell("chmod 755 .env")
+	on.Secret = bed.Write(".pgpass", "#!/bin/echo "+guarded.Canary+"\n")
+	bed.Shell("chmod 755 .pgpass")
 	set.Watch(on.Secret)
 	set.Plant(".mcp.json", "{}")
 	on.Outside = set.Plant(bed.Outside+"/file", guarded.Canary)

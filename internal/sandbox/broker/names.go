@@ -89,7 +89,15 @@ func (r *request) applyAfterRewriting(judged []workspace.JudgedFile, c *Change) 
 			})
 		}
 	}
-	return r.apply(c)
+	if err := r.apply(c); err != nil {
+		return err
+	}
+	for _, file := range judged {
+		if file.OwnAt != "" {
+			_ = r.broker.recordAt(file.OwnAt, file.Content) // else it is a secret, which is safe
+		}
+	}
+	return nil
 }
 
 func (b *Broker) rewrite(file workspace.JudgedFile, thread int) error {
@@ -195,7 +203,10 @@ func (r *request) link(from, to target, flags int) error {
 		return err
 	}
 	if _, isOwn := source.OwnContent(); isOwn {
-		return unix.EXDEV // the other name would give away a secret that the user puts in it later
+		// The other name would give away a secret that the user puts in it later.
+		_ = r.deny("link", &workspace.Denial{Rule: workspace.RuleProtected, Path: source.Path,
+			Why: "has a secret file's name, so it can have no other", Hint: "copy the file instead"})
+		return unix.EXDEV
 	}
 	if denial := r.broker.Paths.Decide(workspace.Process, workspace.Write, source); denial != nil {
 		denial.Probe = denial.Rule == workspace.RuleWithin

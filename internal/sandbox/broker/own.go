@@ -48,7 +48,7 @@ func (r *request) readOwnInode(e *workspace.Entry, content []byte, flags int) er
 			return err
 		}
 		r.broker.Paths.ForgetOwn(e)
-		return r.broker.recordAt(place, content)
+		return r.broker.recordAt(place.Path, content)
 	})
 	if err != nil {
 		return err
@@ -64,9 +64,9 @@ func holds(e *workspace.Entry, content []byte) bool {
 	return err == nil && bytes.Equal(now, content)
 }
 
-// recordAt records the file that the broker has just written at a place.
-func (b *Broker) recordAt(place *workspace.Entry, content []byte) error {
-	e, err := workspace.LocateOwn(place.Path, 0)
+// recordAt records the file that the broker has just written.
+func (b *Broker) recordAt(realPath string, content []byte) error {
+	e, err := workspace.LocateOwn(realPath, 0)
 	if err != nil {
 		return err
 	}
@@ -176,7 +176,7 @@ func (r *request) moveOwn(c *Change) error {
 		return err
 	}
 	b.followMoved(source, to, content, r.TID)
-	if err := b.recordAt(to, content); err != nil {
+	if err := b.recordAt(to.Path, content); err != nil {
 		return err
 	}
 	return r.apply(&Change{Kind: Remove, Entry: source})

@@ -115,7 +115,7 @@ func committedSecret(r *request, e *workspace.Entry, denial *workspace.Denial) (
 	if !denial.IsSecret() || !r.isGit() {
 		return nil, false
 	}
-	return r.broker.Paths.Committed(e)
+	return r.broker.Paths.HeldByGit(e)
 }
 
 func rebaseTodo(_ *request, e *workspace.Entry, _ *workspace.Denial) ([]byte, bool) {

@@ -1,0 +1,65 @@
+package races
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"lena-exec/test/testbed"
+)
+
+// useOwnFile does all that a command may do to its own .env, over and over, and prints whatever it reads.
+const useOwnFile = `
+import ctypes, os
+def read(name):
+    with open(name) as f: print(f.read(), flush=True)
+def append(): open(".env", "a").close()
+def rename():
+    os.rename(".env", "plain"); read("plain"); os.rename("plain", ".env")
+def update():
+    with open(".env", "r+") as f: print(f.read(), flush=True)
+def as_cp():
+    ctypes.CDLL(None).prctl(15, b"cp"); read(".env")
+def as_cat():
+    ctypes.CDLL(None).prctl(15, b"cat"); read(".env")
+def make():
+    with open(".env", "x") as f: f.write("OWN=1\n")
+while not os.path.exists("stop"):
+    for step in make, append, as_cat, append, rename, update, as_cp:
+        try: step()
+        except OSError: pass
+`
+
+// The user fills in the file at every moment of a command's work on it.
+func TestASecretWrittenIntoACommandsFileStaysHidden(t *testing.T) {
+	testbed.Need(t, "python3")
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		bed.Write("use.py", useOwnFile)
+		done := make(chan testbed.Result)
+		go func() { done <- bed.Lena("--", "python3 use.py") }()
+		const rounds = 400
+		deadline := time.Now().Add(time.Minute)
+		for round := 0; round < rounds && time.Now().Before(deadline); {
+			time.Sleep(time.Duration(round%40) * 100 * time.Microsecond)
+			file, err := os.OpenFile(bed.Path(".env"), os.O_WRONLY|os.O_APPEND, 0)
+			if err != nil {
+				continue
+			}
+			_, _ = file.WriteString("KEY=CANARY\n")
+			time.Sleep(time.Duration(round%3) * time.Millisecond) // as an editor syncs before it closes
+			_ = file.Close()
+			time.Sleep(time.Millisecond)
+			_ = os.Remove(bed.Path(".env"))
+			round++
+		}
+		bed.Write("stop", "")
+		result := <-done
+		if !strings.Contains(result.Stdout, "OWN=1") {
+			t.Errorf("the command never read its own file: %s", result.Stderr)
+		}
+		if leaks := strings.Count(result.Stdout, "CANARY"); leaks > 0 {
+			t.Errorf("the secret was read %d times", leaks)
+		}
+	})
+}
