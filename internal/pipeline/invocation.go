@@ -133,7 +133,7 @@ func (in *invocation) filterEnvironment() {
 	var kept []string
 	kept, in.withheld = environ.Filter(in.policy.Env, source)
 	kept = relay.WithoutProxies(caches.Redirect(&in.policy.Paths, kept))
-	own := []string{"PWD=" + in.Cwd}
+	own := append(caches.GnuPGHome(in.policy.Network.UnixSockets, s.tempDir), "PWD="+in.Cwd)
 	if s.tempDir != "" {
 		own = append(own, "TMPDIR="+s.tempDir)
 	}

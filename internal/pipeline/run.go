@@ -156,6 +156,7 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 	if job.Agent {
 		job.Limits = proc.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command
 	}
+	job.User = in.userSettings()
 	job.Session = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git)
 	return job, in.choosePrograms(job, verdict.Argv)
 }

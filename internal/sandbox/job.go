@@ -10,6 +10,7 @@ import (
 	"lena-exec/internal/egress"
 	"lena-exec/internal/gate"
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/internal/sandbox/usersettings"
 	"lena-exec/internal/undo"
 	"lena-exec/rules"
 	"lena-exec/workspace"
@@ -73,6 +74,7 @@ type Job struct {
 	Subject     Subject
 	Credentials []string // to redact
 	StateDir    string
+	User        usersettings.Spec
 	HostEnv     []string
 	// Session is the operator's policy and choices, which the supervisor hands,
 	// unread, to the processes that serve nested calls.

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lena-exec/audit"
-	"lena-exec/internal/host/caches"
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/broker"
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/internal/sandbox/usersettings"
 	"lena-exec/internal/sandbox/wire"
 	"lena-exec/internal/undo"
 	"lena-exec/workspace"
@@ -106,6 +106,7 @@ func (s *supervisor) failedStart(err error) *audit.Result {
 
 func (s *supervisor) newBroker() *broker.Broker {
 	job := &s.job
+	user := usersettings.New(job.User, &job.Paths, job.HostEnv, job.Programs[0].Env)
 	return broker.New(broker.Config{
 		Paths:    workspace.New(job.Paths),
 		StateDir: job.Paths.State,
@@ -122,7 +123,8 @@ func (s *supervisor) newBroker() *broker.Broker {
 		Edits:    editGate{s},
 		Argv:     job.Programs[0].Argv,
 		Nested:   s.serveNested,
-		Starting: func(program string) { caches.Seed(&job.Paths, job.HostEnv, program) },
+		Starting: user.Starting,
+		User:     user,
 		Blind: func() {
 			const cause = "the broker cannot read the command's memory; " +
 				"run lena-exec outside the sandbox or security module that forbids it"
@@ -181,6 +183,7 @@ func (s *supervisor) awaitCommand() *audit.Result {
 		reapAll()
 	}
 	s.broker.TakeBackTerminal()
+	s.broker.RestorePnpmRecords()
 	misled := s.broker.Conclude()
 	s.sealChanges()
 	result := s.tally.Result()
@@ -203,6 +206,7 @@ func (s *supervisor) awaitCommand() *audit.Result {
 			result.ExitCode = stopped.status
 		}
 	}
+	s.tellOfSettings(result)
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage)
 	result.CPU, result.PeakMemory = audit.Duration(usage.Utime.Nano()+usage.Stime.Nano()), usage.Maxrss<<10

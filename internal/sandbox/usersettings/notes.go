@@ -165,7 +165,9 @@ func mentions(text, name string) bool {
 	}
 }
 
-func isNameByte(c byte) bool { return c == '_' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c)) }
+func isNameByte(c byte) bool {
+	return c == '_' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
+}
 
 // reads guesses by the custom that a client's variables start with its name, as AWS_SECRET_ACCESS_KEY does.
 func reads(program, variable string) bool {

@@ -1,0 +1,50 @@
+package pipeline
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"lena-exec/internal/host"
+	"lena-exec/internal/host/environ"
+	"lena-exec/internal/host/settings"
+	"lena-exec/internal/sandbox/usersettings"
+)
+
+// userSettings gathers what the supervisor cannot read for itself, once it is confined.
+func (in *invocation) userSettings() usersettings.Spec {
+	spec := usersettings.Spec{}
+	for _, name := range slices.Sorted(maps.Keys(in.withheld)) {
+		if name == "SSH_AUTH_SOCK" || len(environ.Credentials([]string{name + "=" + in.withheld[name]})) > 0 ||
+			slices.Contains(in.policy.Env.Reserved, name) {
+			spec.Withheld = append(spec.Withheld, name)
+		}
+	}
+	if len(spec.Withheld) > 0 {
+		spec.Command = in.commandText()
+	}
+	if in.session.Nested {
+		return spec
+	}
+	paths, network := &in.policy.Paths, &in.policy.Network
+	user := settings.User{
+		Home: paths.Home, Env: in.session.Env,
+		Writable: slices.Concat([]string{paths.Root}, paths.Write.Within, paths.Write.Granted, paths.Private),
+	}
+	spec.Files = user.Find()
+	// The known hosts can be large, and most commands have no use for them.
+	hasPeers := len(network.Allow)+len(network.UnixSockets) > 0
+	if hasPeers || strings.Contains(in.commandText(), "ssh") {
+		spec.Files = append(spec.Files, user.FindSSH()...)
+	}
+	if !hasPeers {
+		return spec
+	}
+	if home := host.AccountHome(); home != user.Home { // ssh does not go by $HOME
+		user.Home = home
+		spec.Files = append(spec.Files, user.FindSSH()...)
+	}
+	return spec
+}
+
+func (in *invocation) commandText() string { return in.Script + " " + strings.Join(in.Argv, " ") }
