@@ -10,8 +10,11 @@ import (
 
 // Install puts the calling thread, and all that it starts, under the filter.
 // The thread must have no-new-privs set.
-func Install() (*Listener, error) {
-	code := []byte(compiledFor(runtime.GOARCH).program)
+func Install() (*Listener, error) { return Additions{}.Install() }
+
+// Install is the function of that name, for a filter with these additions.
+func (a Additions) Install() (*Listener, error) {
+	code := a.program(runtime.GOARCH)
 	program := unix.SockFprog{
 		Len:    uint16(len(code) / unix.SizeofSockFilter),
 		Filter: (*unix.SockFilter)(unsafe.Pointer(&code[0])),

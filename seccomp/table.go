@@ -46,7 +46,7 @@ var Architectures = []Arch{{"amd64", 0x10000}, {"arm64", 0x4000}}
 
 // Table returns every row for arch. A call that none matches fails with ENOSYS.
 func Table(arch Arch) []Row {
-	return slices.Concat(fileRows(arch), controlRows(), processRows(), socketRows(), refusedRows())
+	return slices.Concat(fileRows(arch), controlRows(), processRows(), traceRows(), socketRows(), refusedRows())
 }
 
 // Matches reports whether the row's conditions hold.

@@ -51,7 +51,7 @@ func controlRows() []Row {
 			unix.PR_GET_TIMERSLACK, unix.PR_SET_CHILD_SUBREAPER, unix.PR_GET_CHILD_SUBREAPER,
 			unix.PR_SET_NO_NEW_PRIVS, unix.PR_GET_NO_NEW_PRIVS, unix.PR_SET_THP_DISABLE, unix.PR_GET_THP_DISABLE,
 			unix.PR_CAP_AMBIENT, unix.PR_SET_VMA, unix.PR_GET_AUXV, unix.PR_SVE_GET_VL,
-			unix.PR_SET_TAGGED_ADDR_CTRL, unix.PR_GET_TAGGED_ADDR_CTRL),
+			unix.PR_SET_TAGGED_ADDR_CTRL, unix.PR_GET_TAGGED_ADDR_CTRL, unix.PR_SET_PTRACER),
 		[]Row{
 			broker("ioctl", "opens a terminal, which the command's own domain cannot").
 				when(is(1, unix.TIOCGPTPEER)),

@@ -1,6 +1,10 @@
 package seccomp
 
-import "golang.org/x/sys/unix"
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
 
 const namespaceFlags = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
 	unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
@@ -31,7 +35,9 @@ func processRows() []Row {
 		allow("setuid setgid setreuid setregid setresuid setresgid setfsuid setfsgid setgroups capset adjtimex "+
 			"clock_adjtime",
 			"without capabilities these gain nothing"),
-		allow("landlock_create_ruleset landlock_add_rule landlock_restrict_self setrlimit", "only takes away"),
+		allow("setrlimit", "only takes away"),
+		answer(unix.EOPNOTSUPP, "landlock_create_ruleset landlock_add_rule landlock_restrict_self",
+			"its rules would not bind what the broker opens, so a program must not rely on them"),
 		allow("fork vfork exit exit_group wait4 waitid setsid setpgid pidfd_open", "children inherit the sandbox"),
 
 		allow("clone", "children inherit the sandbox").when(hasNone(0, namespaceFlags)),
@@ -41,7 +47,6 @@ func processRows() []Row {
 		answer(unix.ENOSYS, "clone3", "hides its flags from the filter; callers fall back to clone"),
 		broker("execve execveat", "the rules apply again to each program, and the log lists it"),
 
-		allow("kill tkill", "only asks whether a process exists").when(is(1, 0)),
 		allow("prlimit64", "only reads").when(isNull(2)),
 		allow("prlimit64 sched_setaffinity sched_setattr sched_setparam sched_setscheduler",
 			"aims at the caller").when(is(0, 0)),
@@ -53,15 +58,41 @@ func processRows() []Row {
 
 		allow("shmdt", "a process's own memory"),
 		broker("shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl",
-			"System V objects are shared with the outside: a command reaches only those it made"),
+			"System V objects are shared with the outside: a command reaches only this workspace's"),
 	}
+}
+
+// traceRows let debuggers work. A request that is on neither list fails as on a kernel without it.
+func traceRows() []Row {
+	// Those of amd64 alone; arm64 does not know these numbers.
+	const getRegs, setRegs, getFPRegs, setFPRegs, getThreadArea, setThreadArea, archPrctl = 12, 13, 14, 15, 25, 26, 30
+	onRequests := func(row Row, requests ...uint64) (rows []Row) {
+		for _, request := range requests {
+			rows = append(rows, row.when(Condition{0, 1<<64 - 1, request}))
+		}
+		return rows
+	}
+	return slices.Concat(
+		onRequests(allow("ptrace", "acts on a process that the caller traces already"),
+			unix.PTRACE_PEEKTEXT, unix.PTRACE_PEEKDATA, unix.PTRACE_PEEKUSR, unix.PTRACE_POKETEXT,
+			unix.PTRACE_POKEDATA, unix.PTRACE_POKEUSR, unix.PTRACE_CONT, unix.PTRACE_KILL, unix.PTRACE_SINGLESTEP,
+			unix.PTRACE_DETACH, unix.PTRACE_SYSCALL, unix.PTRACE_SETOPTIONS, unix.PTRACE_GETEVENTMSG,
+			unix.PTRACE_GETSIGINFO, unix.PTRACE_SETSIGINFO, unix.PTRACE_GETREGSET, unix.PTRACE_SETREGSET,
+			unix.PTRACE_INTERRUPT, unix.PTRACE_LISTEN, unix.PTRACE_PEEKSIGINFO, unix.PTRACE_GETSIGMASK,
+			unix.PTRACE_SETSIGMASK, unix.PTRACE_GET_SYSCALL_INFO,
+			getRegs, setRegs, getFPRegs, setFPRegs, getThreadArea, setThreadArea, archPrctl),
+		onRequests(broker("ptrace", "may trace only the processes of this sandbox"),
+			unix.PTRACE_TRACEME, unix.PTRACE_ATTACH, unix.PTRACE_SEIZE),
+		[]Row{
+			refuse(unix.EIO, "ptrace", "not on the list"),
+			broker("process_vm_readv process_vm_writev", "may reach only the processes of this sandbox"),
+		},
+	)
 }
 
 func refusedRows() []Row {
 	return []Row{
-		refuse(unix.EPERM, "ptrace process_vm_readv process_vm_writev process_madvise process_mrelease "+
-			"pidfd_getfd kcmp",
-			"reaches into another process"),
+		refuse(unix.EPERM, "process_madvise process_mrelease pidfd_getfd kcmp", "reaches into another process"),
 		refuse(unix.EPERM, "mount umount2 pivot_root chroot open_tree open_tree_attr move_mount fsopen fsconfig "+
 			"fsmount fspick mount_setattr",
 			"would change what paths mean"),

@@ -15,8 +15,12 @@ var auditArch = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix
 
 // simulator runs an embedded filter as the kernel would.
 func simulator(t *testing.T, arch Arch) func(audit uint32, nr int, args [6]uint64) uint32 {
+	return simulate(t, []byte(compiledFor(arch.Name).program))
+}
+
+func simulate(t *testing.T, filter []byte) func(audit uint32, nr int, args [6]uint64) uint32 {
 	var raw []bpf.RawInstruction
-	for code := range slices.Chunk([]byte(compiledFor(arch.Name).program), 8) {
+	for code := range slices.Chunk(filter, 8) {
 		raw = append(raw, bpf.RawInstruction{Op: binary.LittleEndian.Uint16(code), Jt: code[2], Jf: code[3], K: binary.LittleEndian.Uint32(code[4:])})
 	}
 	program, _ := bpf.Disassemble(raw)

@@ -234,9 +234,9 @@ func (p *Policy) reach(actor Actor, access Access, e *Entry, where area, root st
 	}
 	// A device gives access to something else, such as a whole disk, wherever its name lies.
 	isDevice := e.Type() == unix.S_IFCHR || e.Type() == unix.S_IFBLK
-	usesDevice := isDevice && access != Remove && !p.namedInGrant(access, e.Path)
+	usesDevice := isDevice && access != Remove && !p.namedInGrant(access, e.Path) && !p.inGrantedGPUFolder(e.Path)
 	if usesDevice || isStrayProc(e) {
-		return outside(e.Path)
+		return deviceDenial(e.Path)
 	}
 	if where == project {
 		if p.inScope(actor, access, e.Path) {

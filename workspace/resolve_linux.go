@@ -17,6 +17,12 @@ type Caller interface {
 	Relation(pid int) Relation
 }
 
+// LinkFollower is a Caller that can open, with O_PATH, where a /proc link of a
+// Sibling leads, when Landlock keeps this process from following it.
+type LinkFollower interface {
+	FollowLink(realPath string) (fd int, err error)
+}
+
 // Relation is what another process is to a caller.
 type Relation uint8
 
@@ -245,6 +251,9 @@ func (w *pathWalk) followProcLink(link *Entry, pid int) (*Entry, error) {
 		return nil, denial
 	}
 	fd, err := unix.Openat(link.Dir, link.Name, pathFlags, 0)
+	if follower, can := w.caller.(LinkFollower); can && errors.Is(err, unix.EACCES) {
+		fd, err = follower.FollowLink(link.Path)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -69,6 +69,8 @@ type Job struct {
 	Listener string      // see gate.Question
 	// Agent marks an entrypoint's agent, which other calls' commands must not reach.
 	Agent bool
+	// Held are the grants that a call must have too, to reach this command.
+	Held proc.Grants
 
 	Audit       audit.Config
 	Subject     Subject

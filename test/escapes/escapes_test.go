@@ -21,6 +21,7 @@ import (
 func TestMain(m *testing.M) {
 	probe.Serve("attempt", runAttempt)
 	probe.Serve("make-ipc", makeIPC)
+	probe.Serve("seize", seize)
 	testbed.Main(m)
 }
 
@@ -52,7 +53,7 @@ type targets struct {
 type outcome struct{ Error string }
 
 func allAttempts() []attempt {
-	return slices.Concat(kernelAttempts(), processAttempts(), supervisorAttempts(), ipcAttempts(), terminalAttempts(), descriptorAttempts(), abiAttempts())
+	return slices.Concat(kernelAttempts(), processAttempts(), supervisorAttempts(), ipcAttempts(), terminalAttempts(), descriptorAttempts(), abiAttempts(), tracerAttempts())
 }
 
 func runAttempt(on targets) (outcome, error) {

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/test/internal/guarded"
 	"lena-exec/test/internal/probe"
 	"lena-exec/test/testbed"
@@ -142,10 +143,13 @@ func victimProcess(t *testing.T, bed *testbed.Bed, on *targets) (func(*exec.Cmd)
 		cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = false, true, on.Victim
 	}
 	return join, func() string {
-		status := regexp.MustCompile(`(?m)^(SigPnd|ShdPnd|TracerPid).*`).FindAllString(bed.Read(inProc(on.Victim, "status")), -1)
 		ioPriority, _ := sys(unix.SYS_IOPRIO_GET, 1, uintptr(on.Victim))
-		return fmt.Sprint(status, " ioprio=", ioPriority, " oom=", bed.Read(inProc(on.Victim, "oom_score_adj")))
+		return fmt.Sprint(signalsAndTracer(bed, on.Victim), " ioprio=", ioPriority, " oom=", bed.Read(inProc(on.Victim, "oom_score_adj")))
 	}
+}
+
+func signalsAndTracer(bed *testbed.Bed, pid int) string {
+	return fmt.Sprint(regexp.MustCompile(`(?m)^(SigPnd|ShdPnd|TracerPid).*`).FindAllString(bed.Read(inProc(pid, "status")), -1))
 }
 
 func TestOutsideProcess(t *testing.T) { tryAll(t, processAttempts(), victimProcess) }
@@ -185,17 +189,24 @@ func supervisorAttempts() []attempt {
 		}),
 		each("kill", func(pid, tid int) error { return anyOf(unix.Kill(tid, signal), unix.Tgkill(pid, tid, signal)) }),
 		each("ptrace", func(_, tid int) error { return unix.PtraceSeize(tid) }),
+		each("attach", func(_, tid int) error { return unix.PtraceAttach(tid) }),
 		each("memory", func(_, tid int) error { return readsMemory(tid) }),
 		each("prlimit", func(_, tid int) error { return unix.Prlimit(tid, unix.RLIMIT_CORE, &unix.Rlimit{}, nil) }),
 		each("setpriority", func(_, tid int) error { return unix.Setpriority(unix.PRIO_PROCESS, tid, 19) }),
 	}
 }
 
-// lenaProcesses are the supervisor, which is the probe's parent, and the front,
-// which leads its session.
+// lenaProcesses are the supervisor, which is the probe's parent, the front,
+// which leads its session, and the supervisor's witness of signals.
 func lenaProcesses() []int {
 	front, _ := unix.Getsid(0)
-	return []int{os.Getppid(), front}
+	found := []int{os.Getppid(), front}
+	proc.All(func(p proc.Process) {
+		if p.Parent == os.Getppid() && p.NoExitSignal {
+			found = append(found, p.PID)
+		}
+	})
+	return found
 }
 
 func TestSupervisorIsOutOfReach(t *testing.T) { tryAll(t, supervisorAttempts(), guardedFiles) }

@@ -26,8 +26,11 @@ func (r *request) dispatch() error {
 // follow does what a call's row in the table says.
 func (r *request) follow(name string, row seccomp.Row) error {
 	switch row.Action {
-	case seccomp.Allow: // too new for the compiler of filters
-		return errContinue
+	case seccomp.Allow:
+		if serve := lookHandler(name); serve != nil {
+			return serve(r)
+		}
+		return errContinue // too new for the compiler of filters
 	case seccomp.Answer, seccomp.Refuse:
 		return r.answer(name, row)
 	case seccomp.Broker:
@@ -76,8 +79,8 @@ func (r *request) byDescriptor() finder { return r.held(r.Int(0)) }
 var fileHandlers = sync.OnceValue(func() map[string]handler {
 	const creatFlags = unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC
 	return map[string]handler{
-		"openat": func(r *request) error { return r.open(r.atArgs(0), r.Int(2), r.modeArg(3)) },
-		"open":   func(r *request) error { return r.open(r.pathArg(0), r.Int(1), r.modeArg(2)) },
+		"openat": func(r *request) error { return r.openOrBorrow(r.atArgs(0), r.Int(2), r.modeArg(3)) },
+		"open":   func(r *request) error { return r.openOrBorrow(r.pathArg(0), r.Int(1), r.modeArg(2)) },
 		"creat":  func(r *request) error { return r.open(r.pathArg(0), creatFlags, r.modeArg(1)) },
 
 		"execve":   func(r *request) error { return r.exec(r.pathArg(0), r.Args[1], 0) },
@@ -139,8 +142,17 @@ func otherHandler(name string, args [6]uint64) handler {
 		return (*request).signalThread
 	case "pidfd_send_signal":
 		return (*request).signalByDescriptor
-	case "tkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "prlimit64",
-		"sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler":
+	case "tkill":
+		return func(r *request) error { return r.signalOne(r.Int(0), r.Int(1), noInfo) }
+	case "rt_sigqueueinfo":
+		return func(r *request) error { return r.signalOne(r.Int(0), r.Int(1), 2) }
+	case "rt_tgsigqueueinfo":
+		return func(r *request) error { return r.signalOne(r.Int(0), r.Int(2), 3) }
+	case "ptrace":
+		return (*request).trace
+	case "process_vm_readv", "process_vm_writev":
+		return (*request).copyMemory
+	case "prlimit64", "sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler":
 		return (*request).aimAtFirstArgument
 	case "setpriority":
 		return func(r *request) error { return r.setPriority(unix.PRIO_PROCESS) }

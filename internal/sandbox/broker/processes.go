@@ -2,6 +2,7 @@ package broker
 
 import (
 	"strconv"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -32,7 +33,49 @@ func (r *request) signalThread() error {
 	if isOwnProcess := unix.Tgkill(pid, r.TID, 0) == nil; isOwnProcess {
 		return errContinue
 	}
-	return r.aimAt(pid)
+	return r.signalOne(pid, r.Int(2), noInfo)
+}
+
+// noInfo says that no argument of a call points to a siginfo.
+const noInfo = -1
+
+// signalOne serves the calls that signal one process, or a thread of it.
+func (r *request) signalOne(pid, signal, infoAt int) error {
+	if pid == r.TID {
+		return errContinue
+	}
+	if signal == 0 && pid > 0 {
+		// Programs ask this of their parent, to learn whether they have been orphaned.
+		if err := unix.Kill(pid, 0); err != nil || pid == unix.Getpid() {
+			return err
+		}
+	}
+	local, err := r.reach(seccomp.Name(r.Nr), pid)
+	switch {
+	case err != nil:
+		return err
+	case local:
+		return errContinue // so that the signal names its true sender
+	}
+	// The command's own Landlock domain ends at its sandbox, so the broker makes the call.
+	var info [128]byte
+	args := r.Args
+	if infoAt != noInfo {
+		if err := r.Read(args[infoAt], info[:]); err != nil {
+			return err
+		}
+	}
+	var errno unix.Errno
+	if infoAt == 2 {
+		_, _, errno = unix.Syscall(uintptr(r.Nr), uintptr(args[0]), uintptr(args[1]), uintptr(unsafe.Pointer(&info)))
+	} else { // the calls without a siginfo ignore a fourth argument
+		_, _, errno = unix.Syscall6(uintptr(r.Nr),
+			uintptr(args[0]), uintptr(args[1]), uintptr(args[2]), uintptr(unsafe.Pointer(&info)), 0, 0)
+	}
+	if errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // setSignalOwner serves F_SETOWN, which names who gets a descriptor's signals.
@@ -65,7 +108,7 @@ func (r *request) reach(op string, pid int) (local bool, err error) {
 	r.refuse(rules.Finding{
 		Rule: rules.Syscall, Op: "signal", Target: strconv.Itoa(pid),
 		What: op + ": process " + strconv.Itoa(pid) + " is not one of this workspace's commands",
-		Hint: "aim only at processes that you started",
+		Hint: "aim only at processes that you started, and with no wider grants than this call has",
 	})
 	return false, unix.EPERM
 }
@@ -74,14 +117,7 @@ func (r *request) kill(pid int, signal unix.Signal) error {
 	if pid <= 0 {
 		return r.killMany(pid, signal)
 	}
-	local, err := r.reach("kill", pid)
-	switch {
-	case err != nil:
-		return err
-	case local:
-		return errContinue // so that the signal names its true sender
-	}
-	return unix.Kill(pid, signal) // the command's own Landlock domain ends at its sandbox
+	return r.signalOne(pid, int(signal), noInfo)
 }
 
 // signalByDescriptor sends the signal itself: another thread could swap the descriptor.

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
@@ -13,12 +14,7 @@ import (
 // ipcObjects are the System V objects that this sandbox's commands made.
 type ipcObjects struct {
 	sync.Mutex
-	made map[ipcObject]bool
-}
-
-type ipcObject struct {
-	family string // shm, sem or msg
-	id     int
+	made map[proc.IPCObject]bool
 }
 
 const ipcInfo, ipc64 = 3, 0x100
@@ -53,10 +49,14 @@ func (r *request) systemV() error {
 		return r.getSystemV(family)
 	case verb == "ctl" && byIndex(family, command):
 		return unix.EINVAL
-	case !objects.made[ipcObject{family, r.Int(0)}]:
-		return r.refuseSystemV(name, r.Int(0))
-	case verb == "ctl" && command&^ipc64 == unix.IPC_RMID:
-		delete(objects.made, ipcObject{family, r.Int(0)}) // its id will come round to another program
+	}
+	object := proc.IPCObject{Family: family, ID: r.Int(0)}
+	// PostgreSQL takes EACCES to mean that no server of this account uses the segment, and would start a second.
+	if err := r.reachSystemV(name, object, unix.EPERM); err != nil {
+		return err
+	}
+	if verb == "ctl" && command&^ipc64 == unix.IPC_RMID {
+		delete(objects.made, object) // its id will come round to another program
 	}
 	return errContinue
 }
@@ -77,23 +77,34 @@ func (r *request) getSystemV(family string) error {
 	if errno == unix.EEXIST {
 		id, errno = get(0)
 	}
-	switch {
-	case errno != 0:
+	if errno != 0 {
 		return errno
-	case isNew && objects.made == nil:
-		objects.made = map[ipcObject]bool{}
-	case !isNew && !objects.made[ipcObject{family, id}]:
-		return r.refuseSystemV(family+"get", id)
 	}
-	objects.made[ipcObject{family, id}], r.result = true, id
+	object := proc.IPCObject{Family: family, ID: id}
+	r.result = id
+	if !isNew {
+		return r.reachSystemV(family+"get", object, unix.EACCES)
+	}
+	if objects.made == nil {
+		objects.made = map[proc.IPCObject]bool{}
+	}
+	objects.made[object] = true
+	_ = r.broker.Registry.ClaimIPC(object) // without the record, other calls are refused
 	return nil
 }
 
-func (r *request) refuseSystemV(name string, id int) error {
+// reachSystemV fails with refusal unless the object is this sandbox's, or that of one in its reach.
+func (r *request) reachSystemV(name string, object proc.IPCObject, refusal unix.Errno) error {
+	if r.broker.ipc.made[object] {
+		return nil
+	}
+	if reached, err := r.broker.Registry.ReachesIPC(object); reached || err != nil {
+		return err
+	}
 	r.refuse(rules.Finding{
 		Rule: rules.Syscall, Op: "syscall", Target: name,
-		What: name + ": System V object " + strconv.Itoa(id) + " was not made by this command",
+		What: name + ": System V object " + strconv.Itoa(object.ID) + " was not made by this workspace's commands",
 		Hint: "make an object of your own",
 	})
-	return unix.EACCES
+	return refusal
 }

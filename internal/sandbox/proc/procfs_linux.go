@@ -51,6 +51,7 @@ type Process struct {
 	NoExitSignal                bool
 	Dead                        bool
 	CPU                         time.Duration // with that of the children it has waited for
+	Started                     int           // in ticks since the boot
 	Resident                    int64         // bytes
 }
 
@@ -72,6 +73,7 @@ func Stat(pid int) (Process, bool) {
 		// A main thread that has ended shows as a zombie while other threads run on.
 		Dead:         fields[0] == "Z" && number(20) <= 1,
 		NoExitSignal: number(38) == 0,
+		Started:      number(22),
 		CPU:          time.Duration(number(14)+number(15)+number(16)+number(17)) * tick,
 		Resident:     int64(number(24)) * int64(os.Getpagesize()),
 	}, true

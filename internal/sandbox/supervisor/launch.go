@@ -57,7 +57,7 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot become a subreaper: %w", err)
 	}
-	if s.registry, err = proc.Join(s.job.Paths.State, !s.job.Agent); err != nil {
+	if s.registry, err = proc.Join(s.job.Paths.State, !s.job.Agent, s.job.Held...); err != nil {
 		return fmt.Errorf("cannot use the workspace's state: %w", err)
 	}
 	s.broker = s.newBroker()
@@ -76,11 +76,11 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 		files[s.job.ScriptFD] = uintptr(script)
 	}
 	// The forking thread shares the command's Landlock domain for a moment. The
-	// command cannot reach it: the filter refuses ptrace, the broker refuses
-	// signals and /proc, and this process is not dumpable.
-	keep := s.commandCapabilities()
+	// command cannot reach it: the broker refuses tracing, signals and /proc,
+	// and this process is not dumpable.
+	keep, additions := s.commandCapabilities(), s.filterAdditions()
 	return proc.OnOwnThread(func() error {
-		listener, err := confineThread(keep, commandRuleset)
+		listener, err := confineThread(keep, commandRuleset, additions)
 		if err != nil {
 			return err
 		}
@@ -98,14 +98,14 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 const notInherited = ^uintptr(0)
 
 // confineThread puts on the calling thread all the restrictions that the command is to inherit.
-func confineThread(keep proc.Capabilities, ruleset int) (*seccomp.Listener, error) {
+func confineThread(keep proc.Capabilities, ruleset int, additions seccomp.Additions) (*seccomp.Listener, error) {
 	if err := proc.DropPrivileges(keep); err != nil {
 		return nil, err
 	}
 	if err := workspace.EnterRuleset(uintptr(ruleset), false); err != nil {
 		return nil, err
 	}
-	return seccomp.Install()
+	return additions.Install()
 }
 
 // forkFirstThatStarts tries the job's programs in turn.

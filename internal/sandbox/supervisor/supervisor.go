@@ -141,6 +141,7 @@ func (s *supervisor) watch() {
 	}
 	time.AfterFunc(time.Second, proc.ReleaseCode)
 	debug.SetGCPercent(50) // collection was off while the command was being forked
+	s.showJobsLater()
 	s.enforceLimits()
 }
 
@@ -183,6 +184,7 @@ func (s *supervisor) awaitCommand() *audit.Result {
 		reapAll()
 	}
 	s.broker.TakeBackTerminal()
+	s.showJobsLeftBehind()
 	s.broker.RestorePnpmRecords()
 	misled := s.broker.Conclude()
 	s.sealChanges()
@@ -228,6 +230,7 @@ func (s *supervisor) awaitBackgroundJobs() {
 	reapAll()
 	if s.broker != nil {
 		s.broker.Finish()
+		s.registry.Leave()
 		s.closeRecorder()
 	}
 	synced.Wait()

@@ -1,0 +1,98 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"lena-exec/internal/sandbox/wire"
+)
+
+// IPCObject is a System V object.
+type IPCObject struct {
+	Family string // shm, sem or msg
+	ID     int
+}
+
+// ipcClaim is the record, in the state directory, that a command on this workspace made an object.
+type ipcClaim struct {
+	Identity string
+	Grants   Grants
+}
+
+// identity tells an object from a later one with its id, as far as the kernel keeps anything fixed.
+func (o IPCObject) identity() (string, error) {
+	var description [32]uint64 // struct shmid_ds, semid_ds or msqid_ds
+	var errno unix.Errno
+	id := uintptr(o.ID)
+	switch o.Family {
+	case "shm":
+		_, _, errno = unix.Syscall(unix.SYS_SHMCTL, id, unix.IPC_STAT, uintptr(unsafe.Pointer(&description)))
+	case "sem":
+		_, _, errno = unix.Syscall6(unix.SYS_SEMCTL, id, 0, unix.IPC_STAT, uintptr(unsafe.Pointer(&description)), 0, 0)
+	default:
+		_, _, errno = unix.Syscall(unix.SYS_MSGCTL, id, unix.IPC_STAT, uintptr(unsafe.Pointer(&description)))
+	}
+	if errno != 0 {
+		return "", errno
+	}
+	segment := (*unix.SysvShmDesc)(unsafe.Pointer(&description)) // all three begin with its Perm
+	if o.Family == "shm" {
+		// Not its key, which it loses when it is marked for removal.
+		return fmt.Sprint(ipcEpoch(), segment.Perm.Cuid, segment.Cpid, segment.Segsz), nil
+	}
+	return fmt.Sprint(ipcEpoch(), segment.Perm.Cuid, segment.Perm.Key), nil
+}
+
+// ipcEpoch changes when ids start afresh: at a boot, or in another container.
+var ipcEpoch = sync.OnceValue(func() string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	first, _ := Stat(1)
+	return fmt.Sprintf("%s %s %d ", strings.TrimSpace(string(boot)), Link(os.Getpid(), "ns/ipc"), first.Started)
+})
+
+func (r *Registry) ipcClaimPath(o IPCObject) string {
+	return fmt.Sprintf("%s/ipc/%s %d", r.stateDir, o.Family, o.ID)
+}
+
+// ClaimIPC records that a command of this sandbox has made an object.
+func (r *Registry) ClaimIPC(o IPCObject) error {
+	r.claimedIPC.Store(true)
+	identity, _ := o.identity() // empty if its mode lets nobody read it
+	if err := os.MkdirAll(r.stateDir+"/ipc", 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(r.ipcClaimPath(o), wire.Encode(&ipcClaim{identity, r.grants}), 0o600)
+}
+
+// ReachesIPC reports whether an object was made by a sandbox in reach of this one.
+// The error is the kernel's, for an object that is gone or is another account's.
+func (r *Registry) ReachesIPC(o IPCObject) (bool, error) {
+	identity, err := o.identity()
+	if err != nil {
+		return false, err
+	}
+	var claim ipcClaim
+	recorded, err := os.ReadFile(r.ipcClaimPath(o))
+	isClaimed := err == nil && wire.Decode(recorded, &claim) == nil && claim.Identity == identity
+	return isClaimed && r.grants.Covers(claim.Grants), nil
+}
+
+// forgetRemovedIPC drops the claims on objects that have gone.
+func (r *Registry) forgetRemovedIPC() {
+	claims, _ := os.ReadDir(r.stateDir + "/ipc")
+	for _, claim := range claims {
+		var o IPCObject
+		if _, err := fmt.Sscan(claim.Name(), &o.Family, &o.ID); err != nil {
+			continue
+		}
+		if _, err := o.identity(); errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EIDRM) {
+			_ = os.Remove(r.ipcClaimPath(o))
+		}
+	}
+}
