@@ -104,7 +104,8 @@ func (g Gate) AskAboutEdits(record *audit.Record, command string, edits []worksp
 func grantEdits(stateDir string, ticket Ticket) error {
 	for _, edit := range ticket.Edits {
 		err := updateHistory(stateDir, string(edit.Path), edit.From, func(h *history) {
-			for _, version := range edit.To {
+			// What the person saw replaced may come back, as with `git merge --abort`.
+			for _, version := range append(edit.To, edit.From) {
 				h.Approved[version] = ticket.ID
 			}
 		})

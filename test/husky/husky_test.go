@@ -30,7 +30,8 @@ func TestInstallBesideASecret(t *testing.T) {
 		bed.Write(".env", "API_TOKEN=CANARY-0123456789\n")
 		bed.Write(".gitignore", ".env\nnode_modules\ntrees\n")
 		bed.Write(".husky/pre-commit", "echo the hook ran\n")
-		bed.Write("package.json", `{"scripts": {"prepare": "husky"}, "devDependencies": {"husky": "file:husky.tgz"}}`)
+		bed.Write("package.json",
+			`{"name": "app", "scripts": {"prepare": "husky"}, "devDependencies": {"husky": "file:husky.tgz"}}`)
 		bed.Shell("cp " + os.Getenv("LENA_TEST_HUSKY") + " husky.tgz && git init -q && git config user.name a && " +
 			"git config user.email a@example.com && " + install + " && git add -A && git commit -qm first 2>&1")
 

@@ -23,7 +23,7 @@ import (
 
 // wholeCommands are git's subcommands that change the work tree along with the repository.
 const wholeCommands = "checkout switch restore merge pull rebase cherry-pick revert am apply stash reset " +
-	"worktree clone read-tree checkout-index sparse-checkout rm mv"
+	"worktree clone submodule read-tree checkout-index sparse-checkout rm mv"
 
 // gitPutBack starts the hint of a refusal that has stopped git.
 const gitPutBack = "git was stopped, and HEAD, the index and the files are as they were; "
@@ -46,8 +46,7 @@ func (g *gitRun) fail() {
 	}
 }
 
-func (g *gitRun) isAtWork() bool   { return g != nil && !g.putBack.Load() }
-func (g *gitRun) wasPutBack() bool { return g != nil && g.putBack.Load() }
+func (g *gitRun) isAtWork() bool { return g != nil && !g.putBack.Load() }
 
 func (g *gitRun) noteEdit(edit workspace.Edit) {
 	if g != nil {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -119,7 +120,7 @@ func (b *Broker) askAboutHeld() {
 	var (
 		edits    []workspace.Edit
 		refusals []rules.Finding
-		putBack  bool
+		stopped  *gitRun
 	)
 	for _, held := range b.held.take(func(edit heldEdit) bool { return !edit.by.git.isAtWork() }) {
 		edit := held.Edit
@@ -131,14 +132,17 @@ func (b *Broker) askAboutHeld() {
 		if !slices.ContainsFunc(edits, repeats) {
 			edits, refusals = append(edits, edit), append(refusals, b.heldRefusal(held))
 		}
-		putBack = putBack || held.by.git.wasPutBack()
+		stopped = cmp.Or(stopped, held.by.git)
 	}
 	if len(edits) == 0 {
 		return
 	}
 	summary := refusals[0]
-	if summary.Hint = b.Edits.Ask(edits); putBack {
+	if summary.Hint = b.Edits.Ask(edits); stopped != nil {
 		summary.Hint = gitPutBack + summary.Hint
+	}
+	if stopped != nil && stopped.command == "clone" {
+		summary.Hint += "; or clone under $TMPDIR"
 	}
 	if slices.ContainsFunc(edits, func(edit workspace.Edit) bool { return edit.Path != edits[0].Path }) {
 		summary.What = b.namesOf(edits) + " are protected files, and were not changed"
