@@ -6,7 +6,9 @@ package broker
 
 import (
 	"bytes"
+	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -99,7 +101,8 @@ func (r *request) installForWriting(c *Change, empty bool) (isDetached bool, err
 		return false, r.install(*c.file, c.flags)
 	}
 	mayHoldSecretLater := wasOwn || (isNew && suspicion == workspace.UsuallySecret)
-	if (reads(c.flags) && mayHoldSecretLater) || b.writes.isDetached(c.Entry) {
+	mustDetach := reads(c.flags) && mayHoldSecretLater && !isDatabase(c.Entry.Path)
+	if mustDetach || b.writes.isDetached(c.Entry) {
 		fd, err := b.openDetached(c, empty, r.TID)
 		return true, r.give(fd, err, c.flags)
 	}
@@ -114,6 +117,13 @@ func (r *request) installForWriting(c *Change, empty bool) (isDetached bool, err
 		}
 	}
 	return false, r.install(*c.file, c.flags)
+}
+
+// isDatabase finds SQLite's files, which it refuses to write unless descriptor and name lead to
+// one inode. They are never detached, so a job that holds one sees what is later written to it.
+func isDatabase(realPath string) bool {
+	ending, _, _ := strings.Cut(path.Ext(realPath), "-") // as in .db-journal
+	return ending == ".db" || ending == ".sqlite" || ending == ".sqlite3"
 }
 
 // truncateKeepingOwn serves truncate(2), after which a command's own file is still its own.

@@ -309,6 +309,8 @@ func (b *Broker) settle(w *ownWrite, callEnds bool) (isOver bool, denial *worksp
 		return true, nil
 	case isClosed && w.closes.seen == w.opens:
 		b.Paths.RecordOwn(place, content, w.origin)
+	case !isClosed && isDatabase(place.Path):
+		return w.seemsClosed(), nil
 	case !isClosed:
 		return b.replaceReal(w, place, content) != nil, nil
 	}
