@@ -149,6 +149,8 @@ func (r *request) openExisting(e *workspace.Entry, flags int) error {
 	switch {
 	case e.Type() == unix.S_IFLNK:
 		return unix.ELOOP
+	case reads(flags) && r.isMemoryInReach(e):
+		return r.openMemory(e, flags)
 	case e.IsDir() && !strings.HasPrefix(e.Path, "/proc/"):
 		return r.reopen(e, flags) // names are visible, and the kernel refuses the rest
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/seccomp"
+	"lena-exec/workspace"
 )
 
 // A debugger may trace the processes of its own sandbox. They have the same rights, so it gains
@@ -117,4 +119,24 @@ func (a *recentAttachments) tracersOf(pid int) (tracers []int) {
 		}
 	}
 	return tracers
+}
+
+// isMemoryInReach finds /proc/PID/mem of a process in this sandbox.
+func (r *request) isMemoryInReach(e *workspace.Entry) bool {
+	if !strings.HasPrefix(e.Path, "/proc/") {
+		return false
+	}
+	pid, file, ok := proc.SplitPath(e.Path)
+	if !ok || file != "mem" {
+		return false
+	}
+	_, local := r.broker.Registry.Place(pid)
+	return local
+}
+
+// openMemory gives a descriptor that only reads, since the broker has no right to write
+// in /proc. When a write fails, gdb uses ptrace in its place; a failed open it would warn of.
+func (r *request) openMemory(e *workspace.Entry, flags int) error {
+	fd, err := e.Open(unix.O_RDONLY)
+	return r.give(fd, err, flags)
 }
