@@ -5,6 +5,7 @@ package workspace
 // printing one, by adding lines to the attributes files that git reads.
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"slices"
@@ -18,14 +19,14 @@ import (
 // is a secret or, being gone from the work tree, could have been one.
 func (p *Policy) CommittedDenial(file string) *Denial {
 	denial := p.secretDenial(file)
-	root, isJudged := p.spec.Root, exists(file)
-	if !Within(file, root) {
-		root, isJudged = p.gitFacts().Above, false // beside the workspace, in the same work tree
-	}
-	if denial != nil || isJudged || !Within(file, root) {
+	root := cmp.Or(p.gitFacts().Above, p.spec.Root)
+	if denial != nil || exists(file) || !Within(file, root) {
 		return denial
 	}
 	t, n := p.tables(), nameOf(file, root)
+	if Within(file, p.spec.Root) {
+		n = nameOf(file, p.spec.Root)
+	}
 	for _, g := range t.secrets.all(n) {
 		exempt := (g.unless != nil && g.unless(n.base)) || t.exceptRead.find(n) != nil || p.namedInGrant(Read, file)
 		if !exempt && g.suspectWhenGone() {
@@ -37,6 +38,12 @@ func (p *Policy) CommittedDenial(file string) *Denial {
 
 // secretDenial returns the denial for a path that is a secret's, or would be by its name if it existed.
 func (p *Policy) secretDenial(file string) *Denial {
+	if p.IsBesideWorkspace(file) { // out of reach as a file, but git prints its own copy
+		if e, err := locateEvenIfAbsent(file, 0); err == nil {
+			defer e.Close()
+			return p.secretAt(e.Path, e, project, p.gitFacts().Above)
+		}
+	}
 	if denial := p.Check(Process, Read, file); denial != nil && denial.IsSecret() {
 		return denial
 	}

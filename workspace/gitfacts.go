@@ -83,6 +83,9 @@ func (p *Policy) findCommonGitDir() string {
 	if common == "" || !git.IsRepository(common) || slices.Contains(p.spec.Temp, common) || Within(p.spec.Home, common) {
 		return ""
 	}
+	if !git.InsideDotGit(common) && p.hidesGitObjects() {
+		return ""
+	}
 	return common
 }
 
@@ -92,6 +95,9 @@ func (p *Policy) gatherGitFacts() *GitFacts {
 	}
 	s := (&survey{Policy: p}).git()
 	facts := s.Gather(slices.Concat(s.SystemConfigs(p.spec.SearchPath), p.spec.GitConfigs), p.commonGitDir())
+	if !p.hidesGitObjects() {
+		facts.Needed = append(facts.Needed, s.Borrowed(facts)...)
+	}
 	facts.Needed = p.usableOutside(facts.Needed)
 	return facts
 }

@@ -59,3 +59,9 @@ func (p *Policy) IsManifestsGlob(denial *Denial) bool {
 func (p *Policy) IsBesideWorkspace(realPath string) bool {
 	return Within(realPath, p.gitFacts().Above) && !Within(realPath, p.spec.Root)
 }
+
+// hidesGitObjects reports whether the manifest keeps commands from the history, which then holds wherever that is kept.
+func (p *Policy) hidesGitObjects() bool {
+	root := p.spec.Root
+	return len(p.spec.Read.Deny) > 0 && p.tables().denyRead.find(nameOf(join(root, ".git/objects/pack"), root)) != nil
+}

@@ -118,7 +118,6 @@ func (s Survey) Gather(configs []string, commonDir string) *Facts {
 			facts.Withheld.Logins = appendNew(facts.Withheld.Logins, "the credentials in "+file)
 		}
 	})
-	facts.Needed = append(facts.Needed, s.borrowed(facts, gitDir+"/objects", 0)...)
 	if commonDir != "" {
 		if facts.Above = s.WorkTreeAbove(); facts.Above != "" {
 			facts.Needed = append(facts.Needed, s.filesAbove(facts.Above)...)
@@ -129,6 +128,11 @@ func (s Survey) Gather(configs []string, commonDir string) *Facts {
 		facts.Pointed = append(facts.Pointed, s.PointedFrom(dir, facts.Everywhere)...)
 	}
 	return facts
+}
+
+// Borrowed returns what the workspace's repository reads of others, and adds their configuration to facts.
+func (s Survey) Borrowed(facts *Facts) []string {
+	return s.borrowed(facts, cmp.Or(facts.CommonDir, path.Join(s.Root, ".git"))+"/objects", 0)
 }
 
 // patternFilesIn returns the ignore and attributes files outside the workspace.
