@@ -47,7 +47,7 @@ func (p *Policy) gitProtection(access Access, e *Entry) *Denial {
 	case git.Config:
 		denial.Hint = "use `git config`; keys that are not known to be harmless are refused"
 	case git.Unknown:
-		denial.Hint = "keep it outside .git, or ask the operator to name it with --allow-write"
+		denial.Hint, denial.grantable = "keep it outside .git", ", or ask the operator for "
 	}
 	return denial
 }

@@ -28,8 +28,7 @@ func (p *Policy) inGrantedGPUFolder(realPath string) bool {
 func deviceDenial(realPath string) *Denial {
 	denial := outside(realPath)
 	if GPUDriver(realPath) != "" {
-		denial.Why, denial.Hint = "is a GPU, which was not granted", "ask the operator for --allow-write "+realPath
-		denial.grantable = "" // a grant to read would not do
+		denial.Why, denial.Hint = "is a GPU, which was not granted", "do without it"
 	}
 	return denial
 }

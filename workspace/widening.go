@@ -17,27 +17,36 @@ type Widening struct {
 	Workspace string
 }
 
-// Spell names what allows value. kind is host, read, write or env.
-func (w Widening) Spell(kind, untrustedValue string) string {
+// Spell names what allows the values. kind is host, read, write or env.
+func (w Widening) Spell(kind string, untrustedValues ...string) string {
 	if !w.ByGrant {
-		return "--allow-" + kind + " " + pasteable(untrustedValue)
+		return withFlag("--allow-"+kind, untrustedValues)
 	}
-	return "`" + w.Command(kind, untrustedValue) + "`"
+	return "`" + w.Command(kind, untrustedValues...) + "`"
 }
 
-// Command spells `lena-exec allow` for one grant. kind is host, or the name of one of its flags.
-func (w Widening) Command(kind, untrustedValue string) string {
-	words, elsewhere := []string{"lena-exec", "allow"}, []string(nil)
+// Command spells `lena-exec allow`. kind is the name of one of its flags, or host, of which it takes one.
+func (w Widening) Command(kind string, untrustedValues ...string) string {
+	elsewhere := ""
 	if w.Workspace != "" {
-		elsewhere = []string{"--workspace", pasteable(w.Workspace)}
+		elsewhere = " --workspace " + pasteable(w.Workspace)
 	}
-	if kind != "host" {
-		words = append(words, "--"+kind)
+	switch first := untrustedValues[0]; {
+	case kind != "host":
+		return "lena-exec allow " + withFlag("--"+kind, untrustedValues) + elsewhere
+	case strings.HasPrefix(first, "-"): // a command can look up a host called --packages
+		return "lena-exec allow" + elsewhere + " -- " + pasteable(first)
+	default:
+		return "lena-exec allow " + pasteable(first) + elsewhere
 	}
-	if strings.HasPrefix(untrustedValue, "-") { // a command can look up a host called --packages
-		words, elsewhere = append(append(words, elsewhere...), "--"), nil
+}
+
+func withFlag(flag string, untrustedValues []string) string {
+	var words []string
+	for _, value := range untrustedValues {
+		words = append(words, flag, pasteable(value))
 	}
-	return strings.Join(append(append(words, pasteable(untrustedValue)), elsewhere...), " ")
+	return strings.Join(words, " ")
 }
 
 // pasteable quotes a word that the agent chose, for a person who copies it into
@@ -67,7 +76,7 @@ func (p *Policy) addWidening(denial *Denial, access Access) {
 		return
 	}
 	kind := "write"
-	if access == Read {
+	if access == Read && GPUDriver(denial.Path) == "" { // for a GPU, a grant to read would not do
 		kind = "read"
 	}
 	denial.Hint, denial.grantable = denial.Hint+denial.grantable+p.spec.Widening.Spell(kind, denial.Path), ""

@@ -102,7 +102,7 @@ func listQuestions(stateDir string) error {
 	}
 	for _, ticket := range tickets {
 		left := time.Until(ticket.Expires).Round(time.Second)
-		fmt.Printf("id:        %s (expires in %s)\n%s\n", ticket.ID, left, ticket.Text())
+		fmt.Printf("id:        %s (expires in %s)\n%s\n", ticket.ID, left, ticket.Shown())
 	}
 	return nil
 }

@@ -169,6 +169,9 @@ func answerIn(line string, ticket gate.Ticket) (answer string, understood bool) 
 	case "o", "once", "y", "yes":
 		return audit.Approved, true
 	case "a", "always":
+		if len(ticket.Edits) > 0 {
+			return audit.Approved, true // a yes to a file's content lasts anyway
+		}
 		return audit.Granted, ticket.Always != nil
 	case "n", "no":
 		return audit.Refused, true

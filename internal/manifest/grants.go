@@ -43,6 +43,10 @@ func (l *loader) readGrants(all settings) (gate.Grants, error) {
 	}
 	store := gate.GrantStore{StateDir: l.machine.StateDir(), Workspace: l.machine.Root}
 	held, err := store.Read()
+	isAtHome := l.machine.HoldsHome(store.Workspace)
+	if len(held) == 0 && !isAtHome && workspace.Within(store.StateDir, store.Workspace) {
+		return gate.Grants{}, err // none could be stored, so hints must offer none
+	}
 	if len(held) > 0 && l.isInWorkspace(store.File()) {
 		err = fmt.Errorf("the grants in %s lie inside the workspace, where a pull request could have put them; "+
 			"delete that file, and set XDG_STATE_HOME to a directory outside", store.File())

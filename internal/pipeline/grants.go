@@ -48,8 +48,8 @@ func (s *Session) relaxed() []string {
 }
 
 // orAskFor is the hint for what a grant or a flag of that kind would allow.
-func (in *invocation) orAskFor(kind, untrustedValue string) string {
-	return "work without it, or ask the operator for " + in.policy.Paths.Widening.Spell(kind, untrustedValue)
+func (in *invocation) orAskFor(kind string, untrustedValues ...string) string {
+	return "work without it, or ask the operator for " + in.policy.Paths.Widening.Spell(kind, untrustedValues...)
 }
 
 // NoteUnconfined tells a resumed session that an entrypoint's front has started this

@@ -18,8 +18,8 @@ import (
 // chooseOutside notes whether the command is one that a rule runs with no sandbox.
 // It then is its argv alone: no shell starts, and nothing else of a client's wrapper runs.
 func (in *invocation) chooseOutside() {
-	isInline := in.Shell == nil || in.Shell.Source == shellargs.Inline
-	if in.Trusted || !isInline || !in.policy.Rules.HasOutside() {
+	isFile := in.Shell != nil && in.Shell.Source == shellargs.File
+	if in.Trusted || isFile || !in.policy.Rules.HasOutside() {
 		return
 	}
 	argv := in.Argv

@@ -172,7 +172,7 @@ func (in *invocation) noteWithheld(variables []string) {
 		return
 	}
 	what := "$" + strings.Join(variables, ", $") + " is withheld from commands, so it is unset"
-	finding := deny(rules.Env, what, in.orAskFor("env", variables[0]))
+	finding := deny(rules.Env, what, in.orAskFor("env", variables...))
 	in.say(finding.Message())
 	for _, name := range variables {
 		finding.Op, finding.Target = rules.Env, name

@@ -45,6 +45,9 @@ func clip(text string, width int) string {
 // request is what was asked for, on one line.
 func request(r *audit.Record) string {
 	if command, found := r.Args[audit.CommandArg]; found && r.Tool == audit.ShellTool {
+		if r.Outside {
+			return "[OUTSIDE the sandbox] " + safe(command)
+		}
 		return safe(command)
 	}
 	if r.Event == audit.EventApproval && r.Approval != nil {

@@ -135,7 +135,7 @@ func (s *Server) variableNotes(policy *workspace.Policy, end Ending) (notes stri
 				wantedBy[name] = program + " reads it"
 			}
 		}
-		hint := "if it is needed, ask the operator for --allow-env " + audit.Printable(name)
+		hint := "if it is needed, ask the operator for " + policy.Widening().Spell("env", name)
 		if name == "SSH_AUTH_SOCK" {
 			hint = agentHint
 		}
