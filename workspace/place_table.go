@@ -75,6 +75,7 @@ var (
 		".local",
 		".pki/**",
 		".config/procps/**",
+		".config/dlv/**",
 		".config/go/telemetry/**",
 		".config/configstore/**",
 		".cargo/.*",

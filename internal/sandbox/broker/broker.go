@@ -118,6 +118,7 @@ func (b *Broker) Serve(listener *seccomp.Listener) {
 }
 
 func (b *Broker) work(listener *seccomp.Listener) {
+	proc.WakePromptly()
 	for {
 		call, err := listener.Receive()
 		if err != nil {

@@ -53,8 +53,9 @@ func (r *request) answer(name string, row seccomp.Row) error {
 	if row.Errno == unix.EPERM {
 		r.refuse(rules.Finding{
 			Rule: rules.Syscall, Op: "syscall", Target: name,
-			What: "the system call " + name + ": " + row.Reason,
-			Hint: "do without it, or ask the operator to run this outside",
+			What:  "the system call " + name + ": " + row.Reason,
+			Hint:  "do without it, or ask the operator to run this outside",
+			Quiet: name == "bpf" && r.program() == "dlv", // which tries it at each start
 		})
 	}
 	return row.Errno

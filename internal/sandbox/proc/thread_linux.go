@@ -52,3 +52,15 @@ func DropPrivileges(keep Capabilities) error {
 	wanted := [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
 	return os.NewSyscallError("dropping privileges", unix.Capset(&header, &wanted[0]))
 }
+
+// WakePromptly ties the goroutine to its thread, and has the scheduler run that as soon as it is
+// woken. Until the broker has received a trapped call, a signal can fail the call with EINTR.
+// From Linux 6.12 a short time slice, which needs no privilege, lets a thread go ahead of others.
+func WakePromptly() {
+	const shortestSlice = 100_000 // nanoseconds
+	runtime.LockOSThread()
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+		attr.Runtime, attr.Flags = shortestSlice, unix.SCHED_FLAG_RESET_ON_FORK
+		_ = unix.SchedSetAttr(0, attr, 0)
+	}
+}
