@@ -29,8 +29,9 @@ type draft struct {
 
 	// The rest is for protected files.
 	protected *author
-	scratch   string // its name, if it is on disk
-	mode      uint32 // that the file is to have, if so
+	times     []unix.Timespec // that it has at first; nil is now
+	scratch   string          // its name, if it is on disk
+	mode      uint32          // that the file is to have, if so
 }
 
 type drafts struct {
@@ -47,7 +48,7 @@ func (r *request) openGuarded(e *workspace.Entry, flags int, denial *workspace.D
 		fd, err := unix.Open("/dev/null", flags&unix.O_ACCMODE|unix.O_CLOEXEC, 0)
 		return r.give(fd, err, flags)
 	}
-	if denial.Reviewable && e.Type() == unix.S_IFREG && !e.Deleted() {
+	if r.mayDraftProtected(denial) && e.Type() == unix.S_IFREG && !e.Deleted() {
 		return r.draftProtected(e, flags, false, 0)
 	}
 	next := draft{path: e.Path, program: r.program(), thread: r.TID}
@@ -99,6 +100,9 @@ func (d *drafts) begin(next draft, flags int, mode uint32) (fd int, err error) {
 		return -1, err
 	}
 	_ = unix.Fchmod(fd, mode&0o777|0o400)
+	if next.times != nil {
+		_ = unix.UtimesNanoAt(fd, "", next.times, unix.AT_EMPTY_PATH)
+	}
 	if err := d.add(next, fd); err != nil {
 		_ = unix.Close(fd)
 		return -1, err

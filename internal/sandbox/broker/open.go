@@ -82,7 +82,7 @@ func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.L
 func (r *request) create(e *workspace.Entry, flags int, mode uint32) error {
 	judged, denial := r.broker.Paths.JudgeArrival(e, unix.S_IFREG, false)
 	if denial != nil && !r.mayCreateAsDraft(e, denial) {
-		if denial.Reviewable && writes(flags) {
+		if writes(flags) && r.mayDraftProtected(denial) {
 			return r.draftProtected(e, flags, true, r.masked(mode, e.Dir))
 		}
 		return r.deny("create", denial)

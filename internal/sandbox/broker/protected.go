@@ -232,7 +232,7 @@ func safeMode(edit workspace.Edit) uint32 {
 	return edit.To.Mode&0o777&^forbidden | 0o400
 }
 
-// alterProtected allows a new mode as an edit, and new times. All else stays refused.
+// alterProtected judges a change of the right to run a file as an edit. Little else may change.
 func (r *request) alterProtected(op string, e *workspace.Entry, c *Change) error {
 	c.Entry = e
 	if e.IsDir() {
@@ -243,17 +243,21 @@ func (r *request) alterProtected(op string, e *workspace.Entry, c *Change) error
 		return err
 	}
 	edit.To = workspace.FileVersion(edit.From.Content, c.mode)
-	switch isFile := e.Type() == unix.S_IFREG; {
-	case c.Kind == SetMode && isFile && safeMode(edit) == c.mode&0o7777:
+	// Commands could as well remove such a file and make it anew.
+	isTheirs := r.broker.Paths.IsHarmless(workspace.Edit{Path: e.Path, From: edit.From})
+	isSafeMode := c.Kind == SetMode && e.Type() == unix.S_IFREG && safeMode(edit) == c.mode&0o7777
+	concernsRunning := (c.mode^e.Stat.Mode)&0o666 == 0 || !edit.From.Same(edit.To)
+	switch {
+	case isSafeMode && (isTheirs || concernsRunning):
 		if err := r.admitAll(edit); err != nil {
 			return err
 		}
 		return r.broker.applyEdits(r.author(), []workspace.Edit{edit}, c)
-	case c.Kind == SetTimes && r.broker.Paths.IsHarmless(workspace.Edit{Path: e.Path, From: edit.From}):
+	case c.Kind == SetTimes && isTheirs:
 		if err := r.stillWaiting(); err != nil {
 			return err
 		}
-		return r.apply(c) // a command could as well remove the file and make it anew
+		return r.apply(c)
 	}
 	return r.deny(op, protectedFile(e.Path))
 }

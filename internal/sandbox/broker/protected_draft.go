@@ -4,12 +4,25 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"lena-exec/internal/sandbox/proc"
 	"lena-exec/workspace"
+	"lena-exec/workspace/git"
 )
+
+// mayDraftProtected reports whether a write that was refused may be judged once it is complete.
+// Git's own hooks are for hook managers to write, so any other program is better failed at once.
+func (r *request) mayDraftProtected(denial *workspace.Denial) bool {
+	if !denial.Reviewable || git.RoleOf(denial.Path, git.IsRepository) != git.Hook {
+		return denial.Reviewable
+	}
+	installers := []string{"git", "pre-commit", "prek", "lefthook", "overcommit", "hk", "node", "bun"}
+	return slices.Contains(installers, r.program()) || slices.Contains(installers, path.Base(proc.Link(r.TID, "exe")))
+}
 
 // draftProtected answers an open for writing of the protected file e with a draft.
 // With anew the caller takes e for absent, and gives the mode of the new file.
@@ -34,6 +47,9 @@ func (r *request) draftProtected(e *workspace.Entry, flags int, anew bool, mode 
 	}
 	if flags&(unix.O_TRUNC|unix.O_EXCL) == 0 {
 		next.start = present.Content
+	}
+	if flags&unix.O_TRUNC == 0 && !anew {
+		next.times = []unix.Timespec{e.Stat.Atim, e.Stat.Mtim}
 	}
 	if next.fresh {
 		// Programs look for the file that they have just made. Empty, it runs nothing.
@@ -117,7 +133,7 @@ func (b *Broker) commitProtected(d draft) *workspace.Denial {
 		denial = tooLargeToJudge(d.path)
 	case !b.admits(edit):
 		b.hold(heldEdit{Edit: edit, by: by, seemedToWork: true})
-	case b.writeDraft(e, scratch, edit, by) == nil:
+	case b.writeDraft(e, written, scratch, edit, by) == nil:
 		return nil
 	default:
 		denial = &workspace.Denial{
@@ -136,11 +152,15 @@ func (b *Broker) commitProtected(d draft) *workspace.Denial {
 }
 
 // writeDraft makes an admitted edit, by renaming scratch if that is named.
-func (b *Broker) writeDraft(e *workspace.Entry, scratch string, edit workspace.Edit, by author) error {
+func (b *Broker) writeDraft(e, written *workspace.Entry, scratch string, edit workspace.Edit, by author) error {
 	edits := []workspace.Edit{edit}
-	if scratch == "" && edit.From.Same(edit.To) && edit.From.Mode&0o777 == safeMode(edit) {
-		return b.applyEdits(by, nil, &Change{Kind: SetTimes, Entry: e}) // links to it, and its owner, stay
-	} else if scratch == "" {
+	switch isSame := edit.From.Same(edit.To); {
+	case scratch != "":
+	case isSame && written.Stat.Mtim == e.Stat.Mtim:
+		return nil // it was only opened
+	case isSame:
+		return b.applyEdits(by, nil, &Change{Kind: SetTimes, Entry: e}) // links to it, its mode and its owner stay
+	default:
 		return b.applyEdits(by, edits, replacement(e, edit))
 	}
 	source, err := workspace.LocateOwn(scratch, workspace.MayBeAbsent)
