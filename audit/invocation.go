@@ -47,6 +47,16 @@ func (v *Invocation) Result() *Result {
 	return nil
 }
 
+// Requests lists the HTTP requests that the relay read.
+func (v *Invocation) Requests() (requests []*Request) {
+	for _, record := range v.Records {
+		if record.Request != nil {
+			requests = append(requests, record.Request)
+		}
+	}
+	return requests
+}
+
 // Refused reports whether the invocation was not let through.
 func (v *Invocation) Refused() bool { return v.Start.Event == EventStart && v.Start.refuses() }
 

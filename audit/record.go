@@ -26,6 +26,7 @@ const (
 	EventStart    Event = "start"    // an invocation was judged; nothing has run yet
 	EventDenial   Event = "denial"   // the sandbox stopped something
 	EventEnd      Event = "end"      // the command is over
+	EventRequest  Event = "request"  // to a host that has an HTTP rule or a credential
 	EventApproval Event = "approval" // a person answered a question
 )
 
@@ -91,6 +92,7 @@ type Record struct {
 	Quiet   bool   `json:"quiet" log:"optional"` // a harmless probe, of which the caller was not told
 
 	Approval *Approval `json:"approval" log:"optional"`
+	Request  *Request  `json:"request" log:"optional"`
 	Result   *Result   `json:"result" log:"optional"`
 
 	Link `log:"-"` // set by Append
@@ -107,6 +109,16 @@ type Link struct {
 	Chain string `json:"chain" log:"optional,verbatim"`
 	Seq   uint64 `json:"seq"`
 	Prev  string `json:"prev" log:"verbatim"`
+}
+
+// Request is an HTTP request that the relay has read. Its query and headers are never logged.
+type Request struct {
+	Method string `json:"method"`
+	Host   string `json:"host"` // with the port
+	Path   string `json:"path"`
+	Status int    `json:"status"`
+	// Credential names those that were sent with it, with commas between.
+	Credential string `json:"credential" log:"optional"`
 }
 
 // Approval is a question put to a person, and what came of it.

@@ -33,7 +33,7 @@ func New(withheldValues []string) *Redactor {
 	r := &Redactor{}
 	for _, value := range withheldValues {
 		value = strings.TrimSpace(value)
-		if len(value) < minWithheld || isSetting(value) {
+		if len(value) < minWithheld || isSetting(value) || IsPlaceholder(value) {
 			continue
 		}
 		r.add(value)
@@ -44,16 +44,23 @@ func New(withheldValues []string) *Redactor {
 		r.add(url.QueryEscape(value))
 		r.add(url.PathEscape(value))
 		r.add(strings.ReplaceAll(value, "'", `'\''`))
-		// Base64 spells a value in three ways, by where in a group of three
-		// bytes it starts. Keep the characters that depend on the value alone.
-		for shift := range 3 {
-			encoded := base64.StdEncoding.EncodeToString(append(make([]byte, shift, shift+len(value)), value...))
-			encoded = encoded[(shift*8+5)/6 : (shift+len(value))*8/6]
+		for _, encoded := range InBase64(value) {
 			r.add(encoded)
-			r.add(strings.ReplaceAll(strings.ReplaceAll(encoded, "+", "-"), "/", "_")) // the alphabet for URLs
 		}
 	}
 	return r
+}
+
+// InBase64 returns the characters that depend on value alone in the base64 of a
+// longer text. They differ by where in a group of three bytes the value starts.
+func InBase64(value string) (spellings []string) {
+	for shift := range 3 {
+		encoded := base64.StdEncoding.EncodeToString(append(make([]byte, shift, shift+len(value)), value...))
+		encoded = encoded[(shift*8+5)/6 : (shift+len(value))*8/6]
+		forURLs := strings.ReplaceAll(strings.ReplaceAll(encoded, "+", "-"), "/", "_")
+		spellings = append(spellings, encoded, forURLs)
+	}
+	return spellings
 }
 
 func (r *Redactor) add(spelling string) {

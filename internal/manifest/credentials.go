@@ -9,6 +9,7 @@ import (
 
 	"lena-exec/audit/redact"
 	"lena-exec/internal/egress"
+	"lena-exec/workspace"
 )
 
 var credentialsField = &field{
@@ -57,7 +58,8 @@ func (b *builder) applyCredential(list *[]egress.Credential, key []string, s Set
 			b.fail(s.Origin, s.Name(), ` names no program; write it like [gh, auth, token]`)
 		}
 	case "file":
-		c.File = strings.Join(b.each(s, b.absolute), "")
+		c.File = strings.Join(b.each(s, b.credentialFile), "")
+		b.Paths.Sealed = append(b.Paths.Sealed, c.File)
 	case "headers":
 		c.Headers = b.each(s, func(v Value) (string, string) {
 			if !httpguts.ValidHeaderFieldName(v.Text) {
@@ -66,6 +68,15 @@ func (b *builder) applyCredential(list *[]egress.Credential, key []string, s Set
 			return v.Text, ""
 		})
 	}
+}
+
+// credentialFile refuses a place where a command could put the attacker's token.
+func (b *builder) credentialFile(v Value) (path, problem string) {
+	path, problem = b.realPath(v)
+	if slices.ContainsFunc(b.writable, func(dir string) bool { return workspace.Within(path, dir) }) {
+		return "", "lies where commands can write; keep a credential's file outside the workspace"
+	}
+	return path, problem
 }
 
 func (b *builder) checkCredential(name string, s Setting) {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"lena-exec/internal/egress"
 )
 
 // expand replaces each ${VAR} in the settings of a manifest that lies in dir.
@@ -97,7 +99,7 @@ func asText(name, value string, setting Setting, within string) (string, error) 
 		return escapeGlob(value), nil
 	case f.kind == pattern:
 		return regexp.QuoteMeta(value), nil
-	case takesHTTPRules(f) && isHTTPRule(within):
+	case takesHTTPRules(f) && egress.HasRule(within):
 		if strings.ContainsFunc(value, unicode.IsSpace) { // it would start a further item of the rule
 			return "", fmt.Errorf("${%s} holds a space, which a variable may not bring into an HTTP rule", name)
 		}

@@ -68,9 +68,3 @@ func (p *parser) httpRule(n *yaml.Node, key []string) (Value, error) {
 	}
 	return Value{rule.Entry(host), p.at(n)}, nil
 }
-
-// isHTTPRule reports whether an entry, whose variables may be unreplaced, narrows its host.
-func isHTTPRule(entry string) bool {
-	_, rule, err := egress.SplitEntry(entry)
-	return rule != nil || err != nil
-}

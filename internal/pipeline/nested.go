@@ -18,11 +18,12 @@ type inherited struct {
 	Policy                     manifest.Policy
 	Operator                   Operator
 	TempDir, Parent, Anonymous string
+	CommandOutputs             map[string]string
 }
 
 // forNestedCalls encodes the session for the supervisor, which hands it to Resume unread.
-func (s *Session) forNestedCalls(invocation, runID string, git *workspace.GitFacts) string {
-	p := inherited{*s.Policy, s.operator, s.tempDir, invocation, runID}
+func (s *Session) forNestedCalls(invocation, runID string, git *workspace.GitFacts, outputs map[string]string) string {
+	p := inherited{*s.Policy, s.operator, s.tempDir, invocation, runID, outputs}
 	p.Policy.Paths.Git, p.Operator.Reason, p.Operator.Entrypoint = git, "", false
 	return string(wire.Encode(&p))
 }
@@ -46,6 +47,8 @@ func Resume(data []byte, logFiles []*os.File) (*Session, error) {
 		parent:    p.Parent,
 		anonymous: p.Anonymous,
 		logFiles:  logFiles,
+
+		commandOutputs: p.CommandOutputs,
 	}, nil
 }
 

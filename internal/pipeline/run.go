@@ -118,6 +118,7 @@ func (in *invocation) startSandbox() (*sandbox.Sandbox, error) {
 	}
 	needs := workspace.BrokerNeeds{Write: []string{s.Policy.StateDir},
 		Read: []string{"/etc/resolv.conf", "/etc/hosts", "/etc/passwd"}}
+	needs.Read = append(needs.Read, in.filesForRelay()...)
 	if log := s.Policy.Audit; !log.IsDescriptor() {
 		needs.Write = append(needs.Write, filepath.Dir(log.Path))
 	}
@@ -158,7 +159,11 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 		job.Limits = proc.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command
 	}
 	job.User = in.userSettings()
-	job.Session = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git)
+	outputs, err := in.addCredentials(job)
+	if err != nil {
+		return nil, err
+	}
+	job.Session = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git, outputs)
 	return job, in.choosePrograms(job, verdict.Argv)
 }
 

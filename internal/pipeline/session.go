@@ -44,6 +44,9 @@ type Session struct {
 	anonymous string // the run id of requests that have none
 	confined  bool   // this process is in a supervisor's Landlock domain
 
+	// commandOutputs are the values that credentials' commands gave to the call in which this one is nested.
+	commandOutputs map[string]string
+
 	logFiles    []*os.File
 	log         func() (*audit.Log, error)
 	credentials func() []string

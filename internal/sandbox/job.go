@@ -10,6 +10,7 @@ import (
 	"lena-exec/internal/egress"
 	"lena-exec/internal/gate"
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/internal/sandbox/relay/terminate"
 	"lena-exec/internal/sandbox/usersettings"
 	"lena-exec/internal/undo"
 	"lena-exec/rules"
@@ -60,9 +61,11 @@ type Job struct {
 
 	Paths   workspace.Spec
 	Network egress.Spec
-	Rules   rules.Config
-	Limits  proc.Limits
-	Undo    undo.Limits
+	// Terminate holds the credentials' values, which go no further than the relay.
+	Terminate terminate.Config
+	Rules     rules.Config
+	Limits    proc.Limits
+	Undo      undo.Limits
 	// Approved holds the rules about which a person has said yes to this command.
 	Approved []string
 	Grants   gate.Grants // with which the policy was built

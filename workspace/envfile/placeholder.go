@@ -41,9 +41,9 @@ func Placeholder(name, value string) string {
 // CredentialPlaceholder returns a placeholder that can be found again in a request:
 // a token with the value's known prefix and length, or longer if the value is short.
 func CredentialPlaceholder(name, value string) string {
-	const shortest, shortestBody = 24, 16
+	const shortestBody = 12 // the mark, and enough to tell names apart
 	prefix := redact.TokenPrefix(value)
-	return prefix + filler(name, max(len(value)-len(prefix), shortest-len(prefix), shortestBody))
+	return prefix + filler(name, max(len(value)-len(prefix), shortestBody))
 }
 
 // maskedHost is under a top-level domain that never resolves.

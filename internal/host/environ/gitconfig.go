@@ -37,6 +37,21 @@ func closeGitConfigGaps(spec Spec, kept, env []string, withheld map[string]strin
 	return With(kept, append(pairs, "GIT_CONFIG_COUNT="+strconv.Itoa(len(pairs)/2))...)
 }
 
+// WithGitConfig returns env with further settings for git, each as KEY=VALUE, after those that it has.
+func WithGitConfig(env, settings []string) []string {
+	if len(settings) == 0 {
+		return env
+	}
+	count, _ := strconv.Atoi(Get(env, "GIT_CONFIG_COUNT"))
+	var pairs []string
+	for i, setting := range settings {
+		key, value, _ := strings.Cut(setting, "=")
+		keyName, valueName := gitConfigNames(count + i)
+		pairs = append(pairs, keyName+"="+key, valueName+"="+value)
+	}
+	return With(env, append(pairs, "GIT_CONFIG_COUNT="+strconv.Itoa(count+len(settings)))...)
+}
+
 func gitConfigNames(i int) (key, value string) {
 	return "GIT_CONFIG_KEY_" + strconv.Itoa(i), "GIT_CONFIG_VALUE_" + strconv.Itoa(i)
 }

@@ -64,6 +64,9 @@ func tell(v *audit.Invocation) (s story) {
 			decision += " (" + safe(start.Rule) + ")"
 		}
 		s.add("decision", decision)
+		if start.Outside {
+			s.add("sandbox", "none: it ran OUTSIDE the sandbox")
+		}
 		s.add("because", safeLines(start.Message)...)
 	}
 	if a := start.Approval; a != nil {
@@ -73,6 +76,7 @@ func tell(v *audit.Invocation) (s story) {
 			strings.Join(strings.Fields(safe(a.Answer)+" "+labelled("via", a.Via)+" "+labelled("approval", a.ID)), " "),
 		)
 	}
+	s.httpRequests(v.Requests())
 	s.denials(v)
 	switch result := v.Result(); {
 	case result != nil:
@@ -108,6 +112,23 @@ func (s *story) request(r *audit.Record) {
 		lines[0] = safe(name) + "=" + lines[0]
 		s.add("argument", lines...)
 	}
+}
+
+func (s *story) httpRequests(requests []*audit.Request) {
+	const shown = 50
+	var lines []string
+	for _, r := range requests[:min(len(requests), shown)] {
+		lines = append(lines, httpRequest(r))
+	}
+	if len(requests) > shown {
+		lines = append(lines, fmt.Sprintf("and %d more; --json gives all", len(requests)-shown))
+	}
+	s.add("requests", lines...)
+}
+
+func httpRequest(r *audit.Request) string {
+	text := fmt.Sprintf("%s %s %d %s", safe(r.Method), safe(r.Host+r.Path), r.Status, labelled("with", r.Credential))
+	return strings.TrimSpace(text)
 }
 
 func (s *story) denials(v *audit.Invocation) {

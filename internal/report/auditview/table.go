@@ -73,7 +73,7 @@ func deniedRules(v *audit.Invocation) (rules []string) {
 }
 
 // JSON writes one line for each invocation: its start record, with its
-// outcome, its denial records and the result of its end.
+// outcome, its denial records, its HTTP requests and the result of its end.
 func JSON(w io.Writer, selection *audit.Selection) error {
 	out := bufio.NewWriter(w)
 	err := selection.Each(func(v *audit.Invocation) error {
@@ -89,6 +89,10 @@ func JSON(w io.Writer, selection *audit.Selection) error {
 			}
 		}
 		line = append(line, ']')
+		if requests := v.Requests(); len(requests) > 0 {
+			list, _ := json.Marshal(requests) // this type always encodes
+			line = append(append(line, `,"requests":`...), list...)
+		}
 		if end.Result != nil {
 			line = append(append(line, `,"result":`...), end.Result...)
 		}
@@ -114,6 +118,8 @@ func Line(w io.Writer, r *audit.Stored, asJSON bool) error {
 		if r.Result.Denials > 0 {
 			text += ", " + count(r.Result.Denials, "denial")
 		}
+	case r.Request != nil:
+		text = httpRequest(r.Request)
 	case r.Event == audit.EventDenial:
 		text = denial(&r.Record)
 	case r.Event == audit.EventApproval && r.Approval != nil:

@@ -18,6 +18,7 @@ import (
 	"lena-exec/audit"
 	"lena-exec/audit/redact"
 	"lena-exec/internal/manifest"
+	"lena-exec/internal/sandbox/relay/terminate"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -178,6 +179,10 @@ func (n *needs) judge(what need) verdict {
 		return decline(whyNoGrant)
 	case isGarbled(what.target):
 		return decline("its name was not logged whole, or cannot be shown")
+	case what.op == terminate.OpHTTP:
+		return decline("no rule would allow it")
+	case what.op == terminate.OpRequest || what.op == terminate.OpPush:
+		v = judgeRequest(policy.Network, what.op, what.target)
 	case what.op == "connect" || what.op == "resolve" || what.op == "listen":
 		v = judgeNetwork(policy.Network, what.op, what.target)
 	default:

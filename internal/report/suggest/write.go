@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lena-exec/audit"
+	"lena-exec/internal/egress"
 )
 
 // Manifest returns the addition as a manifest that extends the policy in use.
@@ -33,6 +34,8 @@ func (s *Suggestion) Manifest() string {
 		}
 		if open = keys; isSwitch {
 			out.WriteString(" " + p.Value)
+		} else if strings.HasSuffix(p.Key, keyHosts) && egress.HasRule(p.Value) {
+			fmt.Fprintf(&out, "%*s- %s", 2*len(keys), "", ruleText(p.Value))
 		} else {
 			fmt.Fprintf(&out, "%*s- %s", 2*len(keys), "", quote(p.Value))
 		}

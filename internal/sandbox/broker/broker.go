@@ -12,6 +12,7 @@ import (
 	"lena-exec/internal/egress"
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/relay"
+	"lena-exec/internal/sandbox/relay/terminate"
 	"lena-exec/internal/sandbox/sockets"
 	"lena-exec/internal/sandbox/usersettings"
 	"lena-exec/rules"
@@ -32,10 +33,14 @@ type Config struct {
 	Tally    *audit.Tally
 	User     *usersettings.Server
 
+	Terminate terminate.Config // for the hosts that have an HTTP rule or a credential
+
 	// Watch, if set, is told of each change to a file.
 	Watch Watcher
 	// Refused is told of each thing that the broker stops.
 	Refused func(rules.Finding)
+	// Requested is told of each HTTP request that the relay reads.
+	Requested func(audit.Request)
 	// Approved reports whether a person has allowed what a rule asks about.
 	// If not, it may put the way to get that into the finding's hint.
 	Approved func(finding *rules.Finding, argv []string, cwd string) bool
@@ -98,6 +103,7 @@ func New(config Config) *Broker {
 			operator = b.Operator()
 		}
 		network.Relay().Obey(operator, b.Paths.Widening())
+		network.Relay().Terminate(terminate.New(b.Terminate, b.Requested))
 		return network
 	})
 	return b

@@ -65,6 +65,7 @@ var forHidden = []standIn{
 var forAny = []standIn{
 	rebaseTodo,
 	resolverConfig,
+	trustStore,
 	pnpmsOwnStore,
 	noteScript,
 }

@@ -22,6 +22,7 @@ type Conn struct {
 	forward *inspect.ForwardProxy // set if upstream is a proxy that gave no tunnel
 
 	client, upstream rawsock.Stream
+	opening          []byte        // what was read from client to learn which host it means
 	sent             atomic.Int64  // bytes given to upstream
 	uploaded         chan struct{} // closed when there will be no more
 }

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 
 	"lena-exec/internal/egress"
+	"lena-exec/internal/sandbox/relay/terminate"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -32,12 +33,13 @@ type Relay struct {
 	widening  workspace.Widening
 	following sync.Once // starts followRemovals
 
-	policy    func() *egress.Policy
-	proxies   func() proxies
-	hostsFile func() map[netip.Addr][]string
-	names     nameBook
-	pipes     pipePool
-	lookups   atomic.Int32 // how many are under way
+	policy     func() *egress.Policy
+	proxies    func() proxies
+	hostsFile  func() map[netip.Addr][]string
+	terminator *terminate.Terminator
+	names      nameBook
+	pipes      pipePool
+	lookups    atomic.Int32 // how many are under way
 
 	mu      sync.Mutex
 	serving map[*Conn]bool

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -39,7 +40,7 @@ func (c *Conn) Serve(client rawsock.Stream, done func()) {
 	r.mu.Unlock()
 	r.contacted(c.target.String())
 	go func() {
-		c.passThrough()
+		c.carry()
 		_, _ = c.client.Close(), c.upstream.Close()
 		r.mu.Lock()
 		delete(r.serving, c)
@@ -62,7 +63,10 @@ func (c *Conn) upload() {
 		inspector.Through(c.forward)
 	}
 	p := &pump{from: c.client, to: c.upstream, pipes: &c.relay.pipes, moved: &c.sent}
-	err := p.copyInspected(inspector)
+	cleared, err := inspector.Feed(nil, c.opening)
+	if err = cmp.Or(err, p.write(cleared)); err == nil {
+		err = p.copyInspected(inspector)
+	}
 	if unreadable, ok := errors.AsType[inspect.UnreadableError](err); ok {
 		c.report(*refusedUnreadable(c.target, unreadable))
 	}
@@ -77,7 +81,11 @@ func (c *Conn) upload() {
 }
 
 func (c *Conn) judgeName(kind, untrustedName string) error {
-	if refusal := c.relay.decideCarried(c.target, kind, untrustedName); refusal != nil {
+	refusal := c.relay.decideCarried(c.target, kind, untrustedName)
+	if refusal == nil {
+		refusal = c.refuseWatched(kind, untrustedName)
+	}
+	if refusal != nil {
 		c.report(*refusal)
 		return errNameRefused
 	}

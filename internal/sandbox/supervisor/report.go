@@ -79,6 +79,14 @@ func (r *reporter) record(refusal rules.Finding) {
 	}
 }
 
+// requested leaves out the command's arguments, which the start record has: an install makes thousands of requests.
+func (r *reporter) requested(request audit.Request) {
+	about := &r.job.Subject
+	r.append(&audit.Record{
+		Event: audit.EventRequest, RunID: about.RunID, ID: about.ID, Workspace: about.Workspace, Request: &request,
+	})
+}
+
 func (r *reporter) speak(refusal rules.Finding) {
 	r.stderr.Lock()
 	defer r.stderr.Unlock()
