@@ -47,7 +47,7 @@ func (a *app) keepEarlierFlags(account wiring.Account) error {
 // showStoredFlags needs the policy to have loaded.
 func (a *app) showStoredFlags(out io.Writer) {
 	if flags := policyFlags(a.operator, a.open.Cwd); len(flags) > 0 {
-		fmt.Fprintf(out, "flags for this workspace (--reset drops earlier ones): %s\n", audit.Printable(parse.Quote(flags...)))
+		fmt.Fprintln(out, "flags for this workspace (--reset drops earlier ones):", audit.Printable(parse.Quote(flags...)))
 	}
 }
 

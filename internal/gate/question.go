@@ -48,7 +48,8 @@ type Question struct {
 // could hide a part of it (escapes, line breaks, direction marks) is spelled out.
 func (q Question) Text() string {
 	if q.Host != "" {
-		return fmt.Sprintf("host:      %s\ntool:      %s\ncommand:   %s\n", visible(q.Host), visible(q.Tool), visible(q.Command))
+		return fmt.Sprintf("host:      %s\ntool:      %s\ncommand:   %s\n",
+			visible(q.Host), visible(q.Tool), visible(q.Command))
 	}
 	return fmt.Sprintf("tool:      %s\ncommand:   %s\ndirectory: %s\nrule:      %s\n",
 		visible(q.Tool), visible(q.Command), visible(q.Cwd), visible(q.Rule)) + q.Outside.text() + editsText(q.Edits)

@@ -46,7 +46,7 @@ func TestAGrantedGPUOpensAndTakesItsIoctls(t *testing.T) {
 			{"/dev/kfd", "/dev/kfd", "kfd\n"},
 		} {
 			open := `python3 -c 'import os; os.open("` + c.device + `", os.O_RDWR)'`
-			if got := bed.Lena("--", open); got.Status == 0 || !strings.Contains(got.Stderr, "--allow-write "+c.device) {
+			if got := bed.Lena("--", open); got.Status == 0 || !strings.Contains(got.Stderr, "lena-exec allow --write "+c.device) {
 				t.Errorf("%s with no grant: %+v", c.device, got)
 			}
 			if got := bed.Lena("--allow-write", c.grant, "--", open+" && python3 requests.py"); got.Stdout != c.want {

@@ -94,6 +94,7 @@ func (r *Relay) followRemovals() {
 }
 
 func resetAndClose(s rawsock.Stream) {
-	rawsock.Control(s, func(fd int) { _ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) })
+	resetOnClose := &unix.Linger{Onoff: 1}
+	rawsock.Control(s, func(fd int) { _ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, resetOnClose) })
 	_ = s.Close()
 }

@@ -38,7 +38,8 @@ func (s *server) ask(id string) *mcp.CallToolResult {
 }
 
 func questionResult(ticket gate.Ticket) *mcp.CallToolResult {
-	return &mcp.CallToolResult{RequestState: ticket.ID, InputRequests: mcp.InputRequestMap{questionKey: elicitation(ticket)}}
+	questions := mcp.InputRequestMap{questionKey: elicitation(ticket)}
+	return &mcp.CallToolResult{RequestState: ticket.ID, InputRequests: questions}
 }
 
 func elicitation(ticket gate.Ticket) *mcp.ElicitParams {

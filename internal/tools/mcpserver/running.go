@@ -43,7 +43,8 @@ func (s *server) start(work func(ctx context.Context, listener string) *mcp.Call
 	}
 	ctx, cancel := context.WithCancel(s.serving)
 	call := &runningCall{
-		listener: listener, watching: watching, tickets: gate.NewTickets(stateDir), cancel: cancel, ended: make(chan struct{}),
+		listener: listener, watching: watching, tickets: gate.NewTickets(stateDir),
+		cancel: cancel, ended: make(chan struct{}),
 	}
 	s.calls.Go(func() {
 		defer close(call.ended)

@@ -109,7 +109,9 @@ func (s *server) run(ctx context.Context, request *mcp.CallToolRequest, listener
 	case <-ctx.Done():
 		return failure(ctx.Err())
 	}
-	call := tools.Call{Entry: audit.EntryMCP, Tool: request.Params.Name, DefaultTimeout: defaultTimeout, Listener: listener}
+	call := tools.Call{
+		Entry: audit.EntryMCP, Tool: request.Params.Name, DefaultTimeout: defaultTimeout, Listener: listener,
+	}
 	readArguments(request.Params.Arguments, &call)
 	session, err := s.current()
 	if err != nil {
