@@ -84,8 +84,6 @@ var (
 		"/**/hsperfdata_*/**",
 		"/**/caches/modules-2/**",
 		"/var/cache/**",
-		"/**/objects/??/*", // git sets the times of borrowed objects, and else writes its own
-		"/**/objects/pack/*.pack",
 		"/run/user/*/gnupg/**",
 		"/run/utmp",
 		"/dev/console",

@@ -294,6 +294,9 @@ func outside(realPath string) *Denial {
 
 // isProbe reports whether programs try this place unasked, and do well without it.
 func (p *Policy) isProbe(access Access, realPath string) bool {
+	if access == Alter && strings.Contains(realPath, "/objects/") && WithinAny(realPath, p.gitFacts().Needed) {
+		return true // git sets the time of a borrowed object, or else writes its own
+	}
 	n := nameOf(realPath, p.spec.Home)
 	if !Within(realPath, p.spec.Home) {
 		n.relative = ""

@@ -52,7 +52,7 @@ func (r *request) openGuarded(e *workspace.Entry, flags int, denial *workspace.D
 		return r.draftProtected(e, flags, false, 0)
 	}
 	next := draft{path: e.Path, program: r.program(), thread: r.TID}
-	hasStart := flags&unix.O_TRUNC != 0
+	hasStart := flags&unix.O_TRUNC != 0 || e.Stat.Size == 0 // uv opens an empty .git in its cache at each start
 	if !hasStart {
 		next.start, hasStart = workspace.RebaseTodo(e) // which editors append to
 	}
