@@ -153,7 +153,7 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 	}
 	job.Paths.EnvFiles.Kept = slices.Concat(policy.Env.Allow, policy.Env.Granted)
 	job.Paths.HoldsCredentials = job.Agent || !IsBuiltin(in.Tool)
-	job.Held = in.grantsHeld()
+	job.Held, job.Untraceable = in.grantsHeld(), job.Agent && len(policy.Entrypoint.Env) > 0
 	job.Limits.Time = shorter(job.Limits.Time, in.timeout)
 	if job.Agent {
 		job.Limits = proc.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command

@@ -72,6 +72,8 @@ type Job struct {
 	Listener string      // see gate.Question
 	// Agent marks an entrypoint's agent, which other calls' commands must not reach.
 	Agent bool
+	// Untraceable keeps the programs that an agent starts from reading its credentials out of its memory.
+	Untraceable bool
 	// Held are the grants that a call must have too, to reach this command.
 	Held proc.Grants
 

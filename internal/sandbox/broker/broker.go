@@ -31,7 +31,9 @@ type Config struct {
 	Group    int   // the process group of the caller, in which the command starts
 	Registry *proc.Registry
 	Tally    *audit.Tally
-	User     *usersettings.Server
+	// Untraceable refuses debuggers.
+	Untraceable bool
+	User        *usersettings.Server
 
 	Terminate terminate.Config // for the hosts that have an HTTP rule or a credential
 

@@ -54,6 +54,9 @@ func (r *request) reachInto(pid int) error {
 	if _, local := r.broker.Registry.Place(pid); !local {
 		return r.refuseTrace(pid, "was not started by this call")
 	}
+	if r.broker.Untraceable {
+		return r.refuseTrace(pid, "shares a sandbox with the agent's credentials")
+	}
 	return nil
 }
 
@@ -62,7 +65,7 @@ func (r *request) refuseTrace(pid int, why string) error {
 	r.refuse(rules.Finding{
 		Rule: rules.Syscall, Op: "syscall", Target: name,
 		What: name + ": process " + strconv.Itoa(pid) + " " + why,
-		Hint: "start the program under the debugger, or in the same call",
+		Hint: "start the debugger and the program in one call of lena-exec",
 	})
 	return unix.EPERM
 }
@@ -131,7 +134,7 @@ func (r *request) isMemoryInReach(e *workspace.Entry) bool {
 		return false
 	}
 	_, local := r.broker.Registry.Place(pid)
-	return local
+	return local && !r.broker.Untraceable
 }
 
 // openMemory gives a descriptor that only reads, since the broker has no right to write

@@ -104,7 +104,8 @@ func (r *Registry) place(tid int) (relation workspace.Relation, supervisor int) 
 	if !IsConfined(status) {
 		return workspace.Stranger, 0
 	}
-	const maxDepth = 4096
+	const maxDepth, maxRestarts = 4096, 3
+	restarts := 0
 	parent, _ := Field(status, "PPid", 10)
 	// The nearest supervisor above it says whose command it is.
 	for ancestor, depth := int(parent), 0; ancestor > 1 && depth < maxDepth; depth++ {
@@ -118,6 +119,11 @@ func (r *Registry) place(tid int) (relation workspace.Relation, supervisor int) 
 			break
 		}
 		process, _ := Stat(ancestor)
+		if process.Parent == 0 && restarts < maxRestarts {
+			// It has just ended, and its children have another parent by now.
+			restarts++
+			process, _ = Stat(int(pid))
+		}
 		ancestor = process.Parent
 	}
 	return workspace.Stranger, 0
