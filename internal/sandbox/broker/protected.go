@@ -220,6 +220,9 @@ func (r *request) moveHeld(source, e *workspace.Entry) error {
 
 // replacement is the change that gives e the edit's regular file.
 func replacement(e *workspace.Entry, edit workspace.Edit) *Change {
+	if edit.From.Same(edit.To) {
+		edit.To.Mode = edit.From.Mode
+	}
 	return &Change{Kind: Replace, Entry: e, content: edit.To.Content, mode: safeMode(edit)}
 }
 

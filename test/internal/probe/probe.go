@@ -85,7 +85,8 @@ func Run[Out any](p Probe, cmd *exec.Cmd) (out Out) {
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
-	if err == nil {
+	// lena-exec fails a call whose write to a protected file it has held back, though the probe ran to its end.
+	if err == nil || (cmd.ProcessState.ExitCode() == 1 && strings.Contains(stderr.String(), "`lena-exec approve ")) {
 		err = json.Unmarshal([]byte(stdout.String()), &out)
 	}
 	if err != nil {
