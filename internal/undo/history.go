@@ -85,7 +85,7 @@ func (h *History) earliest(s stamp) stamp {
 	if h == nil {
 		return s
 	}
-	for _, a := range slices.Backward(h.aliases[s.identity]) {
+	for _, a := range h.aliases[s.identity] { // the newest first
 		if s.ctime <= a.until && a.was.ctime < s.ctime {
 			return h.earliest(a.was)
 		}
@@ -226,6 +226,9 @@ func (c *changes) follow(r timedRecord) {
 	case opAfter, opExpected:
 		if n := c.known(r.name); n != nil {
 			n.after, n.afterKnown, n.expected = r.version, true, r.op == opExpected
+			if n.before != nil && n.after != nil {
+				n.openedInVain = n.before.identity == n.after.identity && (n.openedInVain || n.before.stamp == n.after.stamp)
+			}
 			n.settled = max(n.settled, r.journal.end)
 		}
 	case opMade, opAltered, opWritten, opRemoved, opMoved, opSwapped:

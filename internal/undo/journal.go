@@ -214,7 +214,9 @@ func (j *journal) read(onlyRun bool) error {
 	}
 	if info, err := file.Stat(); err == nil && !j.sealed {
 		j.end = info.ModTime().Add(2 * heartbeat).UnixNano()
-		j.recoverLostRecords()
+		if j.start < bootTime() {
+			j.recoverLostRecords()
+		}
 	}
 	return nil
 }
@@ -248,6 +250,12 @@ func savedName(number int, origin string) string {
 		return name + "-" + escaped
 	}
 	return name
+}
+
+func bootTime() int64 {
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // which every supported kernel has
+	return time.Now().UnixNano() - uptime.Nano()
 }
 
 // recoverLostRecords adds a record for each saved file that has none.

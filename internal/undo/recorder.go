@@ -2,9 +2,7 @@ package undo
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -49,6 +47,7 @@ type step struct {
 	time    int64
 	records []record
 	err     error
+	then    func() // runs once the change is made, and the tree knows of it
 }
 
 func nothing(error) {}
@@ -81,18 +80,32 @@ func (s *step) finish(outcome error) {
 		return
 	}
 	if outcome != nil {
-		_ = s.write(&record{op: opFailed, time: s.time}, nil) // without it, undo finds the object unchanged
-		for _, r := range s.records {
-			s.discard(r.version)
-		}
+		s.takeBack()
 		return
 	}
 	for i := range s.records {
 		s.open.follow(&s.records[i])
 	}
+	if s.then != nil {
+		s.then()
+	}
 	const maxObjects = 200_000 // which bounds the memory
 	if len(s.open.tree.touched) > maxObjects {
 		s.seal()
+	}
+}
+
+// takeBack voids the records of a change that failed. If it cannot, undo finds the objects unchanged.
+func (s *step) takeBack() {
+	_ = s.write(&record{op: opFailed, time: s.time}, nil)
+	for _, r := range s.records {
+		if s.discard(r.version); r.version != nil && r.version.held == linked {
+			// The link has changed the file's ctime, which must not pass for someone else's doing.
+			r.op, r.time, r.version.held = opAltered, s.now(), notHeld
+			if s.write(&r, nil) == nil {
+				s.open.follow(&r)
+			}
+		}
 	}
 }
 
@@ -126,9 +139,7 @@ func (r *Recorder) Linking(source, e *workspace.Entry) (Done, error) {
 	}
 	return r.announce(func(s *step) {
 		s.unshare(source)
-		s.touch(opAltered, source)
-		s.add(opMade, e.Path, "", nil)
-		s.forgetOtherNames(source)
+		s.link(source, e)
 	})
 }
 
@@ -148,13 +159,12 @@ func (r *Recorder) Moving(from, to *workspace.Entry, swap bool) (Done, error) {
 			s.add(opMoved, from.Path, to.Path, s.describe(from))
 		case r.covers(to):
 			s.removeTree(to)
-			s.addTree(from, to)
+			s.addTree(from, to.Path)
 		default:
 			if s.removeTree(from); swap {
-				s.addTree(to, from)
+				s.addTree(to, from.Path)
 			}
 		}
-		s.forgetOtherNames(from)
 	})
 }
 
@@ -220,84 +230,6 @@ func (s *step) remove(e *workspace.Entry) {
 	} else {
 		s.addWithContent(opRemoved, e)
 	}
-}
-
-// removeTree is for what leaves the workspace by a rename. It lives on outside, so all of it is copied.
-func (s *step) removeTree(e *workspace.Entry) {
-	if e.IsDir() {
-		entries, _ := os.ReadDir(e.Handle()) // the policy has refused to move what it could not list
-		for _, entry := range entries {
-			if child, err := entryIn(e.FD, entry.Name(), e.Path+"/"+entry.Name()); err == nil {
-				s.removeTree(child)
-				child.Close()
-			}
-		}
-	}
-	survivor := *e
-	survivor.Stat.Nlink++
-	s.remove(&survivor)
-}
-
-// addTree is for what enters the workspace by a rename.
-func (s *step) addTree(from, to *workspace.Entry) {
-	s.add(opMade, to.Path, "", nil)
-	if !from.IsDir() {
-		return
-	}
-	top := from.Handle() + "/"
-	_ = filepath.WalkDir(top, func(name string, _ fs.DirEntry, err error) error {
-		if err == nil && name != top {
-			s.add(opMade, to.Path+"/"+name[len(top):], "", nil)
-		}
-		return nil
-	})
-}
-
-// touchOtherNames records a file under each name that it has in the workspace,
-// or `ln a b; echo >>b; rm b` would change a unseen.
-func (s *step) touchOtherNames(kind op, e *workspace.Entry) {
-	own, covered := s.store.relative(e.Path)
-	// Package managers and compilers link their own files by the thousand.
-	if (covered && (isDerived(own) || gitDirOf(own) != "")) || !s.ready() {
-		return
-	}
-	p := places{store: s.store}
-	defer p.forget()
-	if s.open.otherNames == nil {
-		s.open.otherNames = p.filesWithSeveralNames()
-	}
-	for _, name := range s.open.otherNames[e.Stat.Ino] {
-		other, err := p.entry(name)
-		if err != nil {
-			continue
-		}
-		isSameFile := other.Exists() && other.Stat.Ino == e.Stat.Ino && other.Stat.Dev == e.Stat.Dev
-		if isSameFile && (name != own || e.Deleted()) {
-			s.touch(kind, other)
-		}
-		other.Close()
-	}
-}
-
-func (s *step) forgetOtherNames(moved *workspace.Entry) {
-	name, _ := s.store.relative(moved.Path)
-	if s.open != nil && !isDerived(name) && gitDirOf(name) == "" {
-		s.open.otherNames = nil
-	}
-}
-
-// filesWithSeveralNames looks at a bounded number of entries, so that its cost does not grow with the tree.
-func (p *places) filesWithSeveralNames() map[uint64][]string {
-	names, budget := map[uint64][]string{}, 20_000
-	p.walk("", func(name string, isDir bool) bool {
-		if budget--; budget > 0 && !isDir {
-			if v, _ := p.current(name); v != nil && v.links > 1 {
-				names[v.inode] = append(names[v.inode], name)
-			}
-		}
-		return budget > 0 && !isDerived(name+"/any") && gitDirOf(name) == ""
-	})
-	return names
 }
 
 // describe returns e's state without its content.

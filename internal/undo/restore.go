@@ -111,9 +111,10 @@ func (u *undoing) run(outcome *Outcome) error {
 	}
 	sortByDepth(u.chosen, (*node).path)
 	for _, n := range u.chosen {
-		if !n.gone && !n.isRoot() {
-			u.enter(n.parent)
-		}
+		u.enter(n.parent)
+		u.enter(n.homeDir())
+	}
+	for _, n := range u.chosen {
 		if u.plan(n); n.closed != 0 && n.now != nil {
 			n.now.mode = n.closed
 		}
@@ -257,12 +258,13 @@ func (u *undoing) park(placing []*node) bool {
 
 // enter lets an ordinary user into a directory that a command has closed.
 func (u *undoing) enter(dir *node) {
-	if dir.entered || u.DryRun || os.Geteuid() == 0 {
+	if dir == nil || dir.entered || u.DryRun {
 		return
 	}
-	if dir.entered = true; !dir.isRoot() {
-		u.enter(dir.parent)
+	if u.enter(dir.parent); dir.isGone() || os.Geteuid() == 0 {
+		return
 	}
+	dir.entered = true
 	now, _ := u.places.current(dir.path())
 	if now.isDir() && now.mode&unix.S_IRWXU != unix.S_IRWXU && u.setMode(dir, now.mode|unix.S_IRWXU) == nil {
 		dir.closed, u.opened = now.mode, append(u.opened, dir)

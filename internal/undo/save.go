@@ -41,7 +41,7 @@ type stretch struct {
 	hasMoves   bool
 	cannotLink bool                // the store is on another file system
 	links      map[uint64]*version // by inode, the files that the store has by a hard link
-	otherNames map[uint64][]string
+	otherNames map[uint64][]*node  // by inode; nil until it is needed
 }
 
 func (j *stretch) follow(r *record) {
@@ -209,7 +209,7 @@ func (s *step) save(e *workspace.Entry, v *version, origin string, mayLink bool)
 		if err := s.space.claim(v.size, isWork, !isWork); err != nil {
 			return nil, err
 		}
-		if err := s.link(e, v, origin); err == nil {
+		if err := s.saveByLink(e, v, origin); err == nil {
 			return nil, nil
 		}
 	}
@@ -260,7 +260,7 @@ func (r *Recorder) nextFile(origin string) (folder int, file string, err error) 
 	return folder, j.base + suffix + "/" + savedName(j.files, origin), nil
 }
 
-func (r *Recorder) link(e *workspace.Entry, v *version, origin string) error {
+func (r *Recorder) saveByLink(e *workspace.Entry, v *version, origin string) error {
 	folder, file, err := r.nextFile(origin)
 	if err != nil {
 		return err

@@ -214,11 +214,8 @@ func (r *Recorder) isWorthKeeping(name string, v *version) bool {
 	if gitDirOf(name) != "" {
 		return isGitIndex(name)
 	}
-	if v.size > smallFile || isDerived(name) {
-		return false
-	}
-	place := &workspace.Entry{Path: r.store.absolute(name), FD: -1, Dir: -1, Stat: unix.Stat_t{Mode: v.mode}}
-	return !isGuarded(r.store.Paths.Decide(workspace.Tool, workspace.Read, place))
+	mayBeSecret := r.store.Paths.SuspicionOf(r.store.absolute(name)) == workspace.UsuallySecret
+	return v.size <= smallFile && !isDerived(name) && !mayBeSecret
 }
 
 // keepContent saves a new content if that is easy, and returns it if it belongs in the journal.

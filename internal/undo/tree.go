@@ -1,6 +1,9 @@
 package undo
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // node is an object that a call has touched, or a directory on the way to one.
 // It follows the object through renames, so that moving a directory is one step.
@@ -22,6 +25,7 @@ type node struct {
 	// What only replaying needs.
 	firstTouch, settled int64    // after counts, or else nothing later than settled
 	lastBefore          *version // as the latest journal found it
+	openedInVain        bool     // nothing was written, so the saved content was dropped
 	afterKnown          bool     // so a nil after means that it was not there
 	expected            bool     // after is only the content that a client's tool was to write
 	disturbed           bool     // someone else changed it in between
@@ -159,13 +163,15 @@ func (t *tree) apply(r *record) *node {
 
 // remember keeps the first state, and the first content that was saved.
 func (n *node) remember(r *record) {
-	bringsContent := (r.op == opWritten || r.op == opRemoved) && !n.written
+	bringsContent := (r.op == opWritten || r.op == opRemoved) && (!n.written || n.openedInVain)
 	if n.before == nil {
 		n.before = r.version
 	} else if bringsContent {
 		n.before = new(*n.before)
-		n.firstStamp = new(n.before.stamp)
+		n.firstStamp = cmp.Or(n.firstStamp, new(n.before.stamp))
 		n.before.takeContent(r.version)
 	}
-	n.written = n.written || bringsContent
+	if bringsContent {
+		n.written, n.openedInVain = true, false
+	}
 }

@@ -72,7 +72,7 @@ func (v *version) hasAttributesOf(other *version) bool {
 
 // takeContent gives v the content of another version.
 func (v *version) takeContent(from *version) {
-	v.identity, v.file, v.offset, v.held, v.lost = from.identity, from.file, from.offset, from.held, from.lost
+	v.stamp, v.file, v.offset, v.held, v.lost = from.stamp, from.file, from.offset, from.held, from.lost
 }
 
 var (

@@ -21,12 +21,19 @@ import (
 // scrambleWord makes the test's executable the command that changes files.
 const scrambleWord = "scramble"
 
+const callsPerSeed = 10
+
 // scramble makes random changes below the current directory. Many fail, as they would for any program.
 func scramble(seedText, countText string) {
 	seed, _ := strconv.ParseUint(seedText, 10, 64)
 	count, _ := strconv.Atoi(countText)
 	random := rand.New(rand.NewPCG(seed, 16))
 	names := []string{"a", "b", "c", "d", "build", "sp ace", "line\nbreak", "\xff"}
+	// A file's other names cannot be found in a directory that is closed to its owner, so a seed has one or the other.
+	modes, closesDirectories := []uint32{0o755, 0o700, 0o555}, seed/callsPerSeed%2 == 0
+	if closesDirectories {
+		modes = append(modes, 0o600, 0)
+	}
 	for i := range count {
 		var all, dirs []string
 		_ = filepath.WalkDir(".", func(name string, entry fs.DirEntry, _ error) error {
@@ -60,7 +67,12 @@ func scramble(seedText, countText string) {
 			func() error { return unix.Mkdir(place(), 0o755) },
 			func() error { return unix.Mkdir(place(), 0o750) },
 			func() error { return unix.Symlink(names[random.IntN(len(names))], place()) },
-			func() error { return unix.Link(old(), place()) },
+			func() error {
+				if closesDirectories {
+					return nil
+				}
+				return unix.Link(old(), place())
+			},
 			func() error { return unix.Mkfifo(place(), 0o644) },
 			func() error { return os.Remove(old()) },
 			func() error { return os.RemoveAll(old()) },
@@ -69,7 +81,7 @@ func scramble(seedText, countText string) {
 			func() error { return unix.Renameat2(unix.AT_FDCWD, old(), unix.AT_FDCWD, old(), unix.RENAME_EXCHANGE) },
 			func() error { return unix.Rename(old(), away) },
 			func() error { name := old(); _ = unix.Rename(name, away); return unix.Rename(away, place()) },
-			func() error { return unix.Chmod(old(), []uint32{0o755, 0o700, 0o555, 0o600, 0}[random.IntN(5)]) },
+			func() error { return unix.Chmod(old(), modes[random.IntN(len(modes))]) },
 			func() error { return os.Chtimes(old(), time.Unix(1e9, 0), time.Unix(1e9, 0)) },
 		}
 		_ = steps[random.IntN(len(steps))]()
@@ -102,7 +114,10 @@ func newScrambler(t *testing.T, bed *testbed.Bed) scrambler {
 func (s scrambler) start(seed int) {
 	s.bed.Workspace = s.bed.Mkdir(fmt.Sprint(s.bed.Root, "/work", seed))
 	s.bed.Shell(`mkdir -p a/b/c d/empty build; for f in a/a a/b/a a/b/c/d b c d/a build/a; do echo "first $f" > $f; done
-		seq 60000 > a/d; chmod 755 b; chmod 600 c; ln -s a/a link; ln d/a d/b`)
+		seq 60000 > a/d; chmod 755 b; chmod 600 c; ln -s a/a link`)
+	if seed%2 != 0 {
+		s.bed.Shell("ln d/a d/b")
+	}
 }
 
 func (s scrambler) args(seed, count int) []string {
@@ -117,7 +132,7 @@ func TestRandomChangesAreUndone(t *testing.T) {
 				s.start(seed)
 				trees := [][]string{describe(t, bed.Workspace)}
 				for call := range 3 {
-					expectText(t, lena(t, bed, 0, s.args(seed*10+call, 20)...), "!not saved")
+					expectText(t, lena(t, bed, 0, s.args(seed*callsPerSeed+call, 20)...), "!not saved")
 					if now := describe(t, bed.Workspace); !slices.Equal(now, trees[len(trees)-1]) {
 						trees = append(trees, now)
 					}
@@ -204,7 +219,7 @@ func TestKilledCallsAreUndone(t *testing.T) {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				s.start(seed)
 				first := describe(t, bed.Workspace)
-				killWhen(t, bed, rand.New(rand.NewPCG(uint64(seed), 1)), journalsGrow(bed), s.args(seed, 100_000)...)
+				killWhen(t, bed, rand.New(rand.NewPCG(uint64(seed), 1)), journalsGrow(bed), s.args(seed*callsPerSeed, 100_000)...)
 				lena(t, bed, 0, "undo")
 				expectTree(t, bed.Workspace, first, "after the undo")
 			})
