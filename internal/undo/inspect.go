@@ -139,7 +139,7 @@ func (u *undoing) inspect(n *node) error {
 		return n.left
 	}
 	isOpen := u.live && n.now.isRegular() && u.places.isBeingWritten(n.path())
-	if (n.busy || isOpen) && !u.isAttempt {
+	if n.busy || isOpen {
 		return errBusy
 	}
 	isIntact := n.verified || (n.toRemove && n.now.isDir()) // which goes only if it is empty
@@ -184,23 +184,29 @@ func refusal(denial *workspace.Denial) error {
 	return nil
 }
 
-// judge keeps undo off secret and protected files, unless it only takes back, at the
-// same place, a change that the policy allowed when the file was guarded already.
+// wasAllowed reports whether undo only takes back, at the same place, a change that
+// the policy allowed when the file was guarded already. Git's own files always are.
+func (n *node) wasAllowed(place string) bool {
+	if n.isNew() {
+		return !n.forced
+	}
+	if dir := gitDirOf(n.origin()); dir != "" {
+		return dir == gitDirOf(place)
+	}
+	return n.before.guarded && !n.forced && place == n.origin()
+}
+
+// judge keeps undo off secret and protected files. What arrives at a name is judged when it
+// does, since one file can change the role of others: a HEAD makes its directory a repository.
 func (u *undoing) judge(n *node) error {
-	wasGuarded := n.isNew() || (n.before.guarded && !n.hasMoved())
-	wasAllowed := u.isAttempt || (wasGuarded && !n.forced)
-	if wasAllowed || (!n.isNew() && gitDirOf(n.origin()) != "" && gitDirOf(n.origin()) == gitDirOf(n.path())) {
-		return nil
+	changesObject := n.forced || n.toRewrite || n.toAlter
+	switch {
+	case n.now != nil && changesObject && !n.wasAllowed(n.path()):
+		return u.judgeObject(n.path())
+	case n.now == nil && u.DryRun:
+		return u.judgeArrival(n, n.origin())
 	}
-	if n.now != nil && (n.forced || n.toRewrite || n.toAlter) {
-		if err := u.judgeObject(n.path()); err != nil {
-			return err
-		}
-	}
-	if n.now == nil || (n.toRewrite && n.before.fileType() != n.now.fileType()) {
-		return u.judgeArrival(n.origin(), n.before)
-	}
-	return nil // a move is judged when it is made
+	return nil
 }
 
 func (u *undoing) judgeObject(name string) error {
@@ -215,13 +221,13 @@ func (u *undoing) judgeObject(name string) error {
 	return refusal(u.store.Paths.Decide(workspace.Process, workspace.Remove, e))
 }
 
-func (u *undoing) judgeArrival(name string, v *version) error {
-	place := &workspace.Entry{Path: u.store.absolute(name), FD: -1, Dir: -1, Stat: unix.Stat_t{Mode: v.mode}}
-	if v.isSymlink() {
-		_, denial := u.store.Paths.JudgeArrival(place, unix.S_IFLNK, true)
-		return refusal(denial)
+func (u *undoing) judgeArrival(n *node, name string) error {
+	if n.wasAllowed(name) {
+		return nil
 	}
-	return refusal(u.store.Paths.Decide(workspace.Process, workspace.Write, place))
+	place := &workspace.Entry{Path: u.store.absolute(name), FD: -1, Dir: -1}
+	_, denial := u.store.Paths.JudgeArrival(place, n.before.fileType(), n.before.isSymlink())
+	return refusal(denial)
 }
 
 // markOverlaps finds the objects that another call changed while these were running.

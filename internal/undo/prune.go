@@ -2,9 +2,7 @@ package undo
 
 import (
 	"os"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,20 +24,7 @@ func (s Store) Prune() (freed int64, err error) {
 		return 0, nil
 	}
 	s.keepReserve()
-	s.removeOldAttempts()
 	return p.freed, err
-}
-
-// removeOldAttempts removes what killed calls have left of theirs.
-func (s Store) removeOldAttempts() {
-	entries, _ := os.ReadDir(path.Dir(s.Dir))
-	for _, entry := range entries {
-		name := path.Dir(s.Dir) + "/" + entry.Name()
-		if info, err := entry.Info(); err == nil && strings.HasPrefix(name, s.Dir+attemptInfix) &&
-			time.Since(info.ModTime()) > 24*time.Hour {
-			_ = os.RemoveAll(name)
-		}
-	}
 }
 
 // comfortableSize leaves room, so that a full store is not pruned in every call.

@@ -30,7 +30,6 @@ type Recorder struct {
 	space   space
 	held    []heldOpen
 	warned  bool
-	isBrief bool // it is an Attempt's, and need not outlast the call
 }
 
 // Done takes the outcome of a change: nil if it was made.

@@ -15,13 +15,9 @@ import (
 type Options struct {
 	Selection
 	DryRun, Force bool
-	// NamesLocked says that the caller holds the workspace's lock on names already.
-	NamesLocked bool
 	// Begin is called before the first change, with the ids of the calls. An error prevents the undo.
 	Begin    func(ids []string) error
 	Progress func(done, total int)
-
-	isAttempt bool // the changes are a moment old, so no job and no new policy stands in the way
 }
 
 // Outcome is what an undo did, or would do.
@@ -66,7 +62,7 @@ type undoing struct {
 // Undo takes changes back. It tells the recorder of each of its own, so that it can be undone in turn.
 // The process's umask should be zero. A dry run needs no recorder.
 func (s Store) Undo(options Options, recorder *Recorder) (*Outcome, error) {
-	if !options.NamesLocked && !options.DryRun {
+	if !options.DryRun {
 		if _, err := os.Stat(s.Dir); os.IsNotExist(err) {
 			return nil, ErrNothing
 		}
@@ -136,7 +132,7 @@ func (u *undoing) run(outcome *Outcome) error {
 		}
 	}
 	slices.SortStableFunc(outcome.Items, func(a, b Item) int { return strings.Compare(a.Path, b.Path) })
-	if isForReal := !u.DryRun && !u.isAttempt; isForReal && outcome.IsWhole() && len(u.Paths) == 0 {
+	if !u.DryRun && outcome.IsWhole() && len(u.Paths) == 0 {
 		for _, id := range u.ids {
 			_ = u.recorder.note(record{op: opUndid, name: id}) // without it, a second undo finds nothing to do
 		}

@@ -66,9 +66,6 @@ func (r *Recorder) begin() error {
 	if err := r.space.prepare(); err != nil {
 		return err
 	}
-	if r.space.isNew && !r.isBrief {
-		r.store.keepReserve()
-	}
 	base := journalBase(r.store.Dir, r.call, r.now())
 	file, err := createFile(base+journalSuffix, 0o600)
 	if err != nil {
@@ -191,7 +188,7 @@ func (s *step) addWithContent(kind op, e *workspace.Entry) {
 
 // flush puts a copy on the disk before its original is destroyed, in case the power fails.
 func (r *Recorder) flush(file *os.File) {
-	if r.open.flushes++; r.open.flushes <= maxFlushes && !r.isBrief && !r.call.IsUndo {
+	if r.open.flushes++; r.open.flushes <= maxFlushes && !r.call.IsUndo {
 		_ = unix.Fdatasync(int(file.Fd())) // if it fails, the copy still serves until the next restart
 	}
 }

@@ -208,7 +208,7 @@ func (r *Recorder) writeOutcome(survivors []*node) {
 
 // isWorthKeeping picks the new contents that diff will want after the file has changed again.
 func (r *Recorder) isWorthKeeping(name string, v *version) bool {
-	if !v.isRegular() || v.size == 0 || r.call.IsUndo || r.isBrief {
+	if !v.isRegular() || v.size == 0 || r.call.IsUndo {
 		return false
 	}
 	if gitDirOf(name) != "" {

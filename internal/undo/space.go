@@ -43,7 +43,6 @@ type space struct {
 	store    Store
 	own      string // the journal that is open
 	prepared bool
-	isNew    bool  // this recorder has made the store
 	total    int64 // as last read
 	added    int64 // since then
 	// What is left above the floor, and how much of that may be used before the disk is asked again.
@@ -59,7 +58,7 @@ func (s *space) prepare() error {
 	u, err := s.store.updateUsage(func(*usage) {})
 	if os.IsNotExist(err) {
 		if err = os.MkdirAll(s.store.Dir, 0o700); err == nil {
-			s.isNew = true
+			s.store.keepReserve()
 		}
 	}
 	s.total, s.prepared = u.bytes, err == nil

@@ -86,7 +86,13 @@ func (u *undoing) place(n *node) error {
 	if home.isGone() {
 		return errNoHome
 	}
-	if u.enter(home); u.Force && n.forced {
+	u.enter(home)
+	if n.now == nil {
+		if err := u.judgeArrival(n, join(home.path(), n.homeName)); err != nil {
+			return err
+		}
+	}
+	if u.Force && n.forced {
 		if err := u.clear(home, n.homeName); err != nil {
 			return err
 		}
@@ -98,11 +104,6 @@ func (u *undoing) place(n *node) error {
 		return errTaken
 	}
 	n.putAt(home, n.homeName)
-	if name := n.path(); name != n.origin() { // its directory stays under another name
-		if err := u.judgeArrival(name, n.before); err != nil {
-			return err
-		}
-	}
 	err := u.create(n)
 	if err != nil {
 		n.remove()
@@ -163,6 +164,11 @@ func (u *undoing) rewrite(n *node) error {
 	isSameFile := n.now.isRegular() && n.before.isRegular() && n.now.inode == n.before.inode
 	if isSameFile && n.now.links > 1 && n.now.links <= n.before.links {
 		if err := u.change(n.path(), u.recorder.Writing, n.overwrite); !errors.Is(err, unix.EACCES) {
+			return err
+		}
+	}
+	if n.now.fileType() != n.before.fileType() {
+		if err := u.judgeArrival(n, n.path()); err != nil {
 			return err
 		}
 	}
@@ -253,7 +259,7 @@ func isOwn(v *version) bool { return int(v.uid) == os.Geteuid() && int(v.gid) ==
 func (u *undoing) mayTakeFromStore(n *node, e *workspace.Entry) bool {
 	isWholeFile := n.source == n.before && n.before.held == linked && n.firstStamp == nil
 	isWorthIt := u.total >= manyFiles || n.before.size > smallFile || u.recorder.space.relieved
-	canMove := !e.Exists() && !u.cannotMove && u.recorder.call.IsUndo
+	canMove := !e.Exists() && !u.cannotMove
 	return isWholeFile && isWorthIt && canMove
 }
 

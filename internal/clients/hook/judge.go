@@ -78,31 +78,36 @@ func (j judge) decide() (answer, error) {
 	if err != nil {
 		return j.refuse(err)
 	}
-	a, err := j.admitAll(uses)
+	a, id, err := j.admitAll(uses)
+	if err == nil && a.decision != rules.Deny {
+		err = j.saveForUndo(tool, id)
+	}
 	if a.decision != rules.Deny {
 		a.input = rewritten
 	}
 	return a, err
 }
 
-// admitAll logs every part of a call that goes ahead, or the one that stops it.
-func (j judge) admitAll(uses []use) (answer, error) {
+// admitAll logs every part of a call that goes ahead, or the one that stops it. It returns the first part's id.
+func (j judge) admitAll(uses []use) (overall answer, id string, err error) {
 	for _, u := range uses {
 		if u.denied() {
-			return j.admit(u.Request)
+			overall, err = j.admit(u.Request)
+			return overall, "", err
 		}
 	}
-	overall := answer{decision: rules.Allow}
+	overall = answer{decision: rules.Allow}
 	for _, u := range uses {
-		a, err := j.admit(u.Request)
+		result := j.Session.Admit(u.Request)
+		a, err := j.answerFor(u.Request, result)
 		if err != nil || a.decision == rules.Deny {
-			return a, err
+			return a, "", err
 		}
-		if a.decision == rules.Ask {
+		if id = cmp.Or(id, result.ID); a.decision == rules.Ask {
 			overall = a
 		}
 	}
-	return overall, nil
+	return overall, id, nil
 }
 
 func (j judge) request(tool string, args map[string]string) pipeline.Request {

@@ -1,12 +1,9 @@
 package hook
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/undo"
@@ -24,19 +21,17 @@ func (j judge) saveForUndo(tool builtin, id string) error {
 			edits = append(edits, edit)
 		}
 	}
-	input := j.call.input
-	switch tool.kind {
-	case write:
-		add(input.text(tool.target), undo.Edit{Result: func([]byte) ([]byte, bool) {
-			return []byte(input.text(tool.detail)), true
-		}})
-	case edit:
-		add(input.text(tool.target), undo.Edit{Result: replacementsIn(input).apply})
+	switch target := j.call.input.text(tool.target); tool.kind {
+	case write, edit:
+		add(target, undo.Edit{Result: resultOf(j.rewriteBy(tool))})
 	case patch:
-		text := input.text(tool.target)
-		files := parsePatch(text)
-		for _, path := range slices.Concat(files.created, files.changed) {
-			add(path, undo.Edit{Removes: slices.Contains(files.removed, path), Result: hunksFor(path, text).apply})
+		removed := parsePatch(target).removed
+		for _, section := range sectionsOf(target) {
+			edit := undo.Edit{Removes: slices.Contains(removed, section.path)}
+			if !section.unclear {
+				edit.Result = resultOf(section.apply)
+			}
+			add(section.path, edit)
 		}
 	default:
 		return nil
@@ -48,67 +43,10 @@ func (j judge) saveForUndo(tool builtin, id string) error {
 	return nil
 }
 
-// No hook runs after a tool. Knowing what it will write lets undo tell its edit from one that the user makes later.
-type replacement struct {
-	old, new string
-	all      bool
-}
-
-type replacements []replacement
-
-// replacementsIn reads an edit tool's arguments, in each client's spelling.
-func replacementsIn(input fields) (all replacements) {
-	edits := []fields{input}
-	if several, found := input["edits"]; found && json.Unmarshal(several, &edits) != nil {
-		return nil
+// resultOf lets undo tell the tool's edit from one that the user makes later: no hook runs after a tool.
+func resultOf(change rewrite) func(old []byte) ([]byte, bool) {
+	return func(old []byte) ([]byte, bool) {
+		next, exact := keepingLineEnds(change, string(old))
+		return []byte(next), exact
 	}
-	for _, e := range edits {
-		if e["new_string"] == nil && e["newString"] == nil {
-			return nil
-		}
-		isAll := func(key string) bool { return e[key] != nil && string(e[key]) != "false" }
-		all = append(all, replacement{
-			cmp.Or(e.text("old_string"), e.text("oldString")), cmp.Or(e.text("new_string"), e.text("newString")),
-			slices.ContainsFunc([]string{"replace_all", "replaceAll", "allow_multiple", "expected_replacements"}, isAll),
-		})
-	}
-	return all
-}
-
-// hunksFor reads what an apply_patch text does to one file.
-func hunksFor(path, patch string) (all replacements) {
-	inFile, inHunk := false, false
-	for line := range strings.Lines(patch) {
-		switch {
-		case strings.HasPrefix(line, "*** ") && !strings.HasPrefix(line, "*** End of File"):
-			inFile, inHunk = strings.HasSuffix(strings.TrimFunc(line, isSpace), " File: "+path), false
-		case !inFile || !strings.Contains(" +-", line[:1]):
-			inHunk = false
-		default:
-			if !inHunk {
-				all, inHunk = append(all, replacement{}), true
-			}
-			hunk := &all[len(all)-1]
-			if line[0] != '+' {
-				hunk.old += line[1:]
-			}
-			if line[0] != '-' {
-				hunk.new += line[1:]
-			}
-		}
-	}
-	return all
-}
-
-// apply gives up where a client would have to guess, since each guesses in its own way.
-func (all replacements) apply(old []byte) (content []byte, known bool) {
-	text := string(old)
-	for _, r := range all {
-		found := strings.Count(text, r.old) // an empty text holds the empty string once
-		if found == 0 || (found > 1 && (!r.all || r.old == "")) {
-			return nil, false
-		}
-		text = strings.ReplaceAll(text, r.old, r.new)
-	}
-	return []byte(text), len(all) > 0
 }
