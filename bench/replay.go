@@ -46,9 +46,8 @@ func replayScripts() (scripts []string) {
 	return scripts
 }
 
-// replay gives each command to every contender before it goes on to the next.
-func replay(l *lab) ([]line, error) {
-	contenders := []sandbox{l.lena, l.bare, l.bubblewrap, l.codex, l.srt}
+// replayTotals gives each command to every contender before it goes on to the next.
+func (l *lab) replayTotals(contenders ...sandbox) ([]float64, error) {
 	scripts := replayScripts()
 	totals := make([]float64, len(contenders))
 	for _, script := range scripts {
@@ -63,6 +62,14 @@ func replay(l *lab) ([]line, error) {
 		for i, figure := range figures {
 			totals[i] += figure
 		}
+	}
+	return totals, nil
+}
+
+func replay(l *lab) ([]line, error) {
+	totals, err := l.replayTotals(l.lena, l.bare, l.bubblewrap, l.codex, l.srt)
+	if err != nil {
+		return nil, err
 	}
 	return linesOf(
 		totals,

@@ -16,7 +16,9 @@ type row struct {
 
 const simpleCommand = "ls README.md"
 
-func rows() []row {
+func rows() []row { return append(commandRows(), undoRows()...) }
+
+func commandRows() []row {
 	return []row{
 		startUp("true", "true", 0),
 		startUp("simple", simpleCommand, 0.8),
