@@ -148,7 +148,9 @@ func (r *logReader) showCommand() *cobra.Command {
 				if r.json {
 					return auditview.JSON(os.Stdout, selection)
 				}
-				return auditview.Show(os.Stdout, selection)
+				changes, done := r.savedChanges()
+				defer done()
+				return auditview.Show(os.Stdout, selection, changes)
 			})
 		},
 	}
@@ -244,7 +246,9 @@ func (r *logReader) reportCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				err = auditview.Report(os.Stdout, selection, verification)
+				changes, done := r.savedChanges()
+				defer done()
+				err = auditview.Report(os.Stdout, selection, verification, changes)
 				fmt.Fprint(os.Stderr, auditview.Omissions(selection))
 				return err
 			})

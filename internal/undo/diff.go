@@ -198,6 +198,8 @@ func (f *File) text(v *version, name string) ([]byte, error) {
 	switch {
 	case !v.isRegular() || v.size == 0:
 		return []byte(cmp.Or(v, &version{}).target), nil
+	case v.lost != "":
+		return nil, errors.New("it was not saved: " + v.lost)
 	case v.size > maxShown:
 		return nil, errTooLarge
 	}

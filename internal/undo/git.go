@@ -47,6 +47,23 @@ func (u *undoing) inspectGit() {
 	}
 }
 
+// addRefreshedIndexes puts back an index in which git has only renewed the files' times. That is no change
+// worth an undo, but an undo that has other things to do gives back the very bytes.
+func (u *undoing) addRefreshedIndexes() {
+	if !slices.ContainsFunc(u.chosen, func(n *node) bool { return n.isPending() }) {
+		return
+	}
+	for _, n := range u.chosen {
+		isIdle := !n.isPending() && n.left == nil
+		if !isIdle || !n.written || !n.before.isRegular() || !isGitIndex(n.path()) {
+			continue
+		}
+		if n.source = u.withContent(n.before); n.source.isReadable() && u.sameContent(n.path(), n.before, n.now) {
+			n.toRewrite = !equalBytes(n.source, n.now)
+		}
+	}
+}
+
 // laterUse looks for what has been committed or staged since the calls ended.
 func (u *undoing) laterUse(dir string) (refs, index bool) {
 	isLater := func(name string) bool {

@@ -19,6 +19,7 @@ type History struct {
 	loaded   map[*journal]bool
 	aliases  map[identity][]alias
 	undone   map[string]bool    // by id
+	jobRuns  *bool              // nil until it is needed
 	contents map[stamp]*version // every saved content, by its earliest stamp; filled on first need
 }
 
@@ -78,6 +79,14 @@ func (h *History) load(j *journal) error {
 	}
 	h.loaded[j] = true
 	return nil
+}
+
+// anyJobRuns reports whether any call that has changed something still has processes.
+func (h *History) anyJobRuns() bool {
+	if h.jobRuns == nil {
+		h.jobRuns = new(slices.ContainsFunc(h.journals, func(j *journal) bool { return !j.IsUndo && j.isLive() }))
+	}
+	return *h.jobRuns
 }
 
 // earliest sees through undos, which give a file its old content but a new time.
@@ -284,6 +293,9 @@ func (c *changes) doubtLastChange(j *journal) {
 // fillInUnknown takes the present for the outcome where a kill or a client's tool left none, if the time allows.
 func (c *changes) fillInUnknown() {
 	for _, n := range c.touched {
+		if c.live && !n.gone && n.after.isRegular() && c.places.isBeingWritten(n.path()) {
+			n.afterKnown, n.busy = false, true
+		}
 		if n.gone || (n.afterKnown && !n.expected) {
 			continue
 		}

@@ -24,6 +24,7 @@ type fate struct {
 
 	forced   bool
 	verified bool   // it is, or was, as the call left it
+	noted    bool   // the journal says what its new stamp stands for
 	closed   uint32 // the mode of a directory that undo has opened up for the time being
 	entered  bool
 }
@@ -118,6 +119,9 @@ func (c *changes) plan(n *node) {
 	if n.now, n.left = c.places.current(n.path()); errors.Is(n.left, unix.EACCES) {
 		n.now, n.left = cmp.Or(n.after, n.before), nil // only a dry run stays out of a closed directory
 	}
+	if n.closed != 0 && n.now != nil {
+		n.now.mode = n.closed
+	}
 	switch {
 	case !c.isChange(n):
 		n.left = nil
@@ -138,8 +142,7 @@ func (u *undoing) inspect(n *node) error {
 	if !n.isPending() {
 		return n.left
 	}
-	isOpen := u.live && n.now.isRegular() && u.places.isBeingWritten(n.path())
-	if n.busy || isOpen {
+	if n.busy || (u.anyJobRuns() && n.now.isRegular() && u.places.isBeingWritten(n.path())) {
 		return errBusy
 	}
 	isIntact := n.verified || (n.toRemove && n.now.isDir()) // which goes only if it is empty

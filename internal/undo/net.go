@@ -86,7 +86,7 @@ func (h *History) differs(n *node, now *version) bool {
 	case n.before == nil:
 		return false
 	case now == nil:
-		return n.written
+		return n.written || !n.afterKnown
 	}
 	return !n.before.hasAttributesOf(now) || (n.written && !h.sameContent(n.path(), n.before, now))
 }

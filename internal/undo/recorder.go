@@ -98,8 +98,8 @@ func (s *step) finish(outcome error) {
 func (s *step) takeBack() {
 	_ = s.write(&record{op: opFailed, time: s.time}, nil)
 	for _, r := range s.records {
-		if s.discard(r.version); r.version != nil && r.version.held == linked {
-			// The link has changed the file's ctime, which must not pass for someone else's doing.
+		if s.discard(r.version); r.version.isRegular() && r.version.held != notHeld {
+			// Saving may have changed the file's ctime, which must not pass for someone else's doing.
 			r.op, r.time, r.version.held = opAltered, s.now(), notHeld
 			if s.write(&r, nil) == nil {
 				s.open.follow(&r)

@@ -111,12 +111,11 @@ func (u *undoing) run(outcome *Outcome) error {
 		u.enter(n.homeDir())
 	}
 	for _, n := range u.chosen {
-		if u.plan(n); n.closed != 0 && n.now != nil {
-			n.now.mode = n.closed
-		}
+		u.plan(n)
 		n.left = u.inspect(n)
 	}
 	u.inspectGit()
+	u.addRefreshedIndexes()
 	var affected []*node
 	for _, n := range u.chosen {
 		if n.isPending() || n.left != nil {
@@ -212,7 +211,7 @@ func (u *undoing) carryOut(affected []*node) {
 		progress = u.done > before
 	}
 	for _, n := range affected {
-		if n.left == nil && (n.toPlace || n.toRemove) {
+		if n.isAboutToLeave() {
 			n.left = errTaken
 		}
 		if !n.before.isDir() {
@@ -223,9 +222,11 @@ func (u *undoing) carryOut(affected []*node) {
 	u.closeDirectories(affected)
 }
 
+func (n *node) isAboutToLeave() bool { return n.left == nil && (n.toRemove || n.toPlace) }
+
 func (n *node) holdsPending() bool {
 	for _, child := range n.children {
-		if child.left == nil && (child.toRemove || child.toPlace) {
+		if child.isAboutToLeave() {
 			return true
 		}
 	}
@@ -236,7 +237,7 @@ func (n *node) holdsPending() bool {
 func (u *undoing) mustWait(n *node) bool {
 	home := n.homeDir()
 	tenant := home.children[n.homeName]
-	isLeaving := tenant != nil && tenant != n && tenant.left == nil && (tenant.toRemove || tenant.toPlace)
+	isLeaving := tenant != nil && tenant != n && tenant.isAboutToLeave()
 	homeIsComing := home.toPlace && home.left == nil && (home.gone || home.now == nil)
 	return isLeaving || homeIsComing || (!n.gone && home.isInside(n))
 }
@@ -286,7 +287,8 @@ func (u *undoing) closeDirectories(affected []*node) {
 // noteEquals tells later undos that the files which kept their inode are again what they were.
 func (u *undoing) noteEquals() {
 	for _, n := range u.chosen {
-		if !n.before.isRegular() || n.now == nil || n.left != nil || !n.verified {
+		isAsAtFirst := n.verified && n.left == nil && !n.gone
+		if !isAsAtFirst || n.noted || !n.before.isRegular() {
 			continue
 		}
 		if now, _ := u.places.current(n.path()); now.isRegular() && now.stamp != n.before.stamp {

@@ -142,6 +142,7 @@ func (u *undoing) move(n, dir *node, base string) error {
 		return err
 	}
 	n.putAt(dir, base)
+	n.noted = false
 	u.places.forget()
 	if from.Type() == unix.S_IFREG {
 		_ = unix.UtimesNanoAt(from.FD, "", nil, unix.AT_EMPTY_PATH) // for make; only its owner may
@@ -250,7 +251,7 @@ func (u *undoing) create(n *node) error {
 	if v.links > 1 {
 		u.twins[v.identity] = n
 	}
-	n.verified = false // it is noted here, and noteEquals need not
+	n.verified, n.noted = true, true
 	return u.noteRestored(n, made)
 }
 

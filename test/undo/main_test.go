@@ -85,9 +85,6 @@ func lena(t *testing.T, bed *testbed.Bed, status int, args ...string) string {
 	t.Helper()
 	result := bed.Lena(args...)
 	if result.Status != status {
-		if os.Getenv("DBG") != "" {
-			t.Log(bed.Shell(`for j in ${XDG_STATE_HOME:-~/.local/state}/lena-exec/workspaces/*/undo/*.journal; do echo == ${j##*-[cu]}; grep -aP '\t' $j | cut -f1,3- | sed -E 's/17988[0-9]{4}//g; s/\t[0-9]+\t[0-9]+\t([0-9]\t)/ \1/' ; done`))
-		} // DBG
 		t.Fatalf("lena-exec %q: status %d, want %d\n%s%s", args, result.Status, status, result.Stdout, result.Stderr)
 	}
 	return result.Stdout + result.Stderr

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lena-exec/audit"
+	"lena-exec/internal/report/changeview"
 )
 
 var (
@@ -40,7 +41,7 @@ func (p page) put(format markup, texts ...string) {
 
 // Report writes one page that loads nothing. Should logged text ever get
 // through as markup, its content security policy still lets none of it run.
-func Report(w io.Writer, selection *audit.Selection, verification *audit.Verification) error {
+func Report(w io.Writer, selection *audit.Selection, verification *audit.Verification, changes Changes) error {
 	o := overview{classes: map[class]int{}}
 	if err := selection.Each(o.add); err != nil {
 		return err
@@ -71,11 +72,11 @@ func Report(w io.Writer, selection *audit.Selection, verification *audit.Verific
 			day = today
 			p.put("<h3>%s</h3>\n", day)
 		}
-		p.invocation(v)
+		p.invocation(v, changes.diff(v))
 		return nil
 	})
 	p.put(`<p class="none">None.</p></section>` + "\n")
-	p.table("files", "Files", "File", "Times", "What happened", &o.workspaceFiles, &o.otherFiles)
+	p.table("files", "Files", "File", "Times", "What happened", &o.workspaceFiles, &o.machinery, &o.otherFiles)
 	p.table("hosts", "Hosts contacted", "Host", "Invocations", "", &o.hosts)
 	p.table("programs", "Programs run", "Program", "Invocations", "", &o.programs)
 	p.put(markup("</main>\n<script>" + script + "</script>\n</html>\n"))
@@ -166,7 +167,7 @@ func (p page) chart(o *overview) {
 		o.first.UTC().Format(time.DateTime), o.last.UTC().Format(time.DateTime))
 }
 
-func (p page) invocation(v *audit.Invocation) {
+func (p page) invocation(v *audit.Invocation, diff []changeview.Line) {
 	took := ""
 	if result := v.Result(); result != nil {
 		took = duration(result.Duration)
@@ -181,8 +182,14 @@ func (p page) invocation(v *audit.Invocation) {
 		strings.Join(deniedRules(v), ", "),
 		took,
 	)
-	for _, f := range tell(v) {
+	for _, f := range tell(v, diff != nil) {
 		p.put("<dt>%s <dd>%s\n", f.label, strings.Join(f.lines, "\n"))
+	}
+	if diff != nil {
+		p.put(`<dt>diff <dd class="diff">`)
+		for _, line := range diff {
+			p.put(`<span class="%s">%s`+"\n</span>", string(line.Style), line.Text)
+		}
 	}
 	p.put("</dl></details>\n")
 }

@@ -39,7 +39,7 @@ func (s *story) list(label string, list audit.List) {
 }
 
 // tell says what was asked, why, what was decided and what came of it.
-func tell(v *audit.Invocation) (s story) {
+func tell(v *audit.Invocation, hasDiff bool) (s story) {
 	start := v.Start
 	s.add("id", safe(start.ID))
 	s.add("time", start.Time.UTC().Format("2006-01-02 15:04:05.000 MST"))
@@ -80,7 +80,7 @@ func tell(v *audit.Invocation) (s story) {
 	s.denials(v)
 	switch result := v.Result(); {
 	case result != nil:
-		s.result(result)
+		s.result(result, start.Workspace, hasDiff)
 	case v.Unfinished():
 		s.add("result", "no end: still running, or lena-exec was killed")
 	case start.Event == audit.EventStart && !v.Refused():
@@ -148,7 +148,7 @@ func (s *story) denials(v *audit.Invocation) {
 	s.add("probes", probes...)
 }
 
-func (s *story) result(r *audit.Result) {
+func (s *story) result(r *audit.Result, root string, hasDiff bool) {
 	status := fmt.Sprintf("exit %d", r.ExitCode)
 	if how := ending(r); how != status {
 		status = how + ", " + status
@@ -165,9 +165,9 @@ func (s *story) result(r *audit.Result) {
 	)
 	s.add("error", safeLines(r.Error)...)
 	s.list("programs", r.Programs)
-	s.list("created", r.Created)
-	s.list("changed", r.Changed)
-	s.list("deleted", r.Deleted)
+	s.list("created", fileList(r.Created, root, hasDiff))
+	s.list("changed", fileList(r.Changed, root, hasDiff))
+	s.list("deleted", fileList(r.Deleted, root, hasDiff))
 	s.list("hosts", r.Hosts)
 	if o := r.Output; o != nil {
 		s.add("output", fmt.Sprintf("%s, sha256 %s", count(int(o.Size), "byte"), safe(o.SHA256)))
@@ -177,13 +177,19 @@ func (s *story) result(r *audit.Result) {
 
 // Show tells the story of each invocation. Logged text is indented, so that
 // none of it can pose as a label.
-func Show(w io.Writer, selection *audit.Selection) error {
+func Show(w io.Writer, selection *audit.Selection, changes Changes) error {
 	out := bufio.NewWriter(w)
 	separator := ""
 	err := selection.Each(func(v *audit.Invocation) error {
 		fmt.Fprint(out, separator)
 		separator = "\n"
-		for _, f := range tell(v) {
+		var diff []string
+		for _, line := range changes.diff(v) {
+			diff = append(diff, line.Text)
+		}
+		s := tell(v, diff != nil)
+		s.add("diff", diff...)
+		for _, f := range s {
 			for _, line := range f.lines {
 				fmt.Fprintf(out, "%-10s %s\n", f.label, line)
 				f.label = ""

@@ -110,7 +110,8 @@ type overview struct {
 
 	runs, workspaces, rules, hosts, programs tally
 	// Apart, so that a build's temp files neither bury nor crowd out what changed in the workspace.
-	workspaceFiles, otherFiles tally
+	workspaceFiles, machinery, otherFiles tally
+	root string // the first workspace, to which names of files are relative
 }
 
 // moment is an invocation's mark on the report's chart.
@@ -158,10 +159,13 @@ func (o *overview) add(v *audit.Invocation) error {
 func (o *overview) addFiles(list audit.List, root, change string) {
 	for _, path := range list.Items {
 		files := &o.otherFiles
-		if workspace.Within(path, root) {
+		if isMachinery(path, root) {
+			files = &o.machinery
+		} else if workspace.Within(path, root) {
 			files = &o.workspaceFiles
 		}
-		files.add(safe(path), 1, change)
+		o.root = cmp.Or(o.root, root)
+		files.add(safe(relative(path, o.root)), 1, change)
 	}
 	o.otherFiles.omitted += unlisted(list)
 }

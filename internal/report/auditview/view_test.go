@@ -57,9 +57,9 @@ func render(t *testing.T, path string) map[string]string {
 	views := map[string]string{}
 	for name, write := range map[string]func(io.Writer) error{
 		"table":       func(w io.Writer) error { return Table(w, selection, 120) },
-		"show":        func(w io.Writer) error { return Show(w, selection) },
+		"show":        func(w io.Writer) error { return Show(w, selection, nil) },
 		"verify":      func(w io.Writer) error { return Verdict(w, verification) },
-		"report":      func(w io.Writer) error { return Report(w, selection, verification) },
+		"report":      func(w io.Writer) error { return Report(w, selection, verification, nil) },
 		"json":        func(w io.Writer) error { return JSON(w, selection) },
 		"verify-json": func(w io.Writer) error { return VerdictJSON(w, verification) },
 		"tail":        tail(false),
@@ -192,7 +192,7 @@ func TestFind(t *testing.T) {
 		if selection, err := Find(log, audit.Filter{}, prefix); err != nil {
 			out.WriteString(err.Error())
 		} else {
-			must(t, Show(&out, selection))
+			must(t, Show(&out, selection, nil))
 		}
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q: got %s", prefix, &out)
