@@ -61,6 +61,8 @@ the argv in its run:, or is only judged if it has none.`,
 		}
 		ctx, stop := untilSignalled()
 		defer stop()
+		interrupted := make(chan os.Signal, 1)
+		signal.Notify(interrupted, syscall.SIGINT)
 		outcome, err := tools.Run(ctx, session, call)
 		if err != nil {
 			return err
@@ -69,6 +71,9 @@ the argv in its run:, or is only judged if it has none.`,
 		_, _ = os.Stderr.WriteString(outcome.Stderr.Content)
 		if outcome.Stdout.Cut {
 			fmt.Fprintf(os.Stderr, "lena-exec: the output was cut at %d MiB; ask for less at a time\n", tools.MaxOutput>>20)
+		}
+		if len(interrupted) > 0 && outcome.Status > 128 {
+			return exitStatus(-syscall.SIGINT) // or the caller's loop would go on after Ctrl-C
 		}
 		return cmp.Or[error](err, exitStatus(outcome.Status))
 	}

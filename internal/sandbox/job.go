@@ -45,7 +45,7 @@ type Program struct {
 }
 
 // Job is all that a supervisor knows. Descriptors come with it: the command's
-// Landlock ruleset, the supervisor's own, the witness's socket if Witness is set,
+// Landlock ruleset, the supervisor's own, the socket for a proc.Witness,
 // the launcher's if Agent is, and then the log's, if that has no path.
 type Job struct {
 	// Programs are tried in turn until one starts.
@@ -56,8 +56,6 @@ type Job struct {
 	Group    int // the caller's process group; 0 if it has no number in this PID namespace
 	// Unconfined says that the supervisor was started early, and has yet to enter its own ruleset.
 	Unconfined bool
-	// Witness says that the front passes on signals, and needs a proc.Witness for that.
-	Witness bool
 
 	Paths   workspace.Spec
 	Network egress.Spec
@@ -119,7 +117,7 @@ func (s *Subject) End(result *audit.Result) *audit.Record {
 // ends the command and writes the end record itself.
 type Control struct {
 	Signal unix.Signal // to pass on
-	// ToGroup says that the front's whole process group got the signal.
+	// ToGroup says that the front's whole process group got the signal, or the one that caused Cancel.
 	ToGroup, FrontLeadsGroup bool
 
 	Cancel bool // end the command and all that it started

@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -34,8 +36,10 @@ type signalForwarder struct {
 
 // newSignalForwarder also returns the socket on which the supervisor is to start the witness.
 func newSignalForwarder(which Signals, supervisor *wire.Conn) (f *signalForwarder, witnessEnd int, err error) {
-	if _, err := proc.CatchSignals(); err != nil {
-		return nil, 0, fmt.Errorf("cannot catch signals: %w", err)
+	if which != NoSignals {
+		if _, err := proc.CatchSignals(); err != nil {
+			return nil, 0, fmt.Errorf("cannot catch signals: %w", err)
+		}
 	}
 	witness, witnessEnd, err := wire.Pair()
 	if err != nil {
@@ -58,11 +62,28 @@ func (f *signalForwarder) forward(caught proc.CaughtSignal) {
 	_ = wire.Send(f.supervisor, &control)
 }
 
+// cancelWhenDone has the command ended when ctx is done, until stop has returned.
+func (f *signalForwarder) cancelWhenDone(ctx context.Context) (stop func()) {
+	sent := make(chan struct{})
+	prevent := context.AfterFunc(ctx, func() {
+		defer close(sent)
+		// A server that a signal to its group ends must not send its commands a second one.
+		ending := []unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP}
+		toGroup := f.which == NoSignals && slices.ContainsFunc(ending, f.witness.Had)
+		_ = wire.Send(f.supervisor, &Control{Cancel: true, ToGroup: toGroup})
+	})
+	return func() {
+		if !prevent() {
+			<-sent
+		}
+	}
+}
+
 // SharedDeath returns the signal of which the front should die as its command
 // did, or zero. A shell goes on with a loop after Ctrl-C unless its child died of
 // that, and whoever sends a signal expects to see it as the cause of death.
 func (s *Sandbox) SharedDeath(result *audit.Result) unix.Signal {
-	if result.Signal == "" || result.Stopped != "" || s.signals == nil {
+	if result.Signal == "" || result.Stopped != "" || s.signals == nil || s.signals.which == NoSignals {
 		return 0
 	}
 	signal := unix.SignalNum(result.Signal)

@@ -78,13 +78,11 @@ func (s *Sandbox) Close() {
 func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, signals Signals) (*audit.Result, error) {
 	job.Group, job.Unconfined = unix.Getpgrp(), s.startedEarly
 	descriptors := []int{int(s.commandRuleset.Fd()), int(s.supervisorRuleset.Fd())}
-	if signals != NoSignals {
-		forwarder, witnessEnd, err := newSignalForwarder(signals, s.conn)
-		if err != nil {
-			return nil, err
-		}
-		s.signals, job.Witness, descriptors = forwarder, true, append(descriptors, witnessEnd)
+	forwarder, witnessEnd, err := newSignalForwarder(signals, s.conn)
+	if err != nil {
+		return nil, err
 	}
+	s.signals, descriptors = forwarder, append(descriptors, witnessEnd)
 	if job.Agent {
 		launcherEnd, err := startLauncher()
 		if err != nil {
@@ -99,12 +97,12 @@ func (s *Sandbox) Run(ctx context.Context, job *Job, logFiles []*os.File, signal
 	if os.Getpid() == 1 {
 		proc.IgnoreSignal(unix.SIGCHLD) // the kernel then reaps every orphan
 	}
-	err := wire.Send(s.conn, job, descriptors...)
+	err = wire.Send(s.conn, job, descriptors...)
 	for _, fd := range handedOver {
 		_ = unix.Close(fd)
 	}
-	defer context.AfterFunc(ctx, func() { _ = wire.Send(s.conn, &Control{Cancel: true}) })()
-	if err == nil && s.signals != nil {
+	defer forwarder.cancelWhenDone(ctx)()
+	if err == nil && signals != NoSignals {
 		err = proc.AwaitReadable(s.conn.FD, s.signals.forward)
 	}
 	result := &audit.Result{}

@@ -143,3 +143,41 @@ func TestAnAccountWithManyGroupsCanSignalItsJobs(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestASignalThatEndsAToolCallReachesItsCommandOnce(t *testing.T) {
+	testbed.Need(t, "perl")
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		bed.Write("counter.pl", `open STDOUT, ">counted"; `+counter)
+		for _, sign := range []int{1, -1} {
+			bed.Write("counted", "")
+			cmd := bed.Command("lena-exec", "mcp")
+			requests, err := cmd.StdinPipe()
+			probe.Must(t, err)
+			probe.Must(t, cmd.Start())
+			_, err = io.WriteString(requests, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":`+
+				`{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"run_shell","arguments":{"command":"perl counter.pl"}}}
+`)
+			probe.Must(t, err)
+			bed.Shell("until [ -s counted ]; do sleep 0.01; done")
+			probe.Must(t, syscall.Kill(sign*cmd.Process.Pid, syscall.SIGTERM))
+			_ = cmd.Wait()
+			if got := bed.Read("counted"); got != "ready\nterm\n" {
+				t.Errorf("after a signal to %d times the pid: %q", sign, got)
+			}
+		}
+	})
+}
+
+func TestCtrlCEndsALoopOfToolCalls(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		const loop = `for i in 1; do lena-exec call run_shell command='echo >started; exec sleep 100'; done; exit 7`
+		term := terminal.Start(t, bed.Command("bash", "-c", loop))
+		bed.Shell("until [ -s started ]; do sleep 0.01; done")
+		term.Type(ctrlC)
+		if got := term.Wait(); got != -1 {
+			t.Errorf("the loop went on, to status %d", got)
+		}
+	})
+}

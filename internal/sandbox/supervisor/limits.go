@@ -20,6 +20,8 @@ type stop struct {
 	message string // for stderr, once the command has gone
 	status  int    // in place of the command's own
 	grace   bool   // let programs remove their lock files first
+	// groupWarned says that the processes in the caller's group have had their signal already.
+	groupWarned bool
 }
 
 const gracePeriod = 500 * time.Millisecond
@@ -32,7 +34,7 @@ func (s *supervisor) end(why stop) {
 	}
 	go func() {
 		if why.grace {
-			s.signalAll(unix.SIGTERM, map[int]bool{})
+			s.signalAll(unix.SIGTERM, s.warned(why))
 			time.Sleep(gracePeriod)
 		}
 		for {
@@ -41,6 +43,14 @@ func (s *supervisor) end(why stop) {
 			time.Sleep(time.Millisecond)
 		}
 	}()
+}
+
+func (s *supervisor) warned(why stop) map[int]bool {
+	warned := map[int]bool{}
+	if why.groupWarned {
+		proc.Descendants(func(p proc.Process) { warned[p.PID] = p.Group == s.job.Group })
+	}
+	return warned
 }
 
 // stopAll freezes the tree before it is killed. A kill makes room for a fork

@@ -48,14 +48,12 @@ func Main() {
 	s := &supervisor{front: &wire.Conn{FD: sandbox.ControlFD}, logged: make(chan bool, 1)}
 	strayErr := closeInherited()
 	descriptors, err := wire.Receive(s.front, &s.job)
-	if err != nil || len(descriptors) < 2 {
+	if err != nil || len(descriptors) < 3 {
 		return // the command was refused
 	}
 	s.tally.Workspace = s.job.Paths.Root
-	logDescriptors := descriptors[2:]
-	if s.job.Witness {
-		s.witnessSocket, logDescriptors = logDescriptors[0], logDescriptors[1:]
-	}
+	s.witnessSocket = descriptors[2]
+	logDescriptors := descriptors[3:]
 	if s.job.Agent {
 		s.launcher, logDescriptors = &sandbox.Launcher{Conn: wire.Conn{FD: logDescriptors[0]}}, logDescriptors[1:]
 	}
@@ -161,7 +159,7 @@ func (s *supervisor) obeyFront() {
 			s.passOn(control)
 		}
 		if control.Cancel {
-			go s.end(stop{reason: audit.StoppedCancelled, grace: true})
+			go s.end(stop{reason: audit.StoppedCancelled, grace: true, groupWarned: control.ToGroup})
 		}
 		if control.Logged {
 			s.logged <- true
