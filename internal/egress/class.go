@@ -87,9 +87,13 @@ func IsMetadataName(name string) bool {
 	return (isInternal && (first == "metadata" || first == "instance-data")) || name == "metadata.tencentyun.com"
 }
 
-// ShortEntry returns the entry that a person would write to allow HOST:PORT, which has no web port.
-func ShortEntry(hostPort string) string {
-	if host, port, err := net.SplitHostPort(hostPort); err == nil && (port == "80" || port == "443") {
+// ShortEntry returns the entry that a person would write to allow HOST:PORT. That leaves a web
+// port out, unless the other is allowed already: a whole host would lift the HTTP rule there.
+func (p *Policy) ShortEntry(hostPort string) string {
+	host, port, _ := net.SplitHostPort(hostPort)
+	addr, _ := netip.ParseAddr(host)
+	isListed := p.Connect(host, addr, 80) == nil || p.Connect(host, addr, 443) == nil
+	if (port == "80" || port == "443") && !isListed {
 		return host
 	}
 	return hostPort

@@ -131,3 +131,14 @@ func TestQuestionsAboutHostsAreMergedAndCapped(t *testing.T) {
 		t.Errorf("%d questions wait", len(waiting))
 	}
 }
+
+func TestAlwaysLiftsNoRuleOnTheOtherWebPort(t *testing.T) {
+	store, _ := newStore(t)
+	spec := egress.Spec{Allow: []string{"api.test:443 method=GET"}}
+	hosts := Gate{Grants: Grants{Store: store}, Redact: strings.Clone}.Hosts(spec, func() *audit.Record { return &audit.Record{} })
+	for asked, want := range map[string]string{"api.test:80": "api.test:80", "new.test:443": "new.test", "new.test:22": "new.test:22"} {
+		if got := hosts.question(asked).Always.Value; got != want {
+			t.Errorf("always for %s grants %s", asked, got)
+		}
+	}
+}

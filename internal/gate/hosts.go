@@ -181,7 +181,7 @@ func (h *Hosts) question(hostPort string) Question {
 	}
 	return Question{
 		Workspace: record.Workspace, Cwd: record.Workspace, Tool: record.Tool, Command: command, Rule: rules.Network,
-		Host: hostPort, Always: &Grant{Kind: GrantHost, Value: egress.ShortEntry(hostPort)},
+		Host: hostPort, Always: &Grant{Kind: GrantHost, Value: h.Policy().ShortEntry(hostPort)},
 		Listener: h.gate.Listener, Entry: record.Entry, RunID: record.RunID, PRID: record.PRID,
 		Log: h.gate.Log, Redacted: command,
 	}

@@ -30,10 +30,14 @@ func (s *Session) Current() (*Session, error) {
 	next.Policy.Limits = s.Policy.Limits // a nested caller may have shortened the time
 	paths, earlier := &next.Policy.Paths, &s.Policy.Paths
 	paths.Private, paths.Toolchains, paths.Git = earlier.Private, earlier.Toolchains, earlier.Git
-	if next.ready(); s.Policy.Audit.IsDescriptor() {
-		next.log = s.log // a descriptor can be taken only once
+	if s.Policy.Audit.IsDescriptor() && len(s.logFiles) == 0 { // a descriptor can be taken only once
+		log, err := s.Log()
+		if err != nil {
+			return nil, err
+		}
+		next.logFiles = log.Files()
 	}
-	return &next, nil
+	return next.ready(), nil
 }
 
 // relaxed lists, for the log, what the operator's flags and grants added to the policy.

@@ -10,15 +10,30 @@ import (
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/relay/terminate"
 	"lena-exec/internal/sandbox/relay/trust"
+	"lena-exec/workspace"
 	"lena-exec/workspace/envfile"
 )
 
 // operatorsBundles are the files of roots that the relay reads, if it ends any host's TLS.
 func (in *invocation) operatorsBundles() []string {
 	if !in.policy.Network.Watches() {
-		return nil
+		return in.bundlesForLaterGrants()
 	}
 	return trust.OperatorsBundles(in.session.Env, in.session.operator.Cwd)
+}
+
+// bundlesForLaterGrants serves a host that is granted for download only while the command
+// runs. The workspace's own files are left out, since commands could then not change them.
+func (in *invocation) bundlesForLaterGrants() []string {
+	if !in.policy.Grants.Apply() {
+		return nil
+	}
+	env := in.session.Env
+	if environ.Get(env, "SSL_CERT_DIR") != "" { // to list it would slow every call down
+		env = environ.With(env, "SSL_CERT_DIR=")
+	}
+	return slices.DeleteFunc(trust.OperatorsBundles(env, in.session.operator.Cwd),
+		func(file string) bool { return workspace.Within(file, in.paths.Root()) })
 }
 
 // filesForRelay are those that the supervisor reads for this call's relay, or for a nested call's.
@@ -30,7 +45,7 @@ func (in *invocation) filesForRelay() (files []string) {
 		hosts.Credentials = append(slices.Clip(hosts.Credentials), tool.Credentials...)
 	}
 	if !hosts.Watches() {
-		return nil
+		return in.bundlesForLaterGrants()
 	}
 	for _, c := range hosts.Credentials {
 		if c.File != "" {
@@ -50,12 +65,13 @@ func (in *invocation) addCredentials(job *sandbox.Job) (outputs map[string]strin
 	if job.Agent {
 		defer in.outputsForNestedCalls(outputs)
 	}
+	job.Terminate.Bundles = in.operatorsBundles()
+	// A command that could add a root would have its own server verified.
+	job.Paths.OwnFiles = slices.Concat(job.Paths.OwnFiles, job.Terminate.Bundles)
 	if !in.policy.Network.Watches() {
 		return outputs, nil
 	}
-	job.Terminate.Bundles, job.Terminate.OwnRoots = in.operatorsBundles(), job.Paths.State+"/roots.pem"
-	// A command that could add a root would have its own server verified.
-	job.Paths.OwnFiles = slices.Concat(job.Paths.OwnFiles, job.Terminate.Bundles)
+	job.Terminate.OwnRoots = job.Paths.State + "/roots.pem"
 	if _, err := os.Stat(job.Terminate.OwnRoots); err != nil {
 		if err := os.WriteFile(job.Terminate.OwnRoots, nil, 0o600); err != nil {
 			return nil, err

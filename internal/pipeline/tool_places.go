@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"net"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -116,5 +117,6 @@ func (in *invocation) checkURL(text string) *rules.Finding {
 	case errors.Is(err, egress.ErrDenied):
 		return deny(rules.Network, u.Host+" "+err.Error(), "work without it")
 	}
-	return deny(rules.Network, u.Host+" "+err.Error(), in.orAskFor("host", u.Host))
+	entry := hosts.ShortEntry(net.JoinHostPort(u.Hostname(), strconv.FormatUint(port, 10)))
+	return deny(rules.Network, u.Host+" "+err.Error(), in.orAskFor("host", entry))
 }

@@ -42,6 +42,7 @@ func TestAGrantReachesARunningJobAndSoDoesItsRemoval(t *testing.T) {
 	w.echo("echo", "tcp", sharedIP+":7000")
 	w.each(func(t *testing.T, bed *testbed.Bed) {
 		bed.Shell("git init -q; mkfifo go said")
+		bed.Setenv("SSL_CERT_FILE", bed.Write(bed.Outside+"/roots.pem", certificateText(w.cert)))
 		bed.Works(`while read -r line <go && [ "$line" != stop ]; do sh -c "$line" >said 2>&1; done >/dev/null 2>&1 &`)
 		defer bed.Shell("echo stop >go")
 		inJob := func(script string) string { return bed.Shell("echo '" + script + "' >go; cat said") }
@@ -56,15 +57,28 @@ func TestAGrantReachesARunningJobAndSoDoesItsRemoval(t *testing.T) {
 			t.Errorf("after the grant, the job said %q", said)
 		}
 
+		bed.Shell("lena-exec allow --download-only good.test")
+		if said := inJob(fetch + "; curl -sS -d upload http://good.test/up"); strings.Count(said, "hello") != 1 {
+			t.Errorf("with downloads alone, the job said %q", said)
+		}
+		if said := inJob("curl -sS https://good.test/; curl -sSk -d upload https://good.test/up"); strings.Count(said, "hello") != 1 {
+			t.Errorf("with downloads alone, over TLS, the job said %q", said)
+		}
+		w.never(t, "/up")
+
 		// A command that began with the grant loses it too, on a connection that is open.
 		bed.Write("hold.py", "import socket\ns = socket.create_connection(('good.test', 7000), 20)\ns.recv(1)\n")
-		w.take()
+		takeBack := "lena-exec allow --remove good.test:7000"
+		if strings.HasSuffix(t.Name(), "root") { // one way for each account, since each takes a second
+			takeBack = "lena-exec allow --download-only good.test:7000"
+		}
 		holding := inBackground(bed, "--", "python3 hold.py")
 		w.expect(t, "echo")
-		bed.Shell("lena-exec allow --remove good.test good.test:7000")
+		bed.Shell(takeBack)
 		if got := <-holding; !strings.Contains(got.Stderr, "ConnectionResetError") {
 			t.Errorf("the open connection: %+v", got)
 		}
+		bed.Shell("lena-exec allow --remove good.test")
 		if said := inJob(fetch); strings.Contains(said, "hello") {
 			t.Errorf("after the removal, the job said %q", said)
 		}

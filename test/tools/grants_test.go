@@ -225,3 +225,17 @@ func TestElicitationShowsWhatRunsOutside(t *testing.T) {
 		t.Errorf("the person saw %q", shown)
 	}
 }
+
+func TestALogOnADescriptorKeepsItsChainAcrossAGrant(t *testing.T) {
+	bed := testbed.New(t, testbed.Ordinary())
+	log := bed.Outside + "/log"
+	c := connect(t, bed, nil, "sh", "-c", "exec lena-exec --audit-log fd:3 mcp 3>>"+log)
+	for _, host := range []string{"a.example.com", "b.example.com", "c.example.com"} {
+		c.call("run_shell", arguments{"command": "true"}).expect(t, false, "exit status 0")
+		bed.Shell("lena-exec allow " + host)
+	}
+	bed.Shell("lena-exec audit verify --audit-log " + log)
+	if records := testbed.ReadLog(t, log); len(records) != 6 || records[5].Get("seq") != "6" {
+		t.Errorf("the log has:\n%s", records)
+	}
+}

@@ -24,6 +24,8 @@ type Conn struct {
 	client, upstream rawsock.Stream
 	opening          []byte        // what was read from client to learn which host it means
 	sent             atomic.Int64  // bytes given to upstream
+	unread           atomic.Bool   // it is passed through, since its target had no HTTP rule
+	revoked          bool          // followRemovals has dealt with it
 	uploaded         chan struct{} // closed when there will be no more
 }
 

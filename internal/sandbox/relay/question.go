@@ -85,12 +85,25 @@ func (r *Relay) followRemovals() {
 		conns := slices.Collect(maps.Keys(r.serving))
 		r.mu.Unlock()
 		for _, c := range conns {
-			if refusal := r.decideResolved(c.target, c.target.ip); refusal != nil {
+			if refusal := c.decideAgain(); refusal != nil && !c.revoked {
+				c.revoked = true
 				c.report(*refusal)
 				resetAndClose(c.client) // whatever serves it then lets go of the rest
 			}
 		}
 	}
+}
+
+// decideAgain also refuses a connection that is passed through to a host which has since got a rule.
+func (c *Conn) decideAgain() *rules.Finding {
+	t := c.target
+	if refusal := c.relay.decideResolved(t, t.ip); refusal != nil {
+		return refusal
+	}
+	if c.unread.Load() && c.isWatched(t.name, t.port) {
+		return Refusal("connect", t.String(), t.String()+" has been narrowed to some requests", "connect again")
+	}
+	return nil
 }
 
 func resetAndClose(s rawsock.Stream) {

@@ -20,7 +20,7 @@ func (r *Relay) hintFor(why error, entry string) string {
 	if errors.Is(why, egress.ErrDenied) {
 		return "do without it; only the user can change network.deny"
 	}
-	return "if it is needed, ask the user for " + r.widening.Spell("host", egress.ShortEntry(entry))
+	return "if it is needed, ask the user for " + r.widening.Spell("host", r.policy().ShortEntry(entry))
 }
 
 func (r *Relay) refusedLookup(name string, why error) *rules.Finding {

@@ -52,6 +52,8 @@ func (c *Conn) Serve(client rawsock.Stream, done func()) {
 // passThrough copies both directions until they end. Each side sees the other's
 // end as it was: a half-close as a half-close, a reset as a reset.
 func (c *Conn) passThrough() {
+	// At an address that hosts share, the target may be watched while the client means another.
+	c.unread.Store(!c.isWatched(c.target.name, c.target.port))
 	go c.upload()
 	c.download()
 }
