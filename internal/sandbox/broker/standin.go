@@ -49,6 +49,7 @@ type standIn func(r *request, e *workspace.Entry, denial *workspace.Denial) (con
 var forHidden = []standIn{
 	userGitConfig,
 	repositoryConfig,
+	trustStore, // ahead of userSettings, which would give the operator's roots without the relay's
 	userSettings,
 	publicHalf,
 	projectSettings,
