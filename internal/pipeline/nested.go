@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"lena-exec/internal/host/settings"
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/wire"
@@ -19,11 +20,14 @@ type inherited struct {
 	Operator                   Operator
 	TempDir, Parent, Anonymous string
 	CommandOutputs             map[string]string
+	Settings                   []settings.File
 }
 
 // forNestedCalls encodes the session for the supervisor, which hands it to Resume unread.
-func (s *Session) forNestedCalls(invocation, runID string, git *workspace.GitFacts, outputs map[string]string) string {
-	p := inherited{*s.Policy, s.operator, s.tempDir, invocation, runID, outputs}
+func (s *Session) forNestedCalls(
+	invocation, runID string, git *workspace.GitFacts, outputs map[string]string, files []settings.File,
+) string {
+	p := inherited{*s.Policy, s.operator, s.tempDir, invocation, runID, outputs, files}
 	p.Policy.Paths.Git, p.Operator.Reason, p.Operator.Entrypoint = git, "", false
 	return string(wire.Encode(&p))
 }
@@ -46,6 +50,7 @@ func Resume(data []byte, logFiles []*os.File) (*Session, error) {
 		tempDir:   p.TempDir,
 		parent:    p.Parent,
 		anonymous: p.Anonymous,
+		settings:  p.Settings,
 		logFiles:  logFiles,
 
 		commandOutputs: p.CommandOutputs,

@@ -163,7 +163,7 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	job.Session = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git, outputs)
+	job.Session = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git, outputs, job.User.Files)
 	return job, in.choosePrograms(job, verdict.Argv)
 }
 

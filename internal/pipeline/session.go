@@ -17,6 +17,7 @@ import (
 	"lena-exec/audit"
 	"lena-exec/audit/redact"
 	"lena-exec/internal/host/environ"
+	"lena-exec/internal/host/settings"
 	"lena-exec/internal/manifest"
 	"lena-exec/workspace"
 )
@@ -47,6 +48,7 @@ type Session struct {
 	// commandOutputs are the values that credentials' commands gave to the call in which this one is nested.
 	commandOutputs map[string]string
 
+	settings    []settings.File // the user's, for a nested call, which cannot read them
 	logFiles    []*os.File
 	log         func() (*audit.Log, error)
 	credentials func() []string

@@ -13,7 +13,7 @@ import (
 
 // userSettings gathers what the supervisor cannot read for itself, once it is confined.
 func (in *invocation) userSettings() usersettings.Spec {
-	spec := usersettings.Spec{}
+	spec := usersettings.Spec{Files: in.session.settings}
 	for _, name := range slices.Sorted(maps.Keys(in.withheld)) {
 		if name == "SSH_AUTH_SOCK" || len(environ.Credentials([]string{name + "=" + in.withheld[name]})) > 0 ||
 			slices.Contains(in.policy.Env.Reserved, name) {

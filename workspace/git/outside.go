@@ -142,5 +142,6 @@ func (s Survey) CommonDir() string {
 
 func isExecutable(name string) bool {
 	var stat unix.Stat_t
-	return path.IsAbs(name) && unix.Stat(name, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Mode&0o111 != 0
+	isThere := path.IsAbs(name) && unix.Stat(name, &stat) == nil
+	return isThere && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Mode&0o111 != 0
 }
