@@ -214,3 +214,29 @@ func TestElicitationAnswersForAHost(t *testing.T) {
 		w.check(session.Close())
 	}
 }
+
+// Each has a resolver and a way of connecting of its own.
+func TestProgramsWaitForTheAnswer(t *testing.T) {
+	w := isolate(t, "git", "node", "python3")
+	if w == nil {
+		return
+	}
+	w.serveWeb(w.repository())
+	bed := testbed.New(t, testbed.Ordinary())
+	w.furnish(bed)
+	bed.Install("/proc/self/exe", "fetch")
+	window := openWindow(t, bed)
+	for _, script := range []string{
+		"git -c http.sslCAInfo=ca.txt ls-remote https://good.test/git",
+		`node -e 'fetch("http://good.test/").then(r => r.text()).then(console.log)'`,
+		`python3 -c 'import urllib.request as u; print(u.urlopen("http://good.test/").read())'`,
+		roleVar + "=http://good.test/ ./fetch",
+	} {
+		done := inBackground(bed, "--", script)
+		window.Expect(hostPrompt)
+		window.Type("o\n")
+		if got := <-done; got.Status != 0 || got.Stdout == "" || got.Stderr != "" {
+			t.Errorf("%s: %+v", script, got)
+		}
+	}
+}
