@@ -158,11 +158,12 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 	if job.Agent {
 		job.Limits = proc.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command
 	}
-	job.User = in.userSettings()
 	outputs, err := in.addCredentials(job)
 	if err != nil {
 		return nil, err
 	}
+	job.User = in.userSettings()
+	addUsersRoots(job)
 	job.Session = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git, outputs, job.User.Files)
 	return job, in.choosePrograms(job, verdict.Argv)
 }

@@ -69,7 +69,7 @@ func (w *world) serveAPI() *api {
 		}
 		a.mux.ServeHTTP(out, r)
 	})
-	server := &http.Server{Handler: handler, TLSConfig: a.config, ErrorLog: log.New(io.Discard, "", 0)}
+	server := &http.Server{Handler: handler, TLSConfig: a.config.Clone(), ErrorLog: log.New(io.Discard, "", 0)}
 	plain, secure, old := w.listen("tcp", ":80"), w.listen("tcp", ":443"), w.listen("tcp", ":8443")
 	go func() { _ = http.Serve(plain, handler) }()
 	go func() { _ = server.ServeTLS(secure, "", "") }()

@@ -19,7 +19,13 @@ func userSettings(r *request, e *workspace.Entry, denial *workspace.Denial) ([]b
 	if r.broker.Paths.IsManifestsGlob(denial) {
 		return nil, false
 	}
-	return r.broker.User.StandIn(e.Path)
+	content, found := r.broker.User.StandIn(e.Path)
+	if found && slices.Contains(r.broker.Terminate.Bundles, e.Path) {
+		if extended, added := r.broker.withRoots(e.Path, content); added {
+			return extended, true
+		}
+	}
+	return content, found
 }
 
 // publicHalf is for ssh, which opens a private key to learn which of the agent's keys is meant.

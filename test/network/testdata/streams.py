@@ -35,8 +35,10 @@ def grpc():
     said.put(b"g")  # ends as a token starts
     channel = grpc.secure_channel(HOST + ":443", grpc.ssl_channel_credentials(), [("grpc.service_config_disable_resolution", 1)])
     call = channel.stream_stream("/mock.Echo/Talk")(iter(said.get, None), metadata=[("authorization", BEARER)], timeout=20)
-    print(next(call).decode())
-    said.put(None)
+    try:
+        print(next(call).decode())
+    finally:
+        said.put(None)
     list(call)
     print(dict(call.trailing_metadata())["x-echo"])
 

@@ -36,6 +36,8 @@ type Config struct {
 	Secrets []Secret
 	// Bundles are the operator's own files of roots.
 	Bundles []string
+	// ServerRoots is the PEM text of those that the supervisor cannot read.
+	ServerRoots string
 	// OwnRoots is an empty file, in which commands read the sandbox's roots.
 	OwnRoots string
 }
@@ -56,10 +58,12 @@ type Terminator struct {
 // New returns a Terminator that tells logged of each request. It prepares nothing until it is needed.
 func New(config Config, logged func(audit.Request)) *Terminator {
 	return &Terminator{
-		secrets:     config.Secrets,
-		logged:      logged,
-		serverRoots: sync.OnceValue(func() *x509.CertPool { return trust.ServerRoots(config.Bundles) }),
-		spellings:   sync.OnceValue(func() []spelling { return spellingsOf(config.Secrets) }),
+		secrets: config.Secrets,
+		logged:  logged,
+		serverRoots: sync.OnceValue(func() *x509.CertPool {
+			return trust.ServerRoots(config.Bundles, config.ServerRoots)
+		}),
+		spellings: sync.OnceValue(func() []spelling { return spellingsOf(config.Secrets) }),
 	}
 }
 

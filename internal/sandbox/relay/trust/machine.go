@@ -67,7 +67,7 @@ func Variables(env []string, ownRoots string) (added []string) {
 }
 
 // ServerRoots are what servers are verified against: the machine's roots, and those in the operator's bundles.
-func ServerRoots(bundles []string) *x509.CertPool {
+func ServerRoots(bundles []string, morePEM string) *x509.CertPool {
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
@@ -77,5 +77,6 @@ func ServerRoots(bundles []string) *x509.CertPool {
 			pool.AppendCertsFromPEM(text)
 		}
 	}
+	pool.AppendCertsFromPEM([]byte(morePEM))
 	return pool
 }

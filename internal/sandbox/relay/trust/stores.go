@@ -15,6 +15,10 @@ import (
 // IsStore reports, by its name alone, whether a file is a system's or a runtime's list of roots.
 func IsStore(file string) bool {
 	dir, name := path.Split(file)
+	switch dir { // where a company's CA is installed, which a tool's settings may name in place of the bundle
+	case "/usr/local/share/ca-certificates/", "/etc/pki/ca-trust/source/anchors/", "/etc/ssl/certs/":
+		return true
+	}
 	switch name {
 	case "ca-certificates.crt", "ca-bundle.crt", "ca-bundle.pem", "tls-ca-bundle.pem", "cert.pem":
 		return strings.HasPrefix(dir, "/etc/") || strings.HasPrefix(dir, "/var/lib/ca-certificates/") ||
