@@ -86,7 +86,9 @@ func (j judge) rewriteBy(tool builtin) rewrite {
 }
 
 // writesAsGiven is false where Gemini CLI may take backslashes for a model's mistake, and resolve them.
-func (j judge) writesAsGiven(text string) bool { return j.client != Gemini || !strings.Contains(text, `\`) }
+func (j judge) writesAsGiven(text string) bool {
+	return j.client != Gemini || !strings.Contains(text, `\`)
+}
 
 func (j judge) replaceIn(content string, step fields) (next string, exact bool) {
 	oldKey, newKey, allKey := "old_string", "new_string", "replace_all"

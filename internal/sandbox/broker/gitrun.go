@@ -54,6 +54,16 @@ func (g *gitRun) noteEdit(edit workspace.Edit) {
 	}
 }
 
+// failsWith reports whether git is sure to exit with an error if that process cannot commit a lock
+// file. It passes over the failure of most hooks and of --autostash, and sparse-checkout over its own.
+func (g *gitRun) failsWith(pid int) bool {
+	if pid == g.leader {
+		return g.command != "sparse-checkout"
+	}
+	process, _ := proc.Stat(pid)
+	return process.Parent == g.leader && slices.Contains([]string{"pull", "stash", "worktree"}, g.command)
+}
+
 func (g *gitRun) hasEnded() bool {
 	process, found := proc.Stat(g.leader)
 	return !found || process.Dead
@@ -169,9 +179,7 @@ func (r *request) stopDoomedGit(e *workspace.Entry, commits bool) error {
 		return nil
 	}
 	r.refusals = append(r.refusals, b.putBack(run)...)
-	// Git fails if it cannot commit, except that it passes over a failure of --autostash.
-	isAutostash := run.command != "stash" && strings.Contains(proc.Read(r.TID, "cmdline"), "\x00stash\x00")
-	if !commits || isAutostash {
+	if !commits || !run.failsWith(r.Process()) {
 		b.noteHiddenFailure(run)
 	}
 	return unix.EACCES

@@ -163,7 +163,8 @@ func (r *request) moveProtected(source, e *workspace.Entry) error {
 	paths := r.broker.Paths
 	leaving := paths.Decide(workspace.Process, workspace.Remove, source)
 	judged, arriving := paths.JudgeArrival(e, source.Type(), source.Type() == unix.S_IFLNK || source.Stat.Nlink > 1)
-	for _, denial := range []*workspace.Denial{paths.Decide(workspace.Process, workspace.Read, source), leaving, arriving} {
+	reading := paths.Decide(workspace.Process, workspace.Read, source)
+	for _, denial := range []*workspace.Denial{reading, leaving, arriving} {
 		if denial != nil && !denial.Reviewable {
 			return r.deny("rename", denial)
 		}

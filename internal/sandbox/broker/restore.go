@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"io"
+	"path"
 	"slices"
 	"time"
 
@@ -57,6 +58,7 @@ func (b *Broker) restoreStep(step *earlier, own workspace.Edit) error {
 	case denial == nil:
 	case denial.ByContent && wantedType == unix.S_IFREG && !e.IsDir():
 		err = b.judgeRestoredContent(changes[0], step)
+	case wantedType == 0 && b.mayBeEmptied(e):
 	case denial.Reviewable:
 		edits, err = b.judgeRestoredEdit(e, step, own, changes, denial)
 	case !denial.IsSecret() || !step.holdsOnlyRunsWork(e):
@@ -129,6 +131,17 @@ func (b *Broker) judgeRestoring(e *workspace.Entry, wantedType uint32) *workspac
 // hasOnlyJudged rewrites the files that a repository will obey once it is whole again, as applyAfterRewriting does.
 func (b *Broker) hasOnlyJudged(judged []workspace.JudgedFile) bool {
 	return !slices.ContainsFunc(judged, func(file workspace.JudgedFile) bool { return b.rewrite(file, 0) != nil })
+}
+
+// mayBeEmptied finds a worktree's configuration that holds only what commands may unset. It can as well go.
+func (b *Broker) mayBeEmptied(e *workspace.Entry) bool {
+	present, err := e.Content(workspace.MaxGitFile)
+	if err != nil || path.Base(e.Path) != "config.worktree" {
+		return false
+	}
+	refusal := b.Paths.Decide(workspace.Process, workspace.Write, e)
+	_, denial := b.Paths.JudgeContent(e.Path, present, nil)
+	return refusal != nil && refusal.ByContent && denial == nil
 }
 
 // judgeRestoredContent gives c the content that one of git's own files may have.
