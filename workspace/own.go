@@ -176,10 +176,11 @@ func (p *Policy) SuspicionOf(realPath string) Suspicion {
 	}
 	t, n := p.tables(), nameOf(realPath, root)
 	rows := t.secrets.all(n)
+	isNarrow := func(row *glob) bool { return !row.wide && (row.unless == nil || !row.unless(n.base)) }
 	switch {
 	case len(rows) == 0 || t.packageDirs.find(n) != nil:
 		return NotSuspect
-	case slices.ContainsFunc(rows, func(row *glob) bool { return !row.wide && (row.unless == nil || !row.unless(n.base)) }):
+	case slices.ContainsFunc(rows, isNarrow):
 		return UsuallySecret
 	}
 	return SeldomSecret

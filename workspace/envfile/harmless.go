@@ -45,8 +45,8 @@ const wellKnownWords = "development dev production prod staging stage test testi
 	"us-east-1 us-east-2 us-west-1 us-west-2 eu-west-1 eu-west-2 eu-central-1"
 
 func namesQuantity(word string) bool {
-	return strings.HasSuffix(word, "port") || isListed(word, "timeout ttl interval delay seconds minutes ms size limit "+
-		"max min count workers threads concurrency retries rounds pool level version")
+	return strings.HasSuffix(word, "port") || isListed(word, "timeout ttl interval delay seconds minutes ms "+
+		"size limit max min count workers threads concurrency retries rounds pool level version")
 }
 
 func isListed(word, list string) bool {

@@ -69,7 +69,7 @@ func parse(file []byte) (variables []Variable, problem string) {
 
 // cutName reads "NAME=", "export NAME =" or, as Node's and Ruby's loaders do, "NAME: ".
 func cutName(text string) (v Variable, rest string, isAssignment bool) {
-	if after, found := strings.CutPrefix(text, "export"); found && strings.IndexAny(after[:min(1, len(after))], blank) == 0 {
+	if after, found := strings.CutPrefix(text, "export"); found && after != strings.TrimLeft(after, blank) {
 		text, v.exported = strings.TrimLeft(after, blank), true
 	}
 	rest = strings.TrimLeft(text, letters+digits+"_.-")
@@ -167,7 +167,7 @@ func cutQuoted(text string) (spelling, rest string, isClosed bool) {
 	return strings.TrimRight(text, "\n"), "", onFirstLine && count%2 == 0
 }
 
-// cutBare reads an unquoted value: a line, or more where the line opens a PEM block or a here-document, or is continued.
+// cutBare reads an unquoted value: a line, or more where that is continued, or opens a PEM block or here-document.
 func cutBare(text string) (spelling, rest string, isClosed bool) {
 	line, rest, _ := strings.Cut(text, "\n")
 	if closer := blockCloser(line); closer != "" {

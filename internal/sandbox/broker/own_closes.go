@@ -36,7 +36,8 @@ func (c *closeEvents) descriptor() int {
 func (c *closeEvents) count(file *workspace.Entry) (counter *closeCounter, err error) {
 	counter = &closeCounter{}
 	c.counters = append(c.counters, counter)
-	if counter.dirWatch, err = unix.InotifyAddWatch(c.descriptor(), path.Dir(file.Path), unix.IN_CLOSE_WRITE); err == nil {
+	counter.dirWatch, err = unix.InotifyAddWatch(c.descriptor(), path.Dir(file.Path), unix.IN_CLOSE_WRITE)
+	if err == nil {
 		counter.fileWatch, err = unix.InotifyAddWatch(c.fd, file.Handle(), unix.IN_CLOSE_WRITE)
 	}
 	return counter, err

@@ -102,7 +102,8 @@ func (b *Broker) followWrites(c *Change, origin workspace.Origin, thread int) bo
 	// What it holds already is judged once closes are counted, so that no write falls between the two.
 	closes, err := o.events.count(file)
 	canFollow := err == nil && len(o.open) < maxOwnWrites
-	if !canFollow || !(holds(file, nil) || b.Paths.MayPassAsOwn(file)) {
+	hasNothingToHide := holds(file, nil) || b.Paths.MayPassAsOwn(file)
+	if !canFollow || !hasNothingToHide {
 		o.events.forget(closes)
 		file.Close()
 		return false
@@ -356,7 +357,7 @@ func (b *Broker) copyDetached(w *ownWrite, place *workspace.Entry) (isOver bool,
 	}
 	w.copiedAt = time.Now()
 	if isChanged {
-		b.Paths.Decide(workspace.Process, workspace.Read, place) // finds the record that the copy makes needless
+		_ = b.Paths.Decide(workspace.Process, workspace.Read, place) // finds the record that the copy makes needless
 		if err := b.replaceReal(w, place, content); err != nil {
 			return true, lostWrite(place, "cannot be replaced: "+err.Error())
 		}
