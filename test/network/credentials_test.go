@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"lena-exec/test/testbed"
 )
 
@@ -202,7 +204,10 @@ func TestWhereAValueComesFrom(t *testing.T) {
 		from("")
 		fails("has no value")
 		bed.Write(".env", "API_TOKEN="+token+"\n")
-		prints(t, bed, `unset API_TOKEN; . ./.env 2>/dev/null; `+ask+" 2>/dev/null", yes)
+		prints(t, bed, ask, yes)
+		if result := bed.Lena("--", "unset API_TOKEN; . ./.env; echo $API_TOKEN"); result.Stdout != shown+"\n" {
+			t.Errorf("the stand-in for .env has %s%s", result.Stdout, result.Stderr)
+		}
 		from("file: " + file)
 		prints(t, bed, ask, yes)
 		if result := bed.Lena("--allow-read", bed.Outside, "--", "cat", file); result.Status == 0 {
@@ -238,6 +243,36 @@ func TestWhereAValueComesFrom(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestRootsAreFoundWhereverTheyAreKept(t *testing.T) {
+	w := isolate(t, "curl", "git", "npm")
+	if w == nil {
+		return
+	}
+	a, bed := w.serveAPI(), testbed.New(t, testbed.Ordinary())
+	const ask, yes = withToken + "https://api.wild.test/", "signed-in HTTP/2.0"
+	a.operator(bed, forAPI)
+	company := bed.Getenv("SSL_CERT_FILE")
+
+	bed.Setenv("SSL_CERT_FILE", bed.Write("roots.crt", a.caText))
+	prints(t, bed, ask, yes)
+	if bed.Lena("--", "echo >>roots.crt"); bed.Read("roots.crt") != a.caText {
+		t.Error("a command changed the roots that servers are verified against")
+	}
+
+	bed.Setenv("SSL_CERT_FILE", "")
+	a.forbidden(t, bed, "https://api.wild.test/", "certificate is not trusted")
+	bed.Shell("git config --global http.sslCAInfo " + company)
+	bed.Lena("--", "git ls-remote https://api.wild.test/a.git")
+	w.expect(t, "GET api.wild.test/a.git/info/refs anonymous")
+	bed.Shell("git config --global --unset http.sslCAInfo; echo cafile=" + company + " >~/.npmrc")
+	prints(t, bed, `npm whoami --no-update-notifier --registry https://api.wild.test --//api.wild.test/:_authToken="$API_TOKEN"`, "npm-user")
+
+	// An image without roots, and the company's CA in a variable that curl does not read.
+	w.check(unix.Mount("tmpfs", "/etc/ssl/certs", "tmpfs", 0, ""))
+	bed.Setenv("NODE_EXTRA_CA_CERTS", company)
+	prints(t, bed, ask, yes)
 }
 
 func TestCredentialsBehindAProxyAndOnLoopback(t *testing.T) {

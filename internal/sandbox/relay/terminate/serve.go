@@ -47,7 +47,8 @@ func (t *Terminator) Serve(client net.Conn, opening []byte, origin Origin) {
 	const handshakeRecord = 22
 	t.silence.Do(silenceLibraries)
 	c := &connection{Terminator: t, origin: origin, secure: opening[0] == handshakeRecord, spare: make(chan net.Conn, 1)}
-	c.transport = c.newTransport(bytes.HasPrefix(opening, []byte("PRI ")))
+	plainHTTP2 := bytes.HasPrefix(opening, []byte("PRI "))
+	c.transport = c.newTransport(plainHTTP2)
 	c.alive, c.end = context.WithCancel(context.Background())
 	defer c.end()
 	ctx, cancel := context.WithTimeout(c.alive, handshakeLimit)
@@ -70,7 +71,7 @@ func (t *Terminator) Serve(client net.Conn, opening []byte, origin Origin) {
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(plainHTTP2)
 	_ = server.Serve(&loneListener{client, closed})
 	if !c.secure && !c.served.Load() {
 		c.origin.Refused(refusedConnection(&c.origin, "only HTTP may be sent to it", "use https://"))
