@@ -101,7 +101,7 @@ func (m *Machine) SealState(spec *workspace.Spec, policyName, policyFile, log st
 	owner := []string{m.Root, policyName, policyFile, strings.Join(spec.Write.Within, "\x00")}
 	spec.Cache = cacheDir + "/" + shortHash(owner...)
 	spec.Private = []string{spec.Cache}
-	spec.Sealed = []string{stateDir, cacheDir}
+	spec.Sealed = append([]string{stateDir, cacheDir}, spec.Sealed...)
 	if filepath.IsAbs(log) && !workspace.Within(log, stateDir) {
 		spec.Sealed = append(spec.Sealed, log)
 	}

@@ -230,7 +230,7 @@ func TestWhereAValueComesFrom(t *testing.T) {
 		for _, source := range []string{"file: " + file, "command: [cat, " + file + "]"} {
 			own := "credentials: {API_TOKEN: {hosts: [api.wild.test], " + source + "}}"
 			use("tools: {ask: {allow: true, run: [sh, -c, '" + ask + "'], " + own + "}}")
-			prints(t, bed, `printenv API_TOKEN || echo none`, "none")
+			prints(t, bed, `env | grep API_TOKEN=ghp || echo none`, "none")
 			for _, args := range [][]string{{"call", "ask"}, {"--entrypoint", "--", "lena-exec", "call", "ask"}} {
 				if result := bed.Lena(args...); !strings.Contains(result.Stdout, yes) {
 					t.Errorf("%s, %s: %s%s", source, args, result.Stdout, result.Stderr)

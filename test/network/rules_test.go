@@ -77,13 +77,15 @@ func TestGitFetchesAndPushesOnlyItsRefs(t *testing.T) {
 	bed := testbed.New(t, testbed.Ordinary())
 	bed.Shell("git config --global user.name a; git config --global user.email a@example.com; git lfs install --skip-repo")
 	bed.Shell("git config --global credential.helper store")
-	a.operator(bed, forAPI+`network: [{host: git.wild.test, paths: ["/acme/**"], push: ["refs/heads/agent/*"]}]`)
+	const narrowed = `network: [{host: git.wild.test, paths: ["/acme/**"], push: ["refs/heads/agent/*"]}]`
+	a.operator(bed, forAPI+narrowed)
 	const remote = "https://git.wild.test/acme/app.git"
 	bed.Shell("git init -q -b main . && git lfs install && git remote add origin " + remote)
 	// A shallow history, and a pack too large for git to send in one piece.
 	bed.Works(`git pull -q --depth 1 origin main && git lfs track '*.bin' && echo large >a.bin && head -c 2M /dev/urandom >noise &&
 		git add . && git commit -qm 2 && git push -q origin HEAD:refs/heads/agent/work`)
 	const want = "refs/heads/agent/work=2 refs/heads/main=1"
+	a.operator(bed, forAPI+narrowed+"\nrules: {high-impact: off}") // which would ask before the deletion gets this far
 	for _, push := range []string{"HEAD:main", "HEAD:refs/heads/agent/more HEAD:refs/tags/v1", ":agent/work"} {
 		if result := bed.Lena("--", "git push -q origin "+push); result.Status == 0 || !strings.Contains(result.Stderr, "denied: the push") {
 			t.Errorf("push %s: status %d\n%s", push, result.Status, result.Stderr)
