@@ -30,7 +30,7 @@ func (r *request) openHidden(e *workspace.Entry, flags int, denial *workspace.De
 	if e.Path == "/etc/shadow" && r.broker.accountReader.Load() == int64(r.TID) {
 		denial.Probe = true // Perl's getpwuid tries it after /etc/passwd
 	}
-	err := r.deny("read", denial)
+	err := r.deny("read", withAgentHint(denial))
 	if denial.Probe {
 		return unix.ENOENT // programs complain of a dotfile that is closed, not of one that is missing
 	}

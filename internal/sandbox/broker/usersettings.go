@@ -37,6 +37,15 @@ func publicHalf(r *request, e *workspace.Entry, _ *workspace.Denial) ([]byte, bo
 	return user.StandIn(e.Path + ".pub")
 }
 
+// withAgentHint keeps the refusal of a private key from suggesting that the key be granted.
+func withAgentHint(denial *workspace.Denial) *workspace.Denial {
+	if !strings.Contains(denial.Path, "/.ssh/id_") || strings.HasSuffix(denial.Path, ".pub") {
+		return denial
+	}
+	return &workspace.Denial{Rule: denial.Rule, Path: denial.Path, Why: denial.Why, Probe: denial.Probe,
+		Hint: "ssh can use it through an agent: ask the operator to list ${SSH_AUTH_SOCK} in network.unix_sockets"}
+}
+
 // projectSettings is for the package manager alone, which would go on to its default registry without the file.
 func projectSettings(r *request, e *workspace.Entry, denial *workspace.Denial) ([]byte, bool) {
 	if !denial.IsSecret() || r.broker.Paths.IsManifestsGlob(denial) {
