@@ -146,7 +146,10 @@ func (a *api) routeEchoes() {
 		a.mux.HandleFunc(pattern, func(out http.ResponseWriter, r *http.Request) { answer(out, r, r.Header.Get("Authorization")) })
 	}
 	type writer = http.ResponseWriter
-	echo("/", func(out writer, r *http.Request, _ string) { fmt.Fprintln(out, signedIn(r), r.Proto) })
+	echo("/", func(out writer, r *http.Request, _ string) {
+		_, _ = io.Copy(io.Discard, r.Body) // over HTTP/2, curl takes an answer to an unread body for an error
+		fmt.Fprintln(out, signedIn(r), r.Proto)
+	})
 	echo("/echo", func(out writer, r *http.Request, _ string) {
 		dump, _ := httputil.DumpRequest(r, true)
 		_, _ = out.Write(dump)

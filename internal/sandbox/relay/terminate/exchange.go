@@ -142,8 +142,8 @@ func (x *exchange) fail(err error) {
 // discardUpload reads on for a moment: a client that is cut off while it sends never sees the reason.
 func (x *exchange) discardUpload() {
 	const patience = 5 * time.Second
-	waitsForGoAhead := x.request.Header.Get("Expect") != ""
-	if x.request.ProtoMajor == 1 && x.request.ContentLength != 0 && !waitsForGoAhead {
+	waitsForAnswer := x.request.Header.Get("Expect") != "" || isGRPC(x.request.Header)
+	if x.request.ContentLength != 0 && !waitsForAnswer {
 		_ = http.NewResponseController(x).SetReadDeadline(time.Now().Add(patience))
 		_, _ = io.Copy(io.Discard, x.request.Body)
 	}
