@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -141,6 +142,7 @@ func runUndo(session *pipeline.Session, options undo.Options) error {
 	options.Progress = progress.Update
 	say := func(message string) { fmt.Fprint(os.Stderr, sandbox.Failure(message)) }
 	recorder := store.NewRecorder(undo.Call{ID: subject.ID, RunID: subject.RunID, IsUndo: true}, say)
+	debug.SetGCPercent(400) // nearly all that it allocates lives to the end
 	umask := unix.Umask(0)
 	outcome, err := store.Undo(options, recorder)
 	progress.Clear()
@@ -159,7 +161,7 @@ func runUndo(session *pipeline.Session, options undo.Options) error {
 		tally.SetNetChanges(net.Created, net.Changed, net.Deleted)
 		result := tally.Result()
 		result.ExitCode, result.Duration = status, audit.Duration(time.Since(began))
-		err = errors.Join(err, log.Append(subject.End(result)), log.Sync())
+		err = errors.Join(err, log.Append(subject.End(result)))
 	}
 	if err != nil {
 		return explainNothing(session, options.Selection, err)

@@ -16,6 +16,7 @@ type History struct {
 	store    Store
 	places   places
 	journals []*journal
+	unread   int // how many of them, from the oldest, readUndosSince has yet to look at
 	loaded   map[*journal]bool
 	aliases  map[identity][]alias
 	undone   map[string]bool    // by id
@@ -38,7 +39,7 @@ type Selection struct {
 // ErrNothing says that the store has no change that a selection names.
 var ErrNothing = errors.New("no saved change")
 
-// Open reads the list of calls, and what earlier undos did.
+// Open reads the list of calls.
 func (s Store) Open() (*History, error) {
 	journals, err := listJournals(s.Dir)
 	if err != nil {
@@ -48,12 +49,19 @@ func (s Store) Open() (*History, error) {
 		store: s, places: places{store: s}, journals: journals,
 		loaded: map[*journal]bool{}, aliases: map[identity][]alias{}, undone: map[string]bool{},
 	}
-	for _, j := range slices.Backward(journals) {
+	h.unread = len(journals)
+	return h, nil
+}
+
+// readUndosSince learns what undos have done after a time. Earlier ones cannot bear on a call that began then.
+func (h *History) readUndosSince(start int64) error {
+	for ; h.unread > 0 && h.journals[h.unread-1].start >= start; h.unread-- {
+		j := h.journals[h.unread-1]
 		if !j.IsUndo {
 			continue
 		}
 		if err := h.load(j); err != nil {
-			return nil, err
+			return err
 		}
 		for _, r := range j.records {
 			if r.op == opUndid && !h.undone[j.ID] {
@@ -63,8 +71,9 @@ func (s Store) Open() (*History, error) {
 				h.aliases[r.version.identity] = append(h.aliases[r.version.identity], alias{was, j.end})
 			}
 		}
+		h.contents = nil // its keys depend on the aliases
 	}
-	return h, nil
+	return nil
 }
 
 // Close releases the directories that the history holds open.
@@ -127,10 +136,7 @@ func (h *History) withContent(v *version) *version {
 // choose returns the journals of the call or run that a selection names.
 func (h *History) choose(s Selection) ([]*journal, error) {
 	var chosen []*journal
-	switch {
-	case s.ID == "" && s.RunID == "":
-		return h.lastCall(s.Paths)
-	case s.ID == "last":
+	if (s.ID == "" && s.RunID == "") || s.ID == "last" {
 		return h.lastCall(s.Paths)
 	}
 	for _, j := range h.journals {
@@ -152,7 +158,7 @@ func (h *History) choose(s Selection) ([]*journal, error) {
 	case len(ids) > 1 && s.ID != "":
 		return nil, fmt.Errorf("%q starts more than one id; give more of it: %s", s.ID, strings.Join(ids, " "))
 	}
-	return chosen, nil
+	return chosen, h.readUndosSince(chosen[0].start)
 }
 
 func idsOf(journals []*journal) (ids []string) {
@@ -169,6 +175,9 @@ func idsOf(journals []*journal) (ids []string) {
 func (h *History) lastCall(paths []string) ([]*journal, error) {
 	for _, id := range slices.Backward(idsOf(h.journals)) {
 		call := slices.DeleteFunc(slices.Clone(h.journals), func(j *journal) bool { return j.ID != id })
+		if err := h.readUndosSince(call[0].start); err != nil {
+			return nil, err
+		}
 		if h.undone[id] || call[0].IsUndo {
 			continue
 		}

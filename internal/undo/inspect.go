@@ -26,6 +26,7 @@ type fate struct {
 	verified bool   // it is, or was, as the call left it
 	noted    bool   // the journal says what its new stamp stands for
 	closed   uint32 // the mode of a directory that undo has opened up for the time being
+	isFresh  bool   // a directory that undo has made
 	entered  bool
 }
 
@@ -95,7 +96,17 @@ func (c *changes) mayStandFor(n *node, name string, found *version) bool {
 	if n.before.isDir() {
 		return found.isDir() && (tenant == nil || (tenant.isNew() && !tenant.after.isDir()))
 	}
-	return c.same(name, n.before, found) && (tenant == nil || tenant.isNew())
+	// A killed undo may have moved the saved file back, and not said so.
+	isSavedFile := n.before.held == linked && found.inode == n.before.inode && !n.before.isReadable() &&
+		c.isBeingUndoneAt(found.ctime)
+	return (isSavedFile || c.same(name, n.before, found)) && (tenant == nil || tenant.isNew())
+}
+
+// isBeingUndoneAt reports whether a time falls within an undo that was never finished.
+func (h *History) isBeingUndoneAt(time int64) bool {
+	return slices.ContainsFunc(h.journals, func(j *journal) bool {
+		return j.IsUndo && !j.sealed && j.start-int64(heartbeat) <= time && time <= j.end
+	})
 }
 
 // anyRemains reports whether something of the change is still there to undo.
@@ -155,8 +166,11 @@ func (u *undoing) inspect(n *node) error {
 	}
 	needsContent := n.toRewrite || (n.toPlace && n.now == nil)
 	if needsContent && n.before.isRegular() && n.before.size > 0 {
-		if n.source = u.withContent(n.before); !n.source.isReadable() {
-			return fmt.Errorf("it was not saved: %w", n.source.problem())
+		n.source = n.before
+		if problem := n.source.problem(); problem != nil {
+			if n.source = u.withContent(n.before); n.source == n.before {
+				return fmt.Errorf("it was not saved: %w", problem)
+			}
 		}
 	}
 	if n.forced && !u.Force {

@@ -109,14 +109,19 @@ func (p *pruning) dropContents(journals []*journal) {
 func writtenByCommands(journals []*journal) map[identity]bool {
 	written := map[identity]bool{}
 	for _, j := range journals {
-		found := map[identity]bool{} // what the call only moved, or opened in vain
+		// By inode, the files from outside that the call moved, touched or opened in vain, and so has no copy of.
+		unsaved, opened := map[uint64]bool{}, map[identity]bool{}
 		for _, r := range j.records {
 			switch v := r.version; {
 			case !v.isRegular() || j.IsUndo:
-			case r.op != opAfter:
-				found[v.identity] = true
-			case !found[v.identity] && (v.links == 1 || v.mtime >= j.start):
-				written[v.identity] = true
+			case r.op == opAfter:
+				written[v.identity] = written[v.identity] || (!unsaved[v.inode] && !opened[v.identity])
+			case r.op == opWritten && v.lost == "":
+				unsaved[v.inode], opened[v.identity] = false, true
+			case r.op == opRemoved:
+				unsaved[v.inode] = unsaved[v.inode] && v.links > 1 // else the next new file may get its number
+			case !written[v.identity]:
+				unsaved[v.inode] = true
 			}
 		}
 	}

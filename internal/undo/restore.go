@@ -51,12 +51,13 @@ func (o *Outcome) IsWhole() bool {
 type undoing struct {
 	Options
 	*changes
-	recorder    *Recorder
-	chosen      []*node
-	opened      []*node // directories whose mode is to be put right at the end
-	twins       map[identity]*node
-	done, total int
-	cannotMove  bool // the store is on another file system
+	recorder         *Recorder
+	chosen           []*node
+	opened           []*node // directories whose mode is to be put right at the end
+	twins            map[identity]*node
+	done, total      int
+	opensDirectories bool // root has no need to, and a dry run must not
+	cannotMove       bool // the store is on another file system
 }
 
 // Undo takes changes back. It tells the recorder of each of its own, so that it can be undone in turn.
@@ -87,6 +88,7 @@ func (s Store) Undo(options Options, recorder *Recorder) (*Outcome, error) {
 		return outcome, nil
 	}
 	u := &undoing{Options: options, recorder: recorder, twins: map[identity]*node{}}
+	u.opensDirectories = !options.DryRun && os.Geteuid() != 0
 	if u.changes, err = h.replay(journals); err != nil {
 		return nil, err
 	}
@@ -180,9 +182,7 @@ func (u *undoing) carryOut(affected []*node) {
 	step := func(n *node, due *bool, take func(*node) error) {
 		if *due && n.left == nil {
 			n.left, *due = take(n), false
-			if u.done++; u.Progress != nil {
-				u.Progress(min(u.done, u.total), u.total)
-			}
+			u.advance(1)
 		}
 	}
 	// Removing comes first: on a full disk it makes the room.
@@ -196,6 +196,14 @@ func (u *undoing) carryOut(affected []*node) {
 	}
 	placing := slices.DeleteFunc(slices.Clone(affected), func(n *node) bool { return !n.toPlace })
 	sortByDepth(placing, (*node).origin)
+	if u.total >= manyFiles {
+		for _, n := range placing {
+			if n.gone && n.before.isDir() && !u.mustWait(n) {
+				step(n, &n.toPlace, u.place)
+			}
+		}
+		u.moveBack(placing)
+	}
 	for progress := true; progress; progress = progress || u.park(placing) {
 		before := u.done
 		for _, n := range slices.Backward(affected) {
@@ -220,6 +228,12 @@ func (u *undoing) carryOut(affected []*node) {
 	}
 	u.noteEquals()
 	u.closeDirectories(affected)
+}
+
+func (u *undoing) advance(steps int) {
+	if u.done += steps; u.Progress != nil {
+		u.Progress(min(u.done, u.total), u.total)
+	}
 }
 
 func (n *node) isAboutToLeave() bool { return n.left == nil && (n.toRemove || n.toPlace) }
@@ -255,10 +269,10 @@ func (u *undoing) park(placing []*node) bool {
 
 // enter lets an ordinary user into a directory that a command has closed.
 func (u *undoing) enter(dir *node) {
-	if dir == nil || dir.entered || u.DryRun {
+	if dir == nil || dir.entered || !u.opensDirectories {
 		return
 	}
-	if u.enter(dir.parent); dir.isGone() || os.Geteuid() == 0 {
+	if u.enter(dir.parent); dir.isGone() {
 		return
 	}
 	dir.entered = true
@@ -298,17 +312,29 @@ func (u *undoing) noteEquals() {
 }
 
 func (u *undoing) noteRestored(n *node, now identity) error {
-	was := *cmp.Or(n.firstStamp, &n.before.stamp)
-	v := &version{stamp: stamp{identity: now}, mode: n.before.mode, held: notHeld}
-	return u.recorder.note(record{op: opRestored, name: n.path(), other: string(was.appendStamp(nil)), version: v})
+	return u.recorder.note(restoredRecord(n, n.path(), now))
 }
 
-// note writes a record that is about no change of its own.
-func (r *Recorder) note(next record) error {
+func restoredRecord(n *node, name string, now identity) record {
+	was := cmp.Or(n.firstStamp, &n.before.stamp)
+	v := &version{stamp: stamp{identity: now}, mode: n.before.mode, held: notHeld}
+	return record{op: opRestored, name: name, other: string(was.appendStamp(nil)), version: v}
+}
+
+// note writes records that need no outcome, in one system call.
+func (r *Recorder) note(records ...record) error {
 	done, err := r.announce(func(s *step) {
-		if next.time = s.time; s.ready() {
-			s.err = s.write(&next, nil)
+		if len(records) == 0 || !s.ready() {
+			return
 		}
+		var text []byte
+		for _, next := range records {
+			next.time = s.now()
+			if text = next.appendTo(text); next.op == opMade {
+				s.records = append(s.records, next)
+			}
+		}
+		s.err = s.appendText(text)
 	})
 	if err == nil {
 		done(nil)

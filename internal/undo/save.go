@@ -120,19 +120,28 @@ func (s *step) refuse(cause error) {
 func (r *Recorder) write(next *record, content []byte) error {
 	j := r.open
 	j.line = append(next.appendTo(j.line[:0]), content...)
+	if err := r.appendText(j.line); err != nil {
+		return err
+	}
+	if v := next.version; v != nil && v.held == inline {
+		v.file, v.offset, j.inlined = j.file.Name(), j.size-v.size, j.inlined+v.size
+	}
+	return nil
+}
+
+// appendText leaves the journal as it was if it fails.
+func (r *Recorder) appendText(text []byte) error {
+	j := r.open
 	err := r.withRoom(func() error {
-		_, err := j.file.WriteAt(j.line, j.size)
+		_, err := j.file.WriteAt(text, j.size)
 		return err
 	})
 	if err != nil {
 		_ = j.file.Truncate(j.size)
 		return err
 	}
-	j.size += int64(len(j.line))
-	if v := next.version; v != nil && v.held == inline {
-		v.file, v.offset, j.inlined = j.file.Name(), j.size-v.size, j.inlined+v.size
-	}
-	r.space.add(int64(len(j.line)))
+	j.size += int64(len(text))
+	r.space.add(int64(len(text)))
 	return nil
 }
 

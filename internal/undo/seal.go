@@ -180,7 +180,7 @@ func (r *Recorder) sumUp(t *tree) (saysAnything bool) {
 // writeOutcome ends the journal. Should a write fail, undo goes by the time, as after a kill.
 func (r *Recorder) writeOutcome(survivors []*node) {
 	const maxKept, maxKeptBytes = 200, 8 << 20
-	j, now, kept, keptBytes := r.open, r.now(), 0, int64(0)
+	now, kept, keptBytes := r.now(), 0, int64(0)
 	var batch []byte
 	for _, n := range survivors {
 		next := record{op: opAfter, time: now, name: n.path(), version: n.after}
@@ -199,11 +199,7 @@ func (r *Recorder) writeOutcome(survivors []*node) {
 		batch = next.appendTo(batch)
 	}
 	batch = (&record{op: opSealed, time: r.now()}).appendTo(batch)
-	_ = r.withRoom(func() error {
-		_, err := j.file.WriteAt(batch, j.size)
-		return err
-	})
-	r.space.add(int64(len(batch)))
+	_ = r.appendText(batch)
 }
 
 // isWorthKeeping picks the new contents that diff will want after the file has changed again.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -228,7 +229,7 @@ func (u *undoing) create(n *node) error {
 			return errTaken
 		case v.isDir():
 			return unix.Mkdirat(dir, e.Name, v.permissions()|unix.S_IRWXU)
-		case u.mayTakeFromStore(n, e):
+		case !e.Exists() && u.mayTakeFromStore(n):
 			if made, err = u.takeFromStore(n, dir, e.Name); !errors.Is(err, unix.EXDEV) {
 				return err
 			}
@@ -236,6 +237,7 @@ func (u *undoing) create(n *node) error {
 		}
 		made, err = u.assemble(n, dir)
 		if err == nil && e.Exists() {
+			keepAttributes(e, v, dir)
 			err = unix.Renameat(dir, scratchName, dir, e.Name)
 		} else if err == nil {
 			err = renameToEmpty(dir, scratchName, dir, e.Name)
@@ -245,7 +247,7 @@ func (u *undoing) create(n *node) error {
 		}
 		return err
 	})
-	if err != nil || !v.isRegular() {
+	if n.isFresh = err == nil && v.isDir(); err != nil || !v.isRegular() {
 		return err
 	}
 	if v.links > 1 {
@@ -255,13 +257,33 @@ func (u *undoing) create(n *node) error {
 	return u.noteRestored(n, made)
 }
 
+// keepAttributes hands the extended attributes of a file that was written in place, such as its ACL, to its copy.
+func keepAttributes(old *workspace.Entry, v *version, dir int) {
+	const maxSize = 64 << 10 // the kernel's, for the list and for each value
+	if size, _ := unix.Listxattr(old.Handle(), nil); size <= 0 || !v.isRegular() || old.Stat.Ino != v.inode {
+		return
+	}
+	fd, err := unix.Openat(dir, scratchName, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	buffer := make([]byte, maxSize)
+	size, _ := unix.Listxattr(old.Handle(), buffer)
+	for name := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
+		if size, err := unix.Getxattr(old.Handle(), name, buffer); err == nil {
+			_ = unix.Fsetxattr(fd, name, buffer[:size], 0) // some are not the user's to set
+		}
+	}
+	_ = unix.Fchmod(fd, v.permissions()&0o777) // which an ACL has just set
+}
+
 func isOwn(v *version) bool { return int(v.uid) == os.Geteuid() && int(v.gid) == os.Getegid() }
 
-func (u *undoing) mayTakeFromStore(n *node, e *workspace.Entry) bool {
+func (u *undoing) mayTakeFromStore(n *node) bool {
 	isWholeFile := n.source == n.before && n.before.held == linked && n.firstStamp == nil
 	isWorthIt := u.total >= manyFiles || n.before.size > smallFile || u.recorder.space.relieved
-	canMove := !e.Exists() && !u.cannotMove
-	return isWholeFile && isWorthIt && canMove
+	return isWholeFile && isWorthIt && !u.cannotMove
 }
 
 // takeFromStore moves the very file back, which needs no space, and no more time for a large one.

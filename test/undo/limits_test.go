@@ -22,11 +22,13 @@ func TestJunkDoesNotPushWorkOut(t *testing.T) {
 	test := func(t *testing.T, bed *testbed.Bed) {
 		limit(bed, "{max_size: 2MiB, keep: 7d}")
 		bed.Shell("seq 50000 > work; seq 60000 > late; mkdir node_modules; head -c 900K /dev/urandom > node_modules/big")
+		bed.Works("touch work")
 		bed.Works("rm work")
 		id := lastID(t, bed)
 		bed.Works("rm -r node_modules")
 		for range 4 {
 			bed.Works("for i in 1 2 3; do head -c 400K /dev/urandom > junk$i; done")
+			bed.Works("touch junk*")
 			lena(t, bed, 0, "--", "rm junk*")
 		}
 		bed.Works("rm late")

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"lena-exec/test/testbed"
 )
 
@@ -197,6 +199,32 @@ func TestNothingIsRestoredUnderAJob(t *testing.T) {
 	bed.Works(`exec 3>> log; echo more >&3; (read -r < go) </dev/null &>/dev/null &`)
 	expectText(t, lena(t, bed, 1, "undo", "--force"), "left      log", "still writing")
 	bed.Shell("echo > go")
+}
+
+func TestAnEditedFileKeepsItsAttributes(t *testing.T) {
+	bed := testbed.New(t, testbed.Ordinary())
+	name := bed.Write("f", "first\n")
+	must(t, unix.Setxattr(name, "user.tag", []byte("kept"), 0))
+	bed.Works("echo more >> f")
+	lena(t, bed, 0, "undo")
+	_, err := unix.Getxattr(name, "user.tag", nil)
+	must(t, err)
+}
+
+// So many files are moved out of the store, and not copied.
+func TestALargeUndoCanBeUndoneAndRedone(t *testing.T) {
+	bed := testbed.New(t, testbed.Ordinary())
+	bed.Shell(`for d in 1 2 3; do mkdir $d; for f in $(seq 200); do echo $d $f > $d/$f; done; done; touch -d 2001-01-01 1/1`)
+	first := describe(t, bed.Workspace)
+	bed.Works("rm -r 1 2 3")
+	empty := describe(t, bed.Workspace)
+	id := undoID(lena(t, bed, 0, "undo"))
+	expectTree(t, bed.Workspace, first, "after the undo")
+	expectText(t, bed.Shell("find 1/1 -mtime -1"), "1/1")
+	lena(t, bed, 0, "undo", id)
+	expectTree(t, bed.Workspace, empty, "after the undo's undo")
+	lena(t, bed, 0, "undo")
+	expectTree(t, bed.Workspace, first, "after the second undo")
 }
 
 func exists(bed *testbed.Bed, name string) bool {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/html"
 
 	"lena-exec/audit"
+	"lena-exec/test/testbed"
 )
 
 const sampleLog = "../../../audit/testdata/v1/audit.jsonl"
@@ -24,7 +25,7 @@ var update = flag.Bool("update", false, "rewrite the expected output in testdata
 
 func TestMain(m *testing.M) {
 	time.Local = time.UTC
-	m.Run()
+	testbed.Main(m)
 }
 
 func must(t *testing.T, err error) {
@@ -178,7 +179,7 @@ func TestTempFilesDoNotHideTheWorkspacesInTheReport(t *testing.T) {
 
 	_, files, _ := strings.Cut(render(t, path)["report"], `<section id="files">`)
 	_, first, _ := strings.Cut(files, "<code>")
-	if !strings.HasPrefix(first, "/work/main.c<") || !strings.Contains(files, ">1 more are counted") {
+	if !strings.HasPrefix(first, "main.c<") || !strings.Contains(files, ">1 more are counted") {
 		t.Errorf("the workspace's file is not first, or the omitted one is not counted: %.80s", first)
 	}
 }
