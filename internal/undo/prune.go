@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"time"
@@ -70,62 +71,92 @@ func (p *pruning) note(freed int64) { p.size, p.freed = p.size-freed, p.freed+fr
 
 func (p *pruning) dropContents(journals []*journal) {
 	journals = slices.DeleteFunc(journals, func(j *journal) bool { return j.read(false) != nil })
-	fromCommands := writtenByCommands(journals)
+	authors := authorsOf(journals)
 	journals = slices.DeleteFunc(journals, func(j *journal) bool { return !j.sealed && j.isLive() })
-	var junk []*version
-	holdsWork := map[*journal]bool{}
+	files, holds := map[author][]*version{}, map[*journal]author{}
 	for _, j := range journals {
+		holds[j] = commands
 		for _, r := range j.records {
-			switch v := r.version; {
-			case v == nil || v.held == notHeld || isDerived(r.name):
-			case !fromCommands[v.identity] && r.op != opExpected:
-				holdsWork[j] = true
-			case v.held != inline:
-				junk = append(junk, v)
+			v := r.version
+			if v == nil || v.held == notHeld || r.op == opExpected || isDerived(r.name) {
+				continue
+			}
+			by := authors[v.identity]
+			if holds[j] = min(holds[j], by); v.held != inline {
+				files[by] = append(files[by], v)
 			}
 		}
 	}
-	// The largest first: an agent's own source files are worth more than what it piles up.
-	slices.SortStableFunc(junk, func(a, b *version) int { return int(b.size/smallFile - a.size/smallFile) })
-	for _, v := range junk {
-		if p.isOver() && os.Remove(v.file) == nil {
-			p.note(onDisk(v.size))
+	for _, by := range []author{commands, both, outsider} {
+		if by != commands {
+			p.target = max(p.target, p.store.MaxSize) // which is not given up merely for comfort
 		}
-	}
-	for _, j := range journals {
-		if p.isOver() && !holdsWork[j] {
-			p.note(j.leaveMark())
+		if by == outsider && p.upTo < rankWork {
+			return
+		} else if by != outsider {
+			p.dropLargestFirst(files[by])
 		}
-	}
-	for _, j := range journals {
-		if p.upTo == rankWork && p.size > p.store.MaxSize && holdsWork[j] {
-			p.note(j.leaveMark())
+		for _, j := range journals {
+			if p.isOver() && holds[j] == by {
+				p.note(j.leaveMark())
+			}
 		}
 	}
 }
 
-// writtenByCommands returns the contents that some call left behind. An earlier
-// journal has what each of them replaced, so losing one loses nothing of the user's.
-func writtenByCommands(journals []*journal) map[identity]bool {
-	written := map[identity]bool{}
+// dropLargestFirst values an agent's source files above what it piles up.
+func (p *pruning) dropLargestFirst(files []*version) {
+	slices.SortStableFunc(files, func(a, b *version) int { return int(b.size/smallFile - a.size/smallFile) })
+	for _, v := range files {
+		if p.isOver() && os.Remove(v.file) == nil {
+			p.note(onDisk(v.size))
+		}
+	}
+}
+
+// author says who wrote a content.
+type author int
+
+const (
+	outsider author = iota
+	both            // commands changed a file from outside, of which an earlier journal has a copy
+	commands
+)
+
+// authorsOf follows each file through the calls, so that a touch or a rename
+// makes neither junk of the user's file, nor the user's file of junk.
+func authorsOf(journals []*journal) map[identity]author {
+	authors := map[identity]author{}
 	for _, j := range journals {
-		// By inode, the files from outside that the call moved, touched or opened in vain, and so has no copy of.
-		unsaved, opened := map[uint64]bool{}, map[identity]bool{}
+		// Whose each file will be at the end. An editor replaces a file, so the name counts as well.
+		byInode, byName, found := map[uint64]author{}, map[string]author{}, map[identity]bool{}
 		for _, r := range j.records {
-			switch v := r.version; {
-			case !v.isRegular() || j.IsUndo:
-			case r.op == opAfter:
-				written[v.identity] = written[v.identity] || (!unsaved[v.inode] && !opened[v.identity])
-			case r.op == opWritten && v.lost == "":
-				unsaved[v.inode], opened[v.identity] = false, true
+			v := r.version
+			if !v.isRegular() || j.IsUndo {
+				continue
+			}
+			by := authors[v.identity]
+			if isSaved := (r.op == opWritten || r.op == opRemoved) && v.lost == ""; isSaved {
+				by = max(by, both)
+			}
+			switch {
 			case r.op == opRemoved:
-				unsaved[v.inode] = unsaved[v.inode] && v.links > 1 // else the next new file may get its number
-			case !written[v.identity]:
-				unsaved[v.inode] = true
+				byName[r.name] = by
+				if v.links == 1 {
+					delete(byInode, v.inode) // the next new file may get its number
+				}
+			case r.op != opAfter:
+				byInode[v.inode], found[v.identity] = by, true
+			case !found[v.identity]:
+				by, isOld := byInode[v.inode]
+				if !isOld {
+					by = cmp.Or(byName[r.name], commands)
+				}
+				authors[v.identity] = by
 			}
 		}
 	}
-	return written
+	return authors
 }
 
 // leaveMark empties a journal, but leaves word of it, so that undoing its run is not silently partial.

@@ -113,8 +113,14 @@ func (u *undoing) place(n *node) error {
 }
 
 func (u *undoing) move(n, dir *node, base string) error {
-	if n.now.isDir() {
-		u.enter(n) // a directory's ".." is written
+	if n.now.isDir() && u.opensDirectories { // its ".." is written, and the policy looks at all that it holds
+		u.enter(n)
+		u.places.walk(n.path(), func(name string, isDir bool) bool {
+			if isDir {
+				u.enter(u.find(name))
+			}
+			return true
+		})
 	}
 	from, err := u.places.entry(n.path())
 	if err != nil {
