@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +16,9 @@ import (
 // judged is a command with enough in it for the rules to look at.
 const judged = "git status && grep -rn TODO src | head -20"
 
-func check(l *lab) ([]line, error) { return overEmptyProgram(l, "", "check", "--", judged) }
+func check(l *lab) ([]line, error) {
+	return overEmptyProgram(l, l.projectDir, "", 2, "check", "--", judged)
+}
 
 func hook(l *lab) ([]line, error) {
 	event := fmt.Sprintf(
@@ -23,21 +26,34 @@ func hook(l *lab) ([]line, error) {
 		l.projectDir,
 		judged,
 	)
-	return overEmptyProgram(l, event, "hook", "claude")
+	return overEmptyProgram(l, l.projectDir, event, 2, "hook", "claude")
 }
 
-func overEmptyProgram(l *lab, input string, args ...string) ([]line, error) {
+func overEmptyProgram(l *lab, dir, input string, target float64, args ...string) ([]line, error) {
 	if err := l.shell(l.projectDir, "CGO_ENABLED=0 go build -ldflags='-s -w' -o build/empty ./empty"); err != nil {
 		return nil, err
 	}
 	run := func(program string) sample {
 		return func() (time.Duration, error) {
-			cmd := l.command(l.projectDir, append([]string{program}, args...)...)
-			cmd.Env, cmd.Stdin = append(cmd.Env, "LENA_WORKSPACE="+l.projectDir), strings.NewReader(input)
+			cmd := l.command(dir, append([]string{program}, args...)...)
+			cmd.Env, cmd.Stdin = append(cmd.Env, "LENA_WORKSPACE="+dir), strings.NewReader(input)
 			return timed(cmd)
 		}
 	}
-	return l.compare(run(l.binary), entry{"an empty Go program", run(filepath.Join(l.projectDir, "build/empty")), 2})
+	empty := entry{name: "an empty Go program", sample: run(filepath.Join(l.projectDir, "build/empty")), target: target}
+	return l.compare(run(l.binary), empty)
+}
+
+// operatorCommand runs in a workspace of its own, since what it grants would stay for the other rows.
+func operatorCommand(name string, args ...string) row {
+	fixture := func(l *lab) (string, error) {
+		return l.fixture("operated", func(dir string) error {
+			return cmp.Or(write(filepath.Join(dir, "lena-exec.yaml"), "extends: dev\n"), l.shell(dir, "git init -q"))
+		})
+	}
+	return row{name, "`" + strings.Join(args, " ") + "`", in(fixture, func(l *lab, dir string) ([]line, error) {
+		return overEmptyProgram(l, dir, "", 0, args...)
+	})}
 }
 
 // dialogue is a running program that answers in lines.

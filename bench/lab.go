@@ -17,7 +17,7 @@ type lab struct {
 	projectDir        string
 	budget            time.Duration
 
-	bare, lena, bubblewrap, codex, srt sandbox
+	bare, lena, bubblewrap, codex, srt, landstrip sandbox
 }
 
 // sandbox is a way to run a script.
@@ -47,6 +47,7 @@ func newLab(dir, binary string, budget time.Duration, withRivals bool) (*lab, er
 	l.bare = sandbox{name: "bare bash", argv: func(_, script string) []string { return []string{"bash", "-c", script} }}
 	l.lena = l.lenaWith()
 	l.bubblewrap, l.codex, l.srt = sandbox{name: "bubblewrap"}, sandbox{name: "Codex"}, sandbox{name: "sandbox-runtime"}
+	l.landstrip = sandbox{name: "landstrip"}
 	if l.projectDir, err = l.project(); err != nil {
 		return nil, err
 	}
@@ -54,6 +55,7 @@ func newLab(dir, binary string, budget time.Duration, withRivals bool) (*lab, er
 	if withRivals {
 		l.admit(&l.codex, l.setUpCodex)
 		l.admit(&l.srt, l.setUpSandboxRuntime)
+		l.admit(&l.landstrip, l.setUpLandstrip)
 	}
 	return l, l.hidesSecret(l.lena)
 }
@@ -84,7 +86,7 @@ func (l *lab) hidesSecret(s sandbox) error {
 }
 
 func (l *lab) versions() (all []string) {
-	for _, s := range []sandbox{l.bubblewrap, l.codex, l.srt} {
+	for _, s := range []sandbox{l.bubblewrap, l.codex, l.srt, l.landstrip} {
 		if s.argv == nil {
 			s.version = "missing"
 		}

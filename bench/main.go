@@ -34,12 +34,13 @@ func run() error {
 		filepath.Join(cache, "lena-exec-bench"),
 		"where trees and rivals are kept between runs; no temp directory",
 	)
-	budget := flag.Duration("time", time.Second, "the least time that each contender gets in a row")
+	budget := flag.Duration("time", 500*time.Millisecond, "the least time that each contender gets in a row")
 	rivals := flag.Bool(
 		"rivals",
 		true,
-		"install and time Codex's sandbox and sandbox-runtime, which take most of the time",
+		"install and time Codex's sandbox, sandbox-runtime and landstrip, which take most of the time",
 	)
+	verbose := flag.Bool("v", false, "say how long each row took")
 	flag.Parse()
 
 	chosen, err := choose(flag.Args())
@@ -57,12 +58,16 @@ func run() error {
 	printHeading(lab)
 	var failures []error
 	for _, r := range chosen {
+		began := time.Now()
 		lines, err := r.measure(lab)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", r.name, err))
 			lines = []line{{against: "failed"}}
 		}
 		printRow(r, lines)
+		if *verbose {
+			fmt.Fprintf(os.Stderr, "bench: %s took %.1f s\n", r.name, time.Since(began).Seconds())
+		}
 	}
 	return errors.Join(failures...)
 }

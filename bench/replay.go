@@ -55,7 +55,7 @@ func (l *lab) replayTotals(contenders ...sandbox) ([]float64, error) {
 		for _, s := range contenders {
 			samples = append(samples, l.run(s, l.projectDir, script))
 		}
-		figures, err := medians(samples, 3*l.budget/time.Duration(len(scripts)), 1)
+		figures, err := medians(samples, 6*l.budget/time.Duration(len(scripts)), 1)
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +76,7 @@ func replay(l *lab) ([]line, error) {
 		[]entry{
 			{name: l.bare.name},
 			{name: l.bubblewrap.name},
-			{name: l.codex.name, target: 0.5},
+			{name: l.codex.name, target: 0.25},
 			{name: l.srt.name, target: 0.1},
 		},
 	), nil

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 )
 
@@ -62,6 +63,19 @@ func (l *lab) setUpSandboxRuntime(s *sandbox) error {
 	modules, err := l.npmInstall(s, "@anthropic-ai/sandbox-runtime")
 	s.argv = func(_, script string) []string { return []string{modules + "/.bin/srt", "-c", script} }
 	return errors.Join(err, write(filepath.Join(l.home, ".srt-settings.json"), srtSettings))
+}
+
+const landstripPolicy = `{"filesystem": {"denyRead": ["**/.env"], "allowRead": ["."], "allowWrite": [".", "/dev/null", "/tmp", "~/.cache"]}}`
+
+// setUpLandstrip uses the native program, as for Codex.
+func (l *lab) setUpLandstrip(s *sandbox) error {
+	name := "@landstrip/landstrip-linux-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+	modules, err := l.npmInstall(s, name)
+	program, policy := filepath.Join(modules, name, "bin/landstrip"), filepath.Join(l.home, "landstrip.json")
+	s.argv = func(_, script string) []string {
+		return []string{program, "run", "-p", policy, "--", "bash", "-c", script}
+	}
+	return errors.Join(err, write(policy, landstripPolicy))
 }
 
 // npmInstall installs a package in the lab, running none of its scripts, and

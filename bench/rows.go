@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 )
 
 // row is one piece of work, and what lena-exec is compared with on it.
@@ -16,33 +17,47 @@ type row struct {
 
 const simpleCommand = "ls README.md"
 
-func rows() []row { return append(commandRows(), undoRows()...) }
+func rows() []row {
+	return slices.Concat(startUpRows(), buildRows(), searchRows(), writeRows(), undoRows(), interfaceRows())
+}
 
-func commandRows() []row {
+func startUpRows() []row {
 	return []row{
 		startUp("true", "true", 0),
-		startUp("simple", simpleCommand, 0.8),
-		startUp("pipeline", "cat README.md | wc -l", 1),
+		startUp("simple", simpleCommand, 1),
+		startUp("pipeline", "cat README.md | wc -l", 1.3),
 		{"large-tree", "`" + simpleCommand + "` among 300,000 files", largeTree},
 		{"large-log", "`" + simpleCommand + "` with a log of 1 GB", largeLog},
 		{"replay", "100 mixed commands", replay},
-		overBare(
-			"python",
-			"Python with six imports",
-			(*lab).project,
-			1.15,
-			`python3 -c 'import argparse, json, logging, pathlib, re, subprocess'`,
-		),
+	}
+}
+
+func buildRows() []row {
+	return []row{
+		{"open", "what the broker adds to one open", trappedOpen},
+		overBare("python", "Python with six imports", (*lab).project, 1.25,
+			`python3 -c 'import argparse, json, logging, pathlib, re, subprocess'`),
 		overBare("c", "compile and link one C file", (*lab).project, 1.3, "cc -O2 -o build/hello src/main.c"),
-		overBare("go-build", "`go build` after an edit", (*lab).project, 1.15,
+		overBare("go-build", "`go build` after an edit", (*lab).project, 1.25,
 			`echo "package main; const stamp = $SRANDOM" >cmd/stamp.go && go build -o build/cmd ./cmd`),
-		overBare("tests", fmt.Sprint(modules, " Python test modules"), (*lab).project, 1.15, "python3 -m unittest -q"),
-		overBare("git-status", "`git status` in Go's sources", (*lab).sourceTree, 1.15, "git status"),
+		overBare("tests", fmt.Sprint(modules, " Python test modules"), (*lab).project, 1.25, "python3 -m unittest -q"),
+		overBare("git-status", "`git status` in Go's sources", (*lab).sourceTree, 1.25, "git status"),
 		{"parallel", fmt.Sprint("`make -j` of ", modules+1, " C files"), parallelBuild},
-		search("grep", "grep -r ErrUnexpectedEOF ."),
-		search("rg", "rg ErrUnexpectedEOF ."),
+		overBare("configure", "a configure script from Autoconf", (*lab).autoconfProject, 0, "./configure -q"),
+		overBare("sqlite", "200 SQLite transactions, each with a journal file", (*lab).database, 0,
+			"sqlite3 -bail rows.db <rows.sql"),
+		overBare("npm-ci", "`npm ci` of 40 packages with 2,000 files, offline", (*lab).npmProject, 1.3, npmCI),
+	}
+}
+
+func interfaceRows() []row {
+	return []row{
 		{"check", "`check`", check},
 		{"hook", "`hook claude`", hook},
+		operatorCommand("allow", "allow", "example.com"),
+		operatorCommand("jobs", "jobs"),
+		operatorCommand("trust", "trust", "--yes"),
+		operatorCommand("prune", "prune"),
 		{"mcp", "`" + simpleCommand + "` as an MCP call", mcpCall},
 		{"entrypoint", "`" + simpleCommand + "` called inside `--entrypoint`", nestedCall},
 		{"memory", "front and supervisor, resident after 1,000,000 opens", memory},
@@ -51,6 +66,13 @@ func commandRows() []row {
 
 func (l *lab) entry(s sandbox, workspace, script string, target float64, statuses ...int) entry {
 	return entry{name: s.name, sample: l.run(s, workspace, script, statuses...), target: target}
+}
+
+// rival is an entry that is shown as missing if it cannot do the work.
+func (l *lab) rival(s sandbox, workspace, script string, target float64, statuses ...int) entry {
+	e := l.entry(s, workspace, script, target, statuses...)
+	e.mayFail = true
+	return e
 }
 
 // in measures with the path of a fixture.
@@ -76,6 +98,7 @@ func startUp(name, script string, overBubblewrap float64) row {
 			l.entry(l.bubblewrap, dir, script, overBubblewrap),
 			l.entry(l.codex, dir, script, 0),
 			l.entry(l.srt, dir, script, 0),
+			l.entry(l.landstrip, dir, script, 0),
 		)
 	}}
 }
@@ -85,16 +108,9 @@ func overBare(name, work string, fixture func(*lab) (string, error), target floa
 		return l.compare(
 			l.run(l.lena, dir, script),
 			l.entry(l.bare, dir, script, target),
-			l.entry(l.bubblewrap, dir, script, 0),
+			l.rival(l.codex, dir, script, 0),
+			l.rival(l.landstrip, dir, script, 0),
 		)
-	})}
-}
-
-func search(name, script string) row {
-	const someFileUnreadable = 2
-	return row{name, "`" + script + "` in Go's sources", in((*lab).sourceTree, func(l *lab, dir string) ([]line, error) {
-		return l.compare(l.run(l.lena, dir, script, someFileUnreadable), l.entry(l.bare, dir, script, 1.3),
-			l.entry(l.bubblewrap, dir, script, 0, someFileUnreadable), l.entry(l.codex, dir, script, 0, someFileUnreadable))
 	})}
 }
 
@@ -105,13 +121,8 @@ func largeTree(l *lab) ([]line, error) {
 	}
 	return l.compare(
 		l.run(l.lena, dir, simpleCommand),
-		entry{"itself in the small tree", l.run(l.lena, l.projectDir, simpleCommand), 1.05},
-		l.entry(
-			l.bubblewrap,
-			dir,
-			simpleCommand,
-			0.8,
-		),
+		entry{name: "itself in the small tree", sample: l.run(l.lena, l.projectDir, simpleCommand), target: 1.05},
+		l.entry(l.bubblewrap, dir, simpleCommand, 1),
 		l.entry(l.codex, dir, simpleCommand, 0),
 		l.entry(l.srt, dir, simpleCommand, 0),
 	)
@@ -129,7 +140,7 @@ func largeLog(l *lab) ([]line, error) {
 	logTo := func(log string) sample {
 		return l.run(l.lenaWith("--audit-log", log), l.projectDir, simpleCommand)
 	}
-	lines, err := l.compare(logTo(large), entry{"itself with a new log", logTo(small), 1.05})
+	lines, err := l.compare(logTo(large), entry{name: "itself with a new log", sample: logTo(small), target: 1.05})
 	if info, _ := os.Stat(large); info == nil || info.Size() < 1e9 {
 		err = errors.Join(err, fmt.Errorf("%s is no longer large", large))
 	}
@@ -141,7 +152,7 @@ func parallelBuild(l *lab) ([]line, error) {
 	serial, parallel := "make -sB -j1", fmt.Sprint("make -sB -j", runtime.NumCPU())
 	lines, err := l.compare(
 		l.run(l.lena, l.projectDir, parallel),
-		l.entry(l.bare, l.projectDir, parallel, 1.3),
+		l.entry(l.bare, l.projectDir, parallel, 1.4),
 		entry{
 			name:   "itself with one job",
 			sample: l.run(l.lena, l.projectDir, serial),

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ type entry struct {
 	name   string
 	sample sample
 	target float64
+	// mayFail marks a rival, whose failure does not fail the row.
+	mayFail bool
 }
 
 // medians takes samples in turns, always from whoever has had the least time,
@@ -68,14 +71,22 @@ func settle() {
 // compare times lena-exec's sample against the others, after a run of each to
 // warm the caches.
 func (l *lab) compare(ours sample, others ...entry) ([]line, error) {
-	samples := []sample{ours}
-	for _, other := range others {
-		samples = append(samples, other.sample)
+	began := time.Now()
+	var samples []sample
+	for _, e := range append([]entry{{sample: ours}}, others...) {
+		if _, err := medians([]sample{e.sample}, 0, 1); err != nil && e.mayFail {
+			fmt.Fprintf(os.Stderr, "bench: %s cannot do this: %.400v\n", e.name, err)
+			e.sample = nil
+		} else if err != nil {
+			return nil, err
+		}
+		samples = append(samples, e.sample)
 	}
-	if _, err := medians(samples, 0, 1); err != nil {
-		return nil, err
+	least := 5
+	if isLong := time.Since(began) > 3*l.budget; isLong {
+		least = 3
 	}
-	figures, err := medians(samples, l.budget, 5)
+	figures, err := medians(samples, l.budget, least)
 	if err != nil {
 		return nil, err
 	}
