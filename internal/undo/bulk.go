@@ -76,12 +76,16 @@ func (u *undoing) prepareBatch(home *node, files []*node, mtime int64) (next bat
 
 func moveBatches(batches <-chan batch, now unix.Timespec) {
 	folders := map[string]int{}
+	defer func() {
+		for _, folder := range folders {
+			_ = unix.Close(folder)
+		}
+	}()
 	for next := range batches {
 		for _, n := range next.files {
 			folder, file := path.Split(n.before.file)
 			if _, isOpen := folders[folder]; !isOpen {
 				folders[folder], _ = unix.Open(folder, pathFlags, 0) // after an error, each rename fails
-				defer unix.Close(folders[folder])
 			}
 			n.noted = renameToEmpty(folders[folder], file, next.dir, n.homeName) == nil
 			if n.noted && n.before.links == 1 { // else a package manager's store has it too, and minds its time

@@ -154,15 +154,22 @@ func (p *places) walk(dir string, visit func(name string, isDir bool) bool) {
 	}
 }
 
-// isBeingWritten reports whether any process has the file open for writing: the kernel then gives no read lease.
 func (p *places) isBeingWritten(name string) bool {
+	isOpen, _ := p.hasWriter(name)
+	return isOpen
+}
+
+// hasWriter asks whether any process has the file open for writing: the kernel then gives no read lease.
+// It gives none to anyone but the owner, nor on some file systems.
+func (p *places) hasWriter(name string) (isOpen, known bool) {
 	file, err := p.open(name, unix.O_RDONLY)
 	if err != nil {
-		return false
+		return false, false
 	}
 	defer file.Close()
 	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	return errors.Is(err, unix.EAGAIN)
+	isOpen = errors.Is(err, unix.EAGAIN)
+	return isOpen, isOpen || err == nil
 }
 
 func depth(name string) int { return strings.Count(name, "/") }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +30,7 @@ type Recorder struct {
 	net     Net
 	space   space
 	held    []heldOpen
+	opening atomic.Int32 // changes that have been announced, and are being made without the lock
 	warned  bool
 }
 
@@ -114,6 +116,7 @@ func (r *Recorder) Creating(e *workspace.Entry) (Done, error) {
 		return nothing, nil
 	}
 	return r.announce(func(s *step) {
+		s.sealIfDisturbed(e)
 		s.remove(e)
 		s.add(opMade, e.Path, "", nil)
 	})
@@ -125,6 +128,7 @@ func (r *Recorder) Removing(e *workspace.Entry) (Done, error) {
 		return nothing, nil
 	}
 	return r.announce(func(s *step) {
+		s.sealIfDisturbed(e)
 		if s.remove(e); !e.Exists() {
 			s.add(opRemoved, e.Path, "", nil)
 		}
@@ -149,6 +153,7 @@ func (r *Recorder) Moving(from, to *workspace.Entry, swap bool) (Done, error) {
 		return nothing, nil
 	}
 	return r.announce(func(s *step) {
+		s.sealIfDisturbed(from, to)
 		switch staysInside := r.covers(from) && r.covers(to); {
 		case staysInside && swap:
 			s.touch(opAltered, to)
@@ -187,6 +192,7 @@ func (r *Recorder) changing(kind op, e *workspace.Entry) (Done, error) {
 				e = fresh
 			}
 		}
+		s.sealIfDisturbed(e)
 		s.unshare(e)
 		s.touch(kind, e)
 		if hasOtherNames {
@@ -196,8 +202,9 @@ func (r *Recorder) changing(kind op, e *workspace.Entry) (Done, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.opening.Add(1)
 	done(nil)
-	return nothing, nil
+	return func(error) { r.opening.Add(-1) }, nil
 }
 
 // node returns what the open journal knows of e, or nil.
@@ -212,7 +219,9 @@ func (s *step) touch(kind op, e *workspace.Entry) {
 	n := cmp.Or(s.node(e), &node{})
 	isRecorded := n.listed && (n.isNew() || n.written || kind == opAltered)
 	switch {
-	case !s.covers(e) || isRecorded:
+	case !s.covers(e):
+	case isRecorded:
+		s.open.watch(n)
 	case kind == opWritten:
 		s.addWithContent(kind, e)
 	default:

@@ -38,6 +38,7 @@ type stretch struct {
 	files   int
 	flushes int
 
+	watched    []*node // files that the call may still be writing
 	hasMoves   bool
 	cannotLink bool                // the store is on another file system
 	links      map[uint64]*version // by inode, the files that the store has by a hard link
@@ -46,6 +47,7 @@ type stretch struct {
 
 func (j *stretch) follow(r *record) {
 	n := j.tree.apply(r)
+	j.watch(n)
 	j.hasMoves = j.hasMoves || r.op == opSwapped || (r.op == opMoved && gitDirOf(r.name) == "")
 	if r.op == opMade {
 		n.written = true

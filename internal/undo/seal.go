@@ -30,6 +30,7 @@ func (r *Recorder) beat(j *stretch) {
 		r.seal()
 	default:
 		_ = unix.Futimes(int(j.file.Fd()), nil) // an older time only makes undo more careful
+		r.noteClosedFiles()
 		j.timer.Reset(heartbeat)
 	}
 }
@@ -106,6 +107,9 @@ func (r *Recorder) seal() {
 			var err error
 			if n.after, err = p.current(n.path()); err == nil {
 				n.afterKnown, survivors = true, append(survivors, n)
+			}
+			if err == nil && n.isSomeoneElses(n.after) {
+				n.after, n.closedAs.live = n.closedAs, nil
 			}
 		}
 	}

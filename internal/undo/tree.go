@@ -18,9 +18,10 @@ type node struct {
 	heir     *node // the new object that has taken its place and its past
 
 	before, after *version
-	firstStamp    *stamp // if before has taken its content from a later record
-	written       bool   // the content may differ from before's
-	listed        bool   // in tree.touched
+	firstStamp    *stamp   // if before has taken its content from a later record
+	written       bool     // the content may differ from before's
+	closedAs      *version // while recording: its state when the call had done writing it
+	listed        bool     // in tree.touched
 
 	// What only replaying needs.
 	firstTouch, settled int64    // after counts, or else nothing later than settled

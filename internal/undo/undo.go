@@ -5,8 +5,8 @@
 //	tree.go, net.go          journals replayed into net changes
 //	recorder.go, save.go     what happens before each change; seal.go, after the last
 //	space.go, prune.go       the limits
-//	history.go               finding calls and saved contents
-//	inspect.go, restore.go   undo; git.go has the rules for git's own directory
+//	history.go, replay.go    finding calls and saved contents
+//	inspect.go, restore.go   undo, whose steps are in steps.go and create.go; git.go has the rules for .git
 //	diff.go, patch.go        diff
 //
 // The agent chose every name here, so each is reached through places.go, which follows no link.

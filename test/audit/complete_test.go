@@ -26,7 +26,7 @@ func TestTheLogTellsWhatACommandDid(t *testing.T) {
 				t.Errorf("%s is %v", field, got)
 			}
 		}
-		contains(t, run(t, bed, 0, "audit", "show", end.Get("id")[:6]), script, "tidy up", "exit 3", bed.Path("old"))
+		contains(t, run(t, bed, 0, "audit", "show", end.Get("id")[:6]), script, "tidy up", "exit 3", "deleted    old\n")
 
 		bed.Works("for i in {1..300}; do : > f$i; done")
 		end = last(t, bed, "end")

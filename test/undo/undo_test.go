@@ -137,6 +137,23 @@ func TestACallMadeMeanwhileIsLeft(t *testing.T) {
 	expectText(t, lena(t, bed, 1, "undo", "--run-id", "long"), "left      f")
 }
 
+func TestAnEditDuringALongCallIsLeft(t *testing.T) {
+	bed := testbed.New(t, testbed.Ordinary())
+	bed.Shell("echo first > edited; echo first > slow")
+	long := bed.Command("lena-exec", "--", `exec 3>> slow; for f in edited made again plain; do echo agent > $f; done
+		read -r; echo late >&3; echo late >> plain; echo late >> again`)
+	input, err := long.StdinPipe()
+	must(t, err)
+	must(t, long.Start())
+	waitFor(t, "the files", func() bool { return exists(bed, "plain") })
+	time.Sleep(time.Second) // ten heartbeats
+	bed.Shell("for f in edited made again; do echo user >> $f; done")
+	must(t, input.Close())
+	must(t, long.Wait())
+	expectText(t, lena(t, bed, 1, "undo"),
+		"left      edited", "left      made", "left      again", "restored  slow", "removed   plain")
+}
+
 func TestSomePaths(t *testing.T) {
 	bed := testbed.New(t, testbed.Ordinary())
 	repository(bed)

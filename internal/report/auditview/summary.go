@@ -111,7 +111,7 @@ type overview struct {
 	runs, workspaces, rules, hosts, programs tally
 	// Apart, so that a build's temp files neither bury nor crowd out what changed in the workspace.
 	workspaceFiles, machinery, otherFiles tally
-	root string // the first workspace, to which names of files are relative
+	root                                  string // the first workspace, to which names of files are relative
 }
 
 // moment is an invocation's mark on the report's chart.

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"lena-exec/audit"
+	"lena-exec/internal/report/changeview"
 )
 
 // Table writes one row for each invocation, and under it what was denied.
@@ -96,7 +97,7 @@ func JSON(w io.Writer, selection *audit.Selection) error {
 		if end.Result != nil {
 			line = append(append(line, `,"result":`...), end.Result...)
 		}
-		_, err := out.Write(append(safeJSON(append(line, '}')), '\n'))
+		_, err := out.Write(append(changeview.SafeJSON(append(line, '}')), '\n'))
 		return err
 	})
 	if err != nil {
@@ -108,7 +109,7 @@ func JSON(w io.Writer, selection *audit.Selection) error {
 // Line writes one record on one line, for `audit tail`.
 func Line(w io.Writer, r *audit.Stored, asJSON bool) error {
 	if asJSON {
-		_, err := w.Write(append(slices.Clip(safeJSON(r.JSON)), '\n'))
+		_, err := w.Write(append(slices.Clip(changeview.SafeJSON(r.JSON)), '\n'))
 		return err
 	}
 	var text string

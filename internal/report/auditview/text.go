@@ -15,7 +15,6 @@ import (
 	"unicode/utf8"
 
 	"lena-exec/audit"
-	"lena-exec/internal/report/changeview"
 )
 
 // safe makes a logged string one line that cannot act on a terminal.
@@ -29,10 +28,6 @@ func safeLines(logged string) []string {
 	}
 	return lines
 }
-
-// safeJSON escapes what JSON allows in a string, but a terminal acts on. Append
-// has done so already, unless somebody else wrote the line.
-func safeJSON(text []byte) []byte { return changeview.SafeJSON(text) }
 
 // clip shortens safe text to a number of characters; 0 leaves it whole.
 func clip(text string, width int) string {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lena-exec/audit"
+	"lena-exec/internal/report/changeview"
 )
 
 // listedFindings keeps the first finding on the screen.
@@ -63,7 +64,7 @@ func VerdictJSON(w io.Writer, v *audit.Verification) error {
 		Findings []audit.Finding `json:"findings"`
 	}{v.Intact(), v.Records, v.Chains, v.Pruned, v.Head.String(), v.HadHead, append([]audit.Finding{}, v.Findings...)})
 	if err == nil {
-		_, err = w.Write(append(safeJSON(text), '\n'))
+		_, err = w.Write(append(changeview.SafeJSON(text), '\n'))
 	}
 	return err
 }

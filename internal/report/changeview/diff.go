@@ -104,7 +104,8 @@ func note(d *undo.Diff, i int, patch undo.Patch) string {
 	return name(f) + ": " + f.Status
 }
 
-// Patch writes what `git apply` takes. Git skips the notes, which start with "#". It returns how many files it withheld.
+// Patch writes what `git apply` takes. Git skips the notes, which start with "#".
+// It returns how many files it withheld.
 func (p Printer) Patch(w io.Writer, d *undo.Diff) (withheld int, err error) {
 	out := bufio.NewWriter(w)
 	var notes []string

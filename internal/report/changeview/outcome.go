@@ -43,7 +43,8 @@ func Outcome(w io.Writer, outcome *undo.Outcome, dryRun bool) error {
 		fmt.Fprintf(out, "%-9s %s\n", verb(item.Action, dryRun), audit.Printable(text))
 	}
 	for _, id := range outcome.Pruned {
-		fmt.Fprintf(out, "%-9s all of %s: its records were given up for space\n", verb(undo.Left, dryRun), audit.Printable(id))
+		const why = "its records were given up for space"
+		fmt.Fprintf(out, "%-9s all of %s: %s\n", verb(undo.Left, dryRun), audit.Printable(id), why)
 	}
 	return out.Flush()
 }
@@ -52,5 +53,6 @@ func verb(action string, dryRun bool) string {
 	if !dryRun {
 		return action
 	}
-	return map[string]string{undo.Restored: "would restore", undo.Removed: "would remove ", undo.Left: "would leave  "}[action]
+	verbs := map[string]string{undo.Restored: "restore", undo.Removed: "remove ", undo.Left: "leave  "}
+	return "would " + verbs[action]
 }
