@@ -39,6 +39,8 @@ func (r *rig) smallDisk(dir string) (fill, free func()) {
 func TestFullDiskUnderTheLog(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		fill, free := r.smallDisk(r.Home + "/.local")
+		// Undo would refuse the file by which this test sees that a command ran. test/undo fills its disk.
+		r.Setenv("LENA_MANIFEST", r.Write("no-undo.yaml", "extends: dev\nundo: {max_size: 0}\n"))
 		r.Works("true")
 		r.awaitQuiet("before filling")
 		fill()
