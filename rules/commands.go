@@ -57,7 +57,7 @@ func (in *inspection) commands(commands []*parse.Command) {
 		}
 		// A rule that spells out arguments answers the question about them. It lifts
 		// no refusal: allowing docker is not meant to allow --privileged.
-		rule := in.Config.firstMatch(c)
+		rule := firstMatch(in.Config.User, c)
 		in.answered = rule.Decision == Allow && len(rule.Args) > 0
 		before := len(in.findings)
 		if check := checkFor(c.Name); check != nil && !c.Builtin {
@@ -68,6 +68,7 @@ func (in *inspection) commands(commands []*parse.Command) {
 		}
 		in.answered = false
 		in.applyUserRule(c, rule)
+		in.applyRequiredRule(c)
 	}
 }
 

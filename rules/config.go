@@ -15,6 +15,10 @@ const off = "off"
 type Config struct {
 	Builtin map[string]string // rule name to "deny", "ask" or "off"
 	User    []UserRule        // for each program that runs, the first match decides
+
+	// What the machine requires. No rule of User answers or precedes these.
+	Required        []UserRule
+	RequiredBuiltin []string // names in Builtin
 }
 
 // UserRule allows, refuses or asks about a program with certain arguments.

@@ -85,8 +85,8 @@ func (j Judge) Exec(argv []string) Verdict {
 func WatchesProgram(c Config, name string) bool {
 	name = path.Base(name)
 	hasBuiltInRule := checkFor(name) != nil || parse.IsShell(name) || parse.IsInterpreter(name) || wipesFiles(name)
-	return hasBuiltInRule ||
-		slices.ContainsFunc(c.User, func(r UserRule) bool { return r.Decision != Allow && matchText(r.Program, name) })
+	watches := func(r UserRule) bool { return r.Decision != Allow && matchText(r.Program, name) }
+	return hasBuiltInRule || slices.ContainsFunc(c.User, watches) || slices.ContainsFunc(c.Required, watches)
 }
 
 func (j Judge) context() parse.Context {
@@ -156,7 +156,7 @@ func (in *inspection) report(rule string, at parse.Span, what, hint string) {
 	} else if (ok && setting == string(Ask)) || (!ok && rule == HighImpact) {
 		decision = Ask
 	}
-	if decision == Deny || !in.answered {
+	if decision == Deny || !in.answered || in.Config.isRequired(rule) {
 		in.add(Finding{Decision: decision, Rule: rule, What: what, Hint: hint}, at)
 	}
 }
@@ -169,6 +169,7 @@ func (in *inspection) add(f Finding, at parse.Span) {
 		return
 	}
 	f.locate(at)
+	f.Required = in.Config.isRequired(f.Rule)
 	if !slices.Contains(in.findings, f) {
 		in.findings = append(in.findings, f)
 	}
@@ -178,7 +179,8 @@ func (in *inspection) verdict() Verdict {
 	v := Verdict{Finding: Finding{Decision: Allow}, Findings: in.findings, Variables: in.model.Variables}
 	// A question must never stand for a refusal: approving it would run both.
 	slices.SortStableFunc(v.Findings, func(a, b Finding) int {
-		return cmp.Or(-cmp.Compare(a.Decision, b.Decision), cmp.Compare(rank(a.Rule), rank(b.Rule)))
+		return cmp.Or(-cmp.Compare(a.Decision, b.Decision), a.requiredFirst()-b.requiredFirst(),
+			cmp.Compare(rank(a.Rule), rank(b.Rule)))
 	})
 	if len(v.Findings) > 0 {
 		v.Finding = v.Findings[0]

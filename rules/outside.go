@@ -19,7 +19,7 @@ func (c Config) outsideRule(argv []string) UserRule {
 	if len(argv) == 0 {
 		return UserRule{}
 	}
-	return c.firstMatch(&parse.Command{Name: path.Base(argv[0]), Args: argv[1:]})
+	return firstMatch(c.User, &parse.Command{Name: path.Base(argv[0]), Args: argv[1:]})
 }
 
 // Outside judges a program for which RunsOutside is true. The verdict is a refusal

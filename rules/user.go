@@ -8,10 +8,10 @@ import (
 	"lena-exec/parse"
 )
 
-// firstMatch returns the first of the manifest's rules that matches a command, or the zero rule.
-func (c Config) firstMatch(command *parse.Command) UserRule {
-	if at := slices.IndexFunc(c.User, func(r UserRule) bool { return r.matches(command) }); at >= 0 {
-		return c.User[at]
+// firstMatch returns the first of rules that matches a command, or the zero rule.
+func firstMatch(rules []UserRule, command *parse.Command) UserRule {
+	if at := slices.IndexFunc(rules, func(r UserRule) bool { return r.matches(command) }); at >= 0 {
+		return rules[at]
 	}
 	return UserRule{}
 }
@@ -20,9 +20,13 @@ func (in *inspection) applyUserRule(c *parse.Command, rule UserRule) {
 	if rule.Outside {
 		in.applyOutsideRule(c, rule)
 	} else if rule.Decision == Deny || rule.Decision == Ask {
+		source := "the manifest"
+		if in.Config.isRequired(rule.Name) {
+			source = "this machine's required.yaml"
+		}
 		in.add(Finding{
 			Decision: rule.Decision, Rule: rule.Name,
-			What: "the manifest has a rule about " + shorten(strings.Join(append([]string{c.Name}, c.Args...), " ")),
+			What: source + " has a rule about " + shorten(strings.Join(append([]string{c.Name}, c.Args...), " ")),
 			Hint: cmp.Or(rule.Message, "do without it, or ask the operator"),
 		}, c.Span)
 	}

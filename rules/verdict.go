@@ -65,6 +65,8 @@ type Finding struct {
 	Program string
 	// Quiet marks a harmless probe: it is logged, and the caller is not told.
 	Quiet bool
+	// Required marks a finding of the machine's required.yaml.
+	Required bool
 }
 
 // Verdict is the judgement of one command.

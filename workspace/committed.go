@@ -76,7 +76,7 @@ func (p *Policy) SecretsAmong(dir string, paths []string) (secrets []string) {
 // suspect says whether hideSuspects would hide it.
 func (p *Policy) matchSecretGlobs(file string) (matched, suspect bool) {
 	t, n := p.tables(), nameOf(file, p.spec.Root)
-	if t.denyRead.find(n) != nil {
+	if t.denyRead.find(n) != nil || p.findRequired(t.requiredRead, file, project, p.spec.Root) != nil {
 		return true, true
 	}
 	suspect = suspectGlobs().find(n) != nil
@@ -143,6 +143,7 @@ func (p *Policy) RepositoryAttributes(alone bool, printing git.Printing) string 
 			lines.Show(git.NamePattern(name))
 		}
 	}
+	p.hideRequired(&lines)
 	return lines.String()
 }
 

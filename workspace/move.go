@@ -113,7 +113,7 @@ func (m *move) isFree(dir string, where area, root string) bool {
 		return m.toArea != project // else see bringsHooksIn
 	}
 	t := m.tables()
-	manifestHasGlobs := len(t.denyRead)+len(t.denyWrite)+len(t.reserved) > 0
+	manifestHasGlobs := len(t.denyRead)+len(t.denyWrite)+len(t.reserved)+len(t.requiredRead)+len(t.requiredWrite) > 0
 	return !manifestHasGlobs && t.packageDirs.find(nameOf(dir+"/any", root)) != nil
 }
 
@@ -144,6 +144,9 @@ func (m *move) judge(old string, mode fs.FileMode) *Denial {
 	}
 	if m.changesProtection(old, before, after, object.Type()) {
 		return protected(future, "is or would be a protected file")
+	}
+	if denial := m.judgeRequired(old, future, object); denial != nil {
+		return denial
 	}
 	for _, n := range []name{before, after} {
 		if g := t.denyWrite.find(n); g != nil && t.exceptWrite.find(n) == nil && wasSecret == nil {

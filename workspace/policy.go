@@ -38,6 +38,7 @@ type tables struct {
 	secrets, systemSecrets, packageDirs                    *globIndex
 	protected                                              *globIndex
 	denyRead, denyWrite, exceptRead, exceptWrite, reserved globs
+	requiredRead, requiredWrite                            globs
 }
 
 // New returns the policy that spec describes.
@@ -49,7 +50,8 @@ func New(spec Spec) *Policy {
 			packageDirs: newGlobIndex(packageDirs), systemSecrets: newGlobIndex(systemSecrets),
 			denyRead: manifestGlobs(spec.Read.Deny), denyWrite: manifestGlobs(spec.Write.Deny),
 			exceptRead: plainGlobs(spec.Read.Except), exceptWrite: plainGlobs(spec.Write.Except),
-			reserved: manifestGlobs(spec.Protected),
+			reserved:     manifestGlobs(spec.Protected),
+			requiredRead: manifestGlobs(spec.Read.Required), requiredWrite: manifestGlobs(spec.Write.Required),
 		}
 	})
 	p.commonGitDir = sync.OnceValue(p.findCommonGitDir)

@@ -8,6 +8,8 @@ import "path"
 // A row without wildcards also protects what a symlink of that name leads to,
 // so the usual names have rows beside the globs that cover them.
 var ProtectedFiles = []Pattern{
+	{Glob: "**/lena-exec.yaml", Reason: "a project's own policy, once it is trusted"},
+
 	// Agents, when they start or call a tool.
 	{Glob: "**/.claude/settings.json", Reason: "Claude Code's hooks and permissions"},
 	{Glob: "**/.claude/settings.local.json", Reason: "Claude Code's hooks and permissions"},

@@ -18,8 +18,13 @@ const sniffLimit = 4 << 20
 
 // secrecy refuses every access to a secret file but a process's making a new one.
 func (p *Policy) secrecy(actor Actor, access Access, e *Entry, where area, root string) *Denial {
+	if access != Read {
+		if denial := p.requiredUnchanged(e.Path, e, where, root); denial != nil {
+			return denial
+		}
+	}
 	if !e.IsDir() && p.namedInGrant(access, e.Path) {
-		return nil
+		return p.requiredSecret(e.Path, e, where, root)
 	}
 	if access != Read && where == project {
 		if denial := p.deniedForWriting(e, root); denial != nil {
@@ -67,6 +72,9 @@ func (p *Policy) secretAt(realPath string, object *Entry, where area, root strin
 	isCommandsOwn := (where == private || where == temp) && !object.deleted
 	if isCommandsOwn || where == sealed { // what is sealed is out of reach in any case
 		return nil
+	}
+	if denial := p.requiredSecret(realPath, object, where, root); denial != nil {
+		return denial
 	}
 	t, n := p.tables(), nameOf(realPath, root)
 	file := candidate{Entry: object, base: n.base}

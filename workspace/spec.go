@@ -75,6 +75,8 @@ type Scope struct {
 	Deny []string
 	// Except holds globs that lift Deny and the built-in secret files.
 	Except []string
+	// Required holds globs like Deny's, which neither Except nor Granted lifts.
+	Required []string
 }
 
 // Access is what is to be done to a path.

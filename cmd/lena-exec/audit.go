@@ -96,7 +96,7 @@ func (r *logReader) locate() (path string, filter audit.Filter, err error) {
 			options.Workspace = "" // a log outlives its workspaces
 		}
 	}
-	config, err := manifest.AuditConfig(options)
+	config, err := manifest.AuditConfigToRead(options)
 	return config.Path, filter, err
 }
 

@@ -36,8 +36,10 @@ type Call struct {
 	// ClientAsks means that the client puts the question to its user itself. Never
 	// set it for a call from inside a sandbox: the agent could pose as the client.
 	ClientAsks bool
-	Quota      Quota
-	Outside    *Outside // set if the command would run with no sandbox
+	// EachTime means that a required rule asks, for which there is no "always".
+	EachTime bool
+	Quota    Quota
+	Outside  *Outside // set if the command would run with no sandbox
 }
 
 // Admit makes the last decision on a call, and writes it to the log in the
@@ -84,7 +86,7 @@ func (c Call) exhausted() rules.Finding {
 // program's own directory. The caller logs a refusal like any other.
 func (g Gate) AdmitProgram(record *audit.Record, asking rules.Finding, command string) (rules.Finding, error) {
 	record.Tool = audit.ShellTool
-	finding, err := g.ask(Call{Finding: asking, Command: command}, record, byAnyCommand)
+	finding, err := g.ask(Call{Finding: asking, Command: command, EachTime: asking.Required}, record, byAnyCommand)
 	if err != nil || finding.Decision != rules.Allow {
 		return finding, err
 	}
@@ -106,7 +108,7 @@ func (g Gate) ask(call Call, record *audit.Record, by redeemer) (finding rules.F
 	approval := &audit.Approval{Question: question.Text(), Answer: audit.Unanswered}
 	record.Approval = approval
 	// What a program outside does depends on more than any question shows, so each run needs its own yes.
-	if g.Grants.Apply() && call.Outside == nil {
+	if g.Grants.Apply() && call.Outside == nil && !call.EachTime {
 		question.Always = question.commandGrant()
 		if g.Grants.Store.holds(question.Always.Subject) {
 			approval.Answer, approval.Via = audit.Approved, "grant"

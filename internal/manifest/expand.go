@@ -14,6 +14,9 @@ import (
 // expand replaces each ${VAR} in the settings of a manifest that lies in dir.
 // The YAML has been parsed by now, so a value cannot become structure.
 func (l *loader) expand(all settings, dir string) error {
+	if l.keepsVariables && dir != "" {
+		return nil
+	}
 	total := 0
 	for _, setting := range all {
 		for i, v := range setting.Values {
@@ -22,6 +25,9 @@ func (l *loader) expand(all settings, dir string) error {
 			}
 			text, err := substitute(v.Text, func(name string) (string, error) {
 				value, err := l.variable(name, dir)
+				if dir != "" && value == l.machine.Getenv(name) {
+					l.used = append(l.used, usedVariable{name, v.Origin})
+				}
 				if total += len(value); total > maxExpanded {
 					err = errors.New("the variables add up to more than 4 MiB; pass large values in a file")
 				}
@@ -70,6 +76,8 @@ func isVariableName(name string) bool {
 		!strings.ContainsFunc(name, func(r rune) bool { return !isWordCharacter(r) })
 }
 
+func (l *loader) root() string { return cmp.Or(l.machine.Root, l.machine.Cwd) }
+
 func (l *loader) variable(name, dir string) (string, error) {
 	value := l.machine.Getenv(name)
 	switch {
@@ -77,9 +85,9 @@ func (l *loader) variable(name, dir string) (string, error) {
 		value = dir
 	case name == "REPO_ROOT" && dir == "":
 		// A stray REPO_ROOT from some other project must not move a built-in profile.
-		value = cmp.Or(l.machine.Root, l.machine.Cwd)
+		value = l.root()
 	case name == "REPO_ROOT":
-		value = cmp.Or(value, l.machine.Root, l.machine.Cwd)
+		value = cmp.Or(value, l.root())
 	}
 	// CI systems set what is missing to "", which would turn ${DIR}/src into /src.
 	if value == "" {

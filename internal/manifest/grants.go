@@ -16,7 +16,7 @@ const GrantOrigin = "lena-exec allow"
 // reading a manifest, which may have been a pipe.
 type Source struct {
 	Options   Options
-	Manifests []string // as they were named
+	Manifests []string // all that commands must not change, as they were named
 }
 
 // GrantStore finds the workspace's grants. It needs no manifest, so that a grant
@@ -71,6 +71,7 @@ func (p *Policy) WithGrants(held []gate.Grant) (*Policy, error) {
 		return nil, err
 	}
 	l := loader{options: o, machine: machine, file: p.File, read: p.Source.Manifests}
+	l.required, l.notices = p.Required, p.Notices
 	return l.policy(settings(p.Settings).withoutGrants(), gate.Grants{Store: p.Grants.Store, Held: held})
 }
 

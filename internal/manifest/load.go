@@ -27,6 +27,9 @@ func Load(o Options) (*Policy, error) {
 	}
 	l := loader{options: o, machine: machine}
 	all, err := l.settings()
+	if err == nil {
+		all, err = l.require(all)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -47,14 +50,19 @@ func (l *loader) policy(all settings, grants gate.Grants) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Grants, p.Source, p.Paths.Widening = grants, Source{l.options, l.read}, l.widening(grants)
+	manifests := slices.Concat(l.read, l.protected)
+	p.Notices = l.notices
+	p.Grants, p.Source, p.Paths.Widening = grants, Source{l.options, manifests}, l.widening(grants)
 	p.File, p.StateDir = l.file, machine.StateDir()
 	machine.OpenSystem(&p.Paths)
 	machine.OpenAgents(p.Network.UnixSockets, &p.Paths, &p.Env)
 	machine.SealState(&p.Paths, p.Name, p.File, p.Audit.Path)
-	machine.ProtectPolicy(&p.Paths, slices.Concat(l.read, l.configDirs()))
+	machine.ProtectPolicy(&p.Paths, slices.Concat(manifests, l.configDirs()))
 	for _, dir := range machine.ProgramDirsInWorkspace() {
 		p.Paths.Protected = append(p.Paths.Protected, escapeGlob(dir)+host.UnaskedPrograms)
+	}
+	if err := l.required.enforce(p); err != nil {
+		return nil, err
 	}
 	return p, nil
 }
@@ -67,7 +75,12 @@ func StateDir(o Options) string {
 
 // AuditConfig says where the log is. Unlike Load it needs no workspace, and
 // no variables other than those in the manifest's audit keys.
-func AuditConfig(o Options) (audit.Config, error) {
+func AuditConfig(o Options) (audit.Config, error) { return auditConfig(o, true) }
+
+// AuditConfigToRead is the same, except that --audit-log may name another log than the required one.
+func AuditConfigToRead(o Options) (audit.Config, error) { return auditConfig(o, o.AuditLog == "") }
+
+func auditConfig(o Options, asRequired bool) (audit.Config, error) {
 	machine, err := host.Inspect(o.Env, o.Cwd, o.Workspace)
 	if err != nil && o.Workspace != "" {
 		return audit.Config{}, err
@@ -76,6 +89,11 @@ func AuditConfig(o Options) (audit.Config, error) {
 	all := o.flagSettings()
 	if o.AuditLog == "" {
 		if all, err = l.settings(); err != nil {
+			return audit.Config{}, err
+		}
+	}
+	if asRequired {
+		if all, err = l.require(all); err != nil {
 			return audit.Config{}, err
 		}
 	}
@@ -97,9 +115,26 @@ type loader struct {
 	file    string   // the real path of the first manifest
 	basis   string   // the profile that the manifests extend
 	read    []string // every manifest read, as it was named
+
+	protected      []string // further manifests that commands must not change
+	project        *project // set while the workspace's own manifest is being read
+	keepsVariables bool     // leave ${NAME} as it is written
+	used           []usedVariable
+	required       Required
+	notices        []string
 }
 
-func (l *loader) settings() (all settings, err error) {
+// settings are the operator's own, then a trusted project's, then the flags.
+func (l *loader) settings() (settings, error) {
+	all, err := l.ownSettings()
+	if err == nil {
+		all, err = l.withProject(all)
+	}
+	credentials, flagErr := credentialSettings(l.options.Credentials)
+	return all.under(append(l.options.flagSettings(), credentials...)), cmp.Or(err, flagErr)
+}
+
+func (l *loader) ownSettings() (all settings, err error) {
 	file := ""
 	if l.options.Manifest != "" {
 		file, err = l.machine.FlagPath("--manifest", l.options.Manifest)
@@ -121,8 +156,7 @@ func (l *loader) settings() (all settings, err error) {
 		err = fmt.Errorf("%s does not extend the profile %s; drop --manifest (LENA_MANIFEST) or --profile (LENA_PROFILE)",
 			l.options.Manifest, excerpt(l.options.Profile))
 	}
-	credentials, flagErr := credentialSettings(l.options.Credentials)
-	return all.under(append(l.options.flagSettings(), credentials...)), cmp.Or(err, flagErr)
+	return all, err
 }
 
 func unknownProfile(name string) error {
@@ -148,7 +182,11 @@ func (l *loader) manifest(file string) (settings, error) {
 		return nil, fmt.Errorf("%s extends itself, or is more than %d files deep; remove an extends", file, maxExtends)
 	}
 	l.read = append(l.read, file)
-	data, err := readFile(file)
+	read := readFile
+	if l.project != nil {
+		read = l.project.readFile
+	}
+	data, err := read(file)
 	if err != nil {
 		return nil, err
 	}
@@ -190,6 +228,21 @@ func readFile(file string) ([]byte, error) {
 	return data, nil
 }
 
+var errNotRegular = errors.New("it is no regular file")
+
+// readRegularFile is for a file that the operator did not name. Opening a FIFO would wait for ever.
+func readRegularFile(file string) ([]byte, error) {
+	info, err := os.Stat(file)
+	if err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("cannot read %s: %w", file, errNotRegular)
+	}
+	data, err := readFile(file)
+	if cause := errors.Unwrap(err); cause != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", file, cause) // --profile is no remedy here
+	}
+	return data, err
+}
+
 // extend replaces the variables in a manifest that lies in dir, and lays it over its base.
 func (l *loader) extend(own settings, dir string) (settings, error) {
 	if l.only != "" {
@@ -216,6 +269,10 @@ func (l *loader) extend(own settings, dir string) (settings, error) {
 }
 
 func (l *loader) base(name, dir string) (settings, error) {
+	if l.project != nil && name == defaultProfile { // the operator's own manifest, with its denials, stays in force
+		l.basis = l.project.basis
+		return l.project.base, nil
+	}
 	if !strings.ContainsAny(name, "/.") {
 		l.basis = cmp.Or(l.basis, name)
 		return l.profile(name)

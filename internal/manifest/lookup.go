@@ -49,7 +49,7 @@ func (l *loader) isInWorkspace(file string) bool {
 // manifestIn returns the manifest in a directory of settings, or "". To pass
 // over a file that was meant as one would leave the dev profile in force.
 func manifestIn(dir string) (string, error) {
-	names, err := namesIn(dir)
+	names, err := namesIn(dir, manifestNames...)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the manifest in %s: %w; make that a readable directory, or use --profile",
 			dir, errors.Unwrap(err))
@@ -70,7 +70,7 @@ func manifestIn(dir string) (string, error) {
 }
 
 // namesIn lists dir. Of one that may only be passed through, it tries the usual names.
-func namesIn(dir string) (names []string, err error) {
+func namesIn(dir string, usual ...string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		names = append(names, entry.Name())
@@ -78,7 +78,7 @@ func namesIn(dir string) (names []string, err error) {
 	if !errors.Is(err, fs.ErrPermission) {
 		return names, err
 	}
-	for _, name := range manifestNames {
+	for _, name := range usual {
 		if _, err := os.Lstat(dir + "/" + name); err == nil {
 			names = append(names, name)
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -91,10 +91,15 @@ func namesIn(dir string) (names []string, err error) {
 // isMisnamedManifest finds manifest.yaml.txt and config.yml. It leaves alone
 // what was put aside (manifest.yaml.bak) or is kept for --manifest (review.yaml).
 func isMisnamedManifest(name string) bool {
+	likely := []string{"manifest", "manifests", "tools.manifest", "tools", "config", "settings", "policy", "lena-exec"}
+	return slices.Contains(likely, stemOf(name))
+}
+
+// stemOf is a name in lower case, without the endings that an editor or a slip gives a file of settings.
+func stemOf(name string) string {
 	stem := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(name)), ".")
 	for slices.Contains([]string{".yaml", ".yml", ".json", ".toml", ".conf", ".txt"}, filepath.Ext(stem)) {
 		stem = strings.TrimSuffix(stem, filepath.Ext(stem))
 	}
-	likely := []string{"manifest", "manifests", "tools.manifest", "tools", "config", "settings", "policy", "lena-exec"}
-	return slices.Contains(likely, stem)
+	return stem
 }

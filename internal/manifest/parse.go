@@ -21,6 +21,8 @@ const (
 	maxExpanded = 4 << 20
 )
 
+const emptyManifest = `the manifest is empty; start with "extends: dev" or "default: deny"`
+
 // parser checks a YAML tree against the schema and flattens it.
 type parser struct {
 	source       string
@@ -54,7 +56,7 @@ func parse(source string, data []byte) (settings, error) {
 	}
 	// A file that was cut short must not pass for the default profile.
 	if !slices.ContainsFunc(p.settings, func(s Setting) bool { return s.Key[0] != "agent" }) {
-		return nil, Origin{source, 1}.fault(`the manifest is empty; start with "extends: dev" or "default: deny"`)
+		return nil, Origin{source, 1}.fault(emptyManifest)
 	}
 	return p.settings, nil
 }

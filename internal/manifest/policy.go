@@ -37,6 +37,7 @@ type Options struct {
 	Env                                        []string // the operator's environment, as os.Environ gives it
 	Credentials                                []string // NAME=HOST[:PORT]
 	Timeout                                    time.Duration
+	WithoutProject                             bool // leave out the workspace's own manifest, trusted or not
 }
 
 // Policy is the effective policy, as plain data.
@@ -63,6 +64,8 @@ type Policy struct {
 	Settings []Setting // what all this was built from, and where each value came from
 	Grants   gate.Grants
 	Source   Source
+	Required Required
+	Notices  []string // what the operator has asked for, or might expect, and does not get
 }
 
 // Grant is what one tool, or the entrypoint's agent, gets beyond the policy.

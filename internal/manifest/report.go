@@ -20,6 +20,8 @@ type Report struct {
 	Manifest  string            `json:"manifest,omitempty"`
 	Workspace string            `json:"workspace"`
 	AuditLog  string            `json:"audit_log"`
+	Required  string            `json:"required,omitempty"`
+	Notices   []string          `json:"notices,omitempty"`
 	Settings  []reportedSetting `json:"settings"`
 	Derived   []derived         `json:"derived"`
 }
@@ -46,6 +48,7 @@ type derived struct {
 // Report passes each value through redact, since ${VAR} may have brought in a credential.
 func (p *Policy) Report(redact func(string) string) Report {
 	r := Report{Name: redact(p.Name), Digest: p.Digest, Manifest: p.File, Workspace: p.Paths.Root, AuditLog: p.Audit.Path}
+	r.Required, r.Notices = p.Required.File, p.Notices
 	for _, s := range p.Settings {
 		reported := reportedSetting{Key: s.Name(), Origin: s.Origin.String(), Values: []reportedValue{}, Setting: s}
 		for _, v := range s.Values {
@@ -95,6 +98,12 @@ func (r Report) YAML() ([]byte, error) {
 	comment("workspace: " + r.Workspace)
 	comment("audit log: " + r.AuditLog)
 	comment("digest:    " + r.Digest)
+	if r.Required != "" {
+		comment("required:  " + r.Required)
+	}
+	for _, notice := range r.Notices {
+		comment("note:      " + notice)
+	}
 	top := &yaml.Node{Kind: yaml.MappingNode}
 	if !slices.ContainsFunc(r.Settings, func(s reportedSetting) bool { return s.Key == "default" }) {
 		*descend(top, []string{"default"}) = yaml.Node{Kind: yaml.ScalarNode, Value: "deny", LineComment: "implied"}

@@ -50,7 +50,11 @@ func (b *builder) addRule(all settings, s Setting) (alone rules.Config) {
 			Name: name, Program: text("program"), Args: values("args"),
 			Decision: rules.Decision(decision), Message: text("message"), Outside: outside,
 		})
-		b.Rules.User = append(b.Rules.User, alone.User...)
+		if s.Origin.isRequired() {
+			b.Rules.Required = append(b.Rules.Required, alone.User...)
+		} else {
+			b.Rules.User = append(b.Rules.User, alone.User...)
+		}
 	}
 	return alone
 }

@@ -35,6 +35,7 @@ func (in *invocation) admit(willRun bool) Result {
 		Start:      in.startRecord(),
 		Finding:    verdict.Finding,
 		ClientAsks: in.Client.Asks && !s.Nested,
+		EachTime:   verdict.NeedsEachYes(),
 		Quota:      in.quota(),
 	}
 	asked := verdict.Decision == rules.Ask

@@ -26,6 +26,8 @@ func (in *invocation) judge() rules.Verdict {
 	verdict := rules.Verdict{Finding: rules.Finding{Decision: rules.Allow}}
 	if in.hasCommand() && !in.Trusted {
 		verdict = in.applyRules()
+	} else if in.hasCommand() && in.policy.Rules.HasRequired() && !in.isOwnHelper() {
+		verdict = in.applyRules().OnlyRequired()
 	}
 	switch call := in.callFinding; {
 	case call == nil:
@@ -130,4 +132,9 @@ func deny(rule, what, hint string) *rules.Finding {
 func denyPath(denial *workspace.Denial) *rules.Finding {
 	finding := rules.FromDenial("", denial)
 	return deny(finding.Rule, finding.What, finding.Hint)
+}
+
+// isOwnHelper is true of a trusted command that is lena-exec's own, and no agent or named tool.
+func (in *invocation) isOwnHelper() bool {
+	return in.Entry != audit.EntryEntrypoint && IsBuiltin(in.Tool)
 }

@@ -11,7 +11,6 @@ import (
 
 	"lena-exec/audit"
 	"lena-exec/internal/sandbox"
-	"lena-exec/internal/sandbox/proc"
 	"lena-exec/rules"
 	"lena-exec/workspace"
 )
@@ -58,6 +57,7 @@ func (in *invocation) run(ctx context.Context) Result {
 	if startErr == nil {
 		defer box.Close()
 	}
+	in.sayNotices()
 	result := in.admit(true)
 	if result.Status != 0 {
 		return result
@@ -156,7 +156,9 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 	job.Held, job.Untraceable = in.grantsHeld(), job.Agent && len(policy.Entrypoint.Env) > 0
 	job.Limits.Time = shorter(job.Limits.Time, in.timeout)
 	if job.Agent {
-		job.Limits = proc.Limits{Time: s.operator.Timeout} // the manifest's limits are for each command
+		// The manifest's limits are for each command. The required ones hold, or --entrypoint would lift them.
+		job.Limits = policy.Required.Limits
+		job.Limits.Time = shorter(job.Limits.Time, s.operator.Timeout)
 	}
 	outputs, err := in.addCredentials(job)
 	if err != nil {

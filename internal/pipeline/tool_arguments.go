@@ -29,7 +29,7 @@ func (in *invocation) checkTool(args map[string]string) *rules.Finding {
 	if in.Tool == manifest.RunShell {
 		what = "the manifest wants a person to approve each command"
 	}
-	return &rules.Finding{Decision: rules.Ask, Rule: rules.Tool, What: what}
+	return &rules.Finding{Decision: rules.Ask, Rule: rules.Tool, What: what, Required: in.policy.Required.Asks(in.Tool)}
 }
 
 func notAllowed(policy *manifest.Policy, name string) *rules.Finding {

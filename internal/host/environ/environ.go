@@ -69,7 +69,7 @@ func (s Spec) passes(name, value string) bool {
 	switch {
 	case slices.Contains(s.Granted, name):
 		return true
-	case s.denies(name):
+	case s.Denies(name):
 		return false
 	case slices.Contains(s.Allow, name):
 		return true
@@ -111,9 +111,9 @@ func withholdCopies(spec Spec, kept []string, withheld map[string]string) []stri
 	})
 }
 
-// denies ignores letter case: whoever denies http_proxy means HTTP_PROXY too,
+// Denies ignores letter case: whoever denies http_proxy means HTTP_PROXY too,
 // unless the manifest allows that very name.
-func (s Spec) denies(name string) bool {
+func (s Spec) Denies(name string) bool {
 	inOtherCase := func(pattern string) bool {
 		return matchesAny([]string{strings.ToUpper(pattern)}, strings.ToUpper(name))
 	}
