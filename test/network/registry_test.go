@@ -59,9 +59,10 @@ func (a *api) serveVerdaccio() string {
 
 // useRegistry gives a bed the registry's token, and a project that depends on count packages.
 func (a *api) useRegistry(bed *testbed.Bed, manifest, registryToken string, count int) {
-	a.operator(bed, manifest)
+	a.operator(bed, manifest+"\nrules: {high-impact: off}") // which would ask before any publishing gets to the relay
 	bed.Setenv("API_TOKEN", registryToken)
-	bed.Setenv("NODE_EXTRA_CA_CERTS", bed.Getenv("SSL_CERT_FILE"))
+	bed.Setenv("npm_config_cafile", bed.Getenv("SSL_CERT_FILE"))
+	bed.Setenv("npm_config_fetch_retries", "0")
 	const at = "//" + registryHost + ":4443/"
 	bed.Write(".npmrc", "registry=https:"+at+"\n"+at+":_authToken=${API_TOKEN}\naudit=false\nfund=false\nupdate-notifier=false\n")
 	var wanted []string
