@@ -119,7 +119,9 @@ func (c *connection) dial(ctx context.Context) (net.Conn, *inspect.ForwardProxy,
 	if !c.secure {
 		return upstream, forward, nil
 	}
-	config := &tls.Config{ServerName: c.origin.host(), RootCAs: c.serverRoots(), NextProtos: c.protocols}
+	config := &tls.Config{
+		ServerName: c.origin.host(), RootCAs: c.serverRoots(), NextProtos: c.protocols, ClientSessionCache: c.sessions,
+	}
 	secured := tls.Client(upstream, config)
 	ctx, cancel := context.WithTimeout(ctx, handshakeLimit)
 	defer cancel()

@@ -10,6 +10,7 @@ package terminate
 
 import (
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"io"
 	"log"
@@ -50,6 +51,7 @@ type Terminator struct {
 	logged      func(audit.Request)
 	serverRoots func() *x509.CertPool
 	spellings   func() []spelling
+	sessions    tls.ClientSessionCache // spares a new connection the server's chain
 	silence     sync.Once
 	cookies     cookieBook
 	buffers     bufferPool
@@ -58,8 +60,9 @@ type Terminator struct {
 // New returns a Terminator that tells logged of each request. It prepares nothing until it is needed.
 func New(config Config, logged func(audit.Request)) *Terminator {
 	return &Terminator{
-		secrets: config.Secrets,
-		logged:  logged,
+		secrets:  config.Secrets,
+		sessions: tls.NewLRUClientSessionCache(0),
+		logged:   logged,
 		serverRoots: sync.OnceValue(func() *x509.CertPool {
 			return trust.ServerRoots(config.Bundles, config.ServerRoots)
 		}),
