@@ -41,13 +41,16 @@ var credentialsField = &field{
 // says that NAME is there, one of a credential's keys.
 func (b *builder) applyCredential(list *[]egress.Credential, key []string, s Setting) {
 	name := key[0]
+	if !isVariableName(name) {
+		b.fail(s.Origin, s.Name(), ": a credential is named like a variable; use letters, digits and _")
+	}
 	i := slices.IndexFunc(*list, func(c egress.Credential) bool { return c.Name == name })
 	if i < 0 {
 		i, *list = len(*list), append(*list, egress.Credential{Name: name})
 		b.Env.Reserved = append(b.Env.Reserved, name)
 	}
 	if len(key) == 1 {
-		b.checkCredential(name, s)
+		b.checkCredential(s)
 		return
 	}
 	switch c := &(*list)[i]; key[1] {
@@ -79,11 +82,9 @@ func (b *builder) credentialFile(v Value) (path, problem string) {
 	return path, problem
 }
 
-func (b *builder) checkCredential(name string, s Setting) {
+func (b *builder) checkCredential(s Setting) {
 	has := func(key string) bool { return settings(b.Settings).find(append(slices.Clip(s.Key), key)...) != nil }
 	switch {
-	case !isVariableName(name):
-		b.fail(s.Origin, s.Name(), ": a credential is named like a variable; use letters, digits and _")
 	case !has("hosts"):
 		b.fail(s.Origin, s.Name(), ` does not say who gets it; add "hosts: [api.example.com]"`)
 	case has("command") && has("file"):

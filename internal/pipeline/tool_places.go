@@ -107,9 +107,15 @@ func (in *invocation) checkURL(text string) *rules.Finding {
 	}
 	spec := in.policy.Network
 	spec.Allow = slices.Concat(spec.Allow, in.policy.Tools[manifest.HTTPGet].Hosts)
+	spec.Credentials = slices.Concat(spec.Credentials, in.policy.Tools[manifest.HTTPGet].Credentials)
 	hosts, err := egress.Compile(spec)
 	if err == nil {
 		err = hosts.Connect(host, addr, uint16(port))
+	}
+	// A client's own fetch tool does not pass the relay, so the host's rules are applied here too.
+	get := egress.Request{Method: "GET", Path: cmp.Or(u.EscapedPath(), "/"), Download: true}
+	if why := hosts.Watch(host, addr, uint16(port)).Judge(get); err == nil && why != nil {
+		return deny(rules.Network, "GET "+Excerpt(u.Host+get.Path)+": "+why.Error(), "work without it, or ask the operator")
 	}
 	switch {
 	case err == nil, errors.Is(err, egress.ErrUnlisted) && in.relayWillAsk(u.Hostname()):

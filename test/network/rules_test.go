@@ -52,6 +52,13 @@ func TestHTTPRulesNarrowAHost(t *testing.T) {
 		refused(t, bed, `exec 3<>/dev/tcp/db.test/80; printf 'SSH-2.0-x\r\n\r\n' >&3; cat <&3; sleep 0.1; false`, "only HTTP")
 		w.never(t, "head db.test", "head api.wild.test")
 
+		fetches := func(path string) bool {
+			return bed.Lena("call", "http_get", "url=https://api.wild.test"+path).Status != 126
+		}
+		if !fetches("/repos/acme/x") || fetches("/repos/other/x") {
+			t.Error("http_get is not judged by the host's rule")
+		}
+
 		const wanted = "curl -fsS -X PATCH" + api + "/issues/7"
 		bed.Lena("--run-id", "draft", "--", wanted)
 		draft := bed.Lena("suggest", "--run-id", "draft").Stdout

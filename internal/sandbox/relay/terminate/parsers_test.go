@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -200,12 +201,12 @@ func TestMessagesThatCouldHideAValueEndTheStream(t *testing.T) {
 		"compressed": "\xc1\x01x", "masked": "\x81\x81abcdx", "a stray continuation": "\x80\x01x",
 		"a message in a message": "\x01\x01x\x81\x01x", "too long": "\x82\x7f\xff\xff\xff\xff\xff\xff\xff\xff",
 	} {
-		if got, err := readFrames([]byte(frame)); err != errBadMessage || len(got) > 0 {
+		if got, err := readFrames([]byte(frame)); !errors.Is(err, errBadMessage) || len(got) > 0 {
 			t.Errorf("a frame, %s: %q, %v", name, got, err)
 		}
 	}
 	for name, stream := range map[string][]byte{"not gzip": message(1, value), "cut short": message(0, value)[:20]} {
-		if got, err := readMessages(stream); err != errBadMessage || len(got) > 0 {
+		if got, err := readMessages(stream); !errors.Is(err, errBadMessage) || len(got) > 0 {
 			t.Errorf("a gRPC message, %s: %q, %v", name, got, err)
 		}
 	}
@@ -254,6 +255,7 @@ func FuzzRange(f *testing.F) {
 		x := &exchange{connection: &connection{Terminator: new(Terminator)}, request: new(http.Request), scrubber: s}
 		x.askForReadable(header)
 		response := serve(padding+value+padding, header)
+		defer response.Body.Close()
 		if err := x.scrubResponse(response); err != nil {
 			t.Fatal(err)
 		}
@@ -261,6 +263,7 @@ func FuzzRange(f *testing.F) {
 			asked = ""
 		}
 		want := serve(padding+shown+padding, http.Header{"Range": {asked}})
+		defer want.Body.Close()
 		got, _ := io.ReadAll(response.Body)
 		wanted, _ := io.ReadAll(want.Body)
 		if response.StatusCode != want.StatusCode || (want.StatusCode < 300 && !bytes.Equal(got, wanted)) {

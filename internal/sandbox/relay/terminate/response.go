@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"compress/zlib"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -29,7 +30,8 @@ func acceptsGzip(r *http.Request) bool {
 }
 
 func unreadable(what string) error {
-	return &refusal{"its response " + what + ", so a credential could not be taken out of it", "ask for it whole and plain"}
+	why := "its response " + what + ", so a credential could not be taken out of it"
+	return &refusal{why, "ask for it whole and plain"}
 }
 
 // receive takes the server's response before the client gets any of it. Its
@@ -145,7 +147,7 @@ func encode(plain io.Reader, encoding string) io.Reader {
 		var n int
 		n, ended = plain.Read(piece)
 		_, _ = to.Write(piece[:n])
-		if ended == io.EOF {
+		if errors.Is(ended, io.EOF) {
 			_ = to.Close()
 			pool.Put(to)
 		} else {

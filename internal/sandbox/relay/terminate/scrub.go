@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"html"
 	"io"
 	"net/http"
@@ -159,7 +160,7 @@ func (r *scrubbedReader) Read(p []byte) (int, error) {
 		data := r.buffer[:kept+n]
 		r.scrubber.bytes(data)
 		decided := len(data)
-		if r.err != io.EOF { // a stream that breaks may have broken inside a value
+		if !errors.Is(r.err, io.EOF) { // a stream that breaks may have broken inside a value
 			decided -= r.scrubber.undecided(data)
 		}
 		r.ready, r.held = data[:decided], data[decided:]

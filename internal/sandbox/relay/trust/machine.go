@@ -19,7 +19,8 @@ var bundleVariables = [...]string{
 
 // systemBundles are where Debian, Fedora, SUSE and Alpine keep theirs.
 var systemBundles = [...]string{
-	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+	"/etc/ssl/cert.pem",
 }
 
 // OperatorsBundles returns the real paths of the files of roots that the operator's variables name.
