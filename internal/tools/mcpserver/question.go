@@ -1,9 +1,9 @@
 package mcpserver
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"lena-exec/audit"
 	"lena-exec/internal/gate"
@@ -14,21 +14,40 @@ const (
 	questionKey = "approval"
 	answerField = "approve"
 	alwaysField = "always"
+
+	methodElicit = "elicitation/create"
 )
+
+type question struct {
+	Method string `json:"method"`
+	Params *form  `json:"params"`
+}
+
+type form struct {
+	Mode            string `json:"mode"`
+	Message         string `json:"message"`
+	RequestedSchema schema `json:"requestedSchema"`
+}
+
+type userReply struct {
+	Action  string
+	Content map[string]json.RawMessage
+}
+
+func (r *userReply) isSet(field string) bool { return string(r.Content[field]) == "true" }
 
 // canAsk reports whether a person is behind the client. Inside a sandbox the
 // client may be the agent's own script, which would answer for itself.
-func (s *server) canAsk(request *mcp.CallToolRequest) bool {
-	client := request.ClientCapabilities()
+func (s *server) canAsk(request *request) bool {
+	client := request.Capabilities
 	if s.session.Nested || client == nil || client.Elicitation == nil {
 		return false
 	}
 	return client.Elicitation.Form != nil || client.Elicitation.URL == nil
 }
 
-// ask has the client put a filed question to its user and then repeat the
-// call. The SDK does that for clients of older protocol versions.
-func (s *server) ask(id string) *mcp.CallToolResult {
+// ask has the client put a filed question to its user and then repeat the call.
+func (s *server) ask(id string) *callResult {
 	ticket, err := gate.Lookup(s.session.Policy.StateDir, id)
 	if err != nil {
 		return failure(err)
@@ -37,17 +56,17 @@ func (s *server) ask(id string) *mcp.CallToolResult {
 	return questionResult(ticket)
 }
 
-func questionResult(ticket gate.Ticket) *mcp.CallToolResult {
-	questions := mcp.InputRequestMap{questionKey: elicitation(ticket)}
-	return &mcp.CallToolResult{RequestState: ticket.ID, InputRequests: questions}
+func questionResult(ticket gate.Ticket) *callResult {
+	questions := map[string]question{questionKey: {methodElicit, elicitation(ticket)}}
+	return &callResult{RequestState: ticket.ID, InputRequests: questions}
 }
 
-func elicitation(ticket gate.Ticket) *mcp.ElicitParams {
+func elicitation(ticket gate.Ticket) *form {
 	fields := map[string]schema{answerField: {Type: "boolean", Description: "Allow it once."}}
 	if ticket.Always != nil {
 		fields[alwaysField] = schema{Type: "boolean", Description: "Allow it from now on, in this workspace."}
 	}
-	return &mcp.ElicitParams{
+	return &form{
 		Mode:    "form",
 		Message: "Let the agent do this?\n\n" + ticket.Shown(),
 		// A field that must be set: some unattended clients accept an empty form.
@@ -55,18 +74,21 @@ func elicitation(ticket gate.Ticket) *mcp.ElicitParams {
 	}
 }
 
-func replyIn(request *mcp.CallToolRequest) *mcp.ElicitResult {
-	reply, _ := request.Params.InputResponses[questionKey].(*mcp.ElicitResult)
+// elicit asks a client that takes requests. No reply, or a garbled one, is nil, which is no yes.
+func (s *server) elicit(ctx context.Context, asked *form) (reply *userReply) {
+	if json.Unmarshal(s.client.request(ctx, methodElicit, encode(asked)), &reply) != nil {
+		return nil
+	}
 	return reply
 }
 
 // record logs the user's reply, which may be nil, and puts it into effect.
-func (s *server) record(id string, reply *mcp.ElicitResult) (yes bool, _ error) {
+func (s *server) record(id string, reply *userReply) (yes bool, _ error) {
 	answer := audit.Refused
-	switch yes = reply != nil && reply.Action == "accept" && reply.Content[answerField] == true; {
+	switch yes = reply != nil && reply.Action == "accept" && reply.isSet(answerField); {
 	case reply == nil || reply.Action == "cancel":
 		answer = audit.Unanswered
-	case yes && reply.Content[alwaysField] == true:
+	case yes && reply.isSet(alwaysField):
 		answer = audit.Granted
 	case yes:
 		answer = audit.Approved
@@ -80,13 +102,13 @@ func (s *server) record(id string, reply *mcp.ElicitResult) (yes bool, _ error) 
 
 // takeAnswer records the answer that comes with a repeated call. It returns nil
 // if the call goes on, which the approval then covers only if it is the same call.
-func (s *server) takeAnswer(request *mcp.CallToolRequest) *mcp.CallToolResult {
+func (s *server) takeAnswer(request *request) *callResult {
 	// A client may answer only what this server has asked it.
-	id := request.Params.RequestState
+	id := request.RequestState
 	if _, asked := s.asked.LoadAndDelete(id); !asked {
 		return failure(gate.ErrUnknown)
 	}
-	yes, err := s.record(id, replyIn(request))
+	yes, err := s.record(id, request.InputResponses[questionKey])
 	if errors.Is(err, gate.ErrUnknown) {
 		return nil // it was answered elsewhere, and the gate knows how
 	} else if err != nil {

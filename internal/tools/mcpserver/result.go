@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/tools"
 	"lena-exec/internal/tools/fence"
@@ -17,6 +15,23 @@ const (
 	maxStdout = 64 << 10
 	maxStderr = 16 << 10
 )
+
+// callResult has a report, or else questions with which the client is to repeat the call.
+type callResult struct {
+	envelope
+	Content       []block             `json:"content,omitempty"`
+	Report        *report             `json:"structuredContent,omitempty"`
+	IsError       bool                `json:"isError,omitempty"`
+	InputRequests map[string]question `json:"inputRequests,omitempty"`
+	RequestState  string              `json:"requestState,omitempty"`
+}
+
+type block struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+func textBlock(text string) block { return block{"text", text} }
 
 // report is a call's structured result. Some clients show a model only this,
 // others only the text, so each is complete and fenced.
@@ -58,12 +73,12 @@ func fenced(label string, text tools.Text) string {
 	return fence.Wrap(label, text.Content)
 }
 
-func (r report) result(failed bool) *mcp.CallToolResult {
+func (r report) result(failed bool) *callResult {
 	text := strings.TrimSpace(r.Message + "\n" + r.Stdout + r.Stderr)
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, StructuredContent: r, IsError: failed}
+	return &callResult{Content: []block{textBlock(text)}, Report: &r, IsError: failed}
 }
 
 // failure is an ordinary error result too: clients hide protocol errors from the model.
-func failure(err error) *mcp.CallToolResult {
+func failure(err error) *callResult {
 	return report{Decision: rules.Deny, Message: strings.TrimSpace(sandbox.Failure(err.Error()))}.result(true)
 }

@@ -6,19 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"lena-exec/audit"
 	"lena-exec/internal/gate"
 )
 
-const (
-	// maxQuestions is how many one call may put to the user. Clients repeat a call only so often.
-	maxQuestions = 6
-	// firstRepeating is the protocol version from which a server sends no request of its
-	// own, but answers a call with its question, and the client then repeats the call.
-	firstRepeating = "2026-07-28"
-)
+// maxQuestions is how many one call may put to the user. Clients repeat a call only so often.
+const maxQuestions = 6
 
 // runningCall is a call whose command can raise questions on its way: about a host,
 // a protected file, or a program that a script starts. It may outlive the request.
@@ -31,11 +24,11 @@ type runningCall struct {
 	lateYes  bool // the command had ended, or given up, before a yes
 
 	ended  chan struct{}
-	result *mcp.CallToolResult // once it has ended
+	result *callResult // once it has ended
 }
 
 // start runs work in the background, while the gate takes the client's user to be watching.
-func (s *server) start(work func(ctx context.Context, listener string) *mcp.CallToolResult) (*runningCall, error) {
+func (s *server) start(work func(ctx context.Context, listener string) *callResult) (*runningCall, error) {
 	stateDir, listener := s.session.Policy.StateDir, audit.NewID()
 	watching, err := gate.Watch(stateDir, listener)
 	if err != nil {
@@ -56,7 +49,7 @@ func (s *server) start(work func(ctx context.Context, listener string) *mcp.Call
 }
 
 // follow puts the call's questions to the user until it has ended.
-func (s *server) follow(ctx context.Context, request *mcp.CallToolRequest, call *runningCall) *mcp.CallToolResult {
+func (s *server) follow(ctx context.Context, request *request, call *runningCall) *callResult {
 	defer context.AfterFunc(ctx, call.cancel)()
 	for {
 		select {
@@ -69,29 +62,28 @@ func (s *server) follow(ctx context.Context, request *mcp.CallToolRequest, call 
 		case hadEnded && (!found || ctx.Err() != nil):
 			return call.finalResult()
 		case !found || ctx.Err() != nil:
-		case repeatsCalls(request):
+		case request.repeatsCalls():
 			s.parked.Store(ticket.ID, call)
 			time.AfterFunc(time.Until(ticket.Expires), func() { s.parked.CompareAndDelete(ticket.ID, call) })
 			return questionResult(ticket)
 		default:
-			reply, _ := request.Session.Elicit(ctx, elicitation(ticket)) // no reply is no yes
-			s.settle(call, ticket.ID, reply)
+			s.settle(call, ticket.ID, s.elicit(ctx, elicitation(ticket)))
 		}
 	}
 }
 
 // resume takes the answer that a repeated call brings, if it is about a call that was already running.
-func (s *server) resume(request *mcp.CallToolRequest) (*runningCall, bool) {
-	parked, found := s.parked.LoadAndDelete(request.Params.RequestState)
+func (s *server) resume(request *request) (*runningCall, bool) {
+	parked, found := s.parked.LoadAndDelete(request.RequestState)
 	if !found {
 		return nil, false
 	}
 	call := parked.(*runningCall)
-	s.settle(call, request.Params.RequestState, replyIn(request))
+	s.settle(call, request.RequestState, request.InputResponses[questionKey])
 	return call, true
 }
 
-func (s *server) settle(call *runningCall, id string, reply *mcp.ElicitResult) {
+func (s *server) settle(call *runningCall, id string, reply *userReply) {
 	ended := call.hasEnded()
 	yes, _ := s.record(id, reply) // it fails if someone has answered elsewhere, and that answer stands
 	call.lateYes = call.lateYes || (yes && ended)
@@ -121,15 +113,10 @@ func (c *runningCall) nextQuestion() (gate.Ticket, bool) {
 	return waiting[i], true
 }
 
-func (c *runningCall) finalResult() *mcp.CallToolResult {
+func (c *runningCall) finalResult() *callResult {
 	if c.lateYes {
 		const note = "lena-exec: the user has since allowed what was denied; make the same call again"
-		c.result.Content = append(c.result.Content, &mcp.TextContent{Text: note})
+		c.result.Content = append(c.result.Content, textBlock(note))
 	}
 	return c.result
-}
-
-func repeatsCalls(request *mcp.CallToolRequest) bool {
-	agreed := request.Session.InitializeParams()
-	return agreed == nil || agreed.ProtocolVersion >= firstRepeating
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline"
 	"lena-exec/rules"
@@ -24,9 +22,17 @@ type schema struct {
 	AdditionalProperties *bool             `json:"additionalProperties,omitempty"`
 }
 
+type tool struct {
+	Name         string          `json:"name"`
+	Description  string          `json:"description,omitempty"`
+	InputSchema  schema          `json:"inputSchema"`
+	OutputSchema schema          `json:"outputSchema"`
+	Annotations  map[string]bool `json:"annotations,omitempty"`
+}
+
 // describe tells the model a tool's constraints. The schema only informs: it is
 // the pipeline that enforces them, so that a bad call is logged like any other.
-func describe(policy *manifest.Policy, name string) *mcp.Tool {
+func describe(policy *manifest.Policy, name string) tool {
 	signature := pipeline.SignatureOf(policy, name)
 	input := schema{Type: "object", AdditionalProperties: new(false), Properties: map[string]schema{
 		pipeline.ArgReason: {Type: "string", Description: "Why you make this call, in one sentence. It is logged."},
@@ -44,16 +50,16 @@ func describe(policy *manifest.Policy, name string) *mcp.Tool {
 	if policy.ToolDecision(name) == rules.Ask {
 		description += " A person must approve each call."
 	}
-	tool := &mcp.Tool{
+	described := tool{
 		Name:         name,
 		Description:  strings.TrimSpace(description),
 		InputSchema:  input,
 		OutputSchema: resultSchema(),
 	}
 	if name == manifest.ReadFile {
-		tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}
+		described.Annotations = map[string]bool{"readOnlyHint": true, "openWorldHint": false}
 	}
-	return tool
+	return described
 }
 
 func argumentSchema(c manifest.Constraint) schema {
