@@ -9,8 +9,6 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
-
-	"lena-exec/workspace/git"
 )
 
 // Installed dependencies are other people's published files. They are full of
@@ -198,13 +196,4 @@ func (p *Policy) noteUnpacked(realPath, root string) {
 	if mightBeSecret && !mayExist(realPath) {
 		p.unpacked.paths.Store(realPath, true)
 	}
-}
-
-// IsFromStore reports whether e lies where tools put hard links to another
-// store's files: among installed dependencies, or the objects of a local clone.
-func (p *Policy) IsFromStore(e *Entry) bool {
-	if git.InsideDotGit(e.Path) {
-		return strings.Contains(e.Path, "/objects/")
-	}
-	return Within(e.Path, p.spec.Root) && p.mayBeInstalled(nameOf(e.Path, p.spec.Root))
 }

@@ -1,12 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -117,7 +114,5 @@ func confirmed(ticket gate.Ticket) bool {
 	if len(ticket.Edits) > 0 {
 		prompt = "Allow these changes? [y/N] "
 	}
-	fmt.Print(prompt)
-	reply, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(reply)))
+	return saysYes(prompt)
 }

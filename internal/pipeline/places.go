@@ -127,18 +127,16 @@ func makeOwnDir(dir string) (time.Time, error) {
 // makePlaces creates the directories that the Landlock rules will name.
 func (s *Session) makePlaces() error {
 	paths := &s.Policy.Paths
-	tidyDue := false
+	hasNewPlace := false
 	for _, dir := range append([]string{paths.State}, paths.Private...) {
 		changed, err := makeOwnDir(dir)
-		tidyDue = tidyDue || changed.IsZero() || (dir == paths.State && time.Since(changed) > tidyEvery)
+		hasNewPlace = hasNewPlace || changed.IsZero()
 		if err != nil {
 			const remedy = "set XDG_STATE_HOME and XDG_CACHE_HOME to writable directories"
 			return fmt.Errorf("cannot keep state and caches: %w; %s", err, remedy)
 		}
 	}
-	if tidyDue {
-		tidy(paths)
-	}
+	s.tidy(hasNewPlace)
 	return nil
 }
 

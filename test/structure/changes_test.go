@@ -37,6 +37,7 @@ var mayChange = map[string]string{
 	"workspace.pinnedTemplate": "keeps a template in lena-exec's own state",
 	"workspace.LockNames":      "makes a lock file in lena-exec's own state",
 	"workspace.writeClaim":     "keeps claims on files in lena-exec's own state",
+	"workspace.markAsStores":   "keeps marks on files in lena-exec's own state",
 	"workspace.dropClaim":      "as writeClaim",
 }
 

@@ -109,7 +109,7 @@ func runInit() error {
 	}
 	// Ambient capabilities belong to a thread: the one that drops them must fork.
 	runtime.LockOSThread()
-	if err := furnishNamespaces(); err != nil {
+	if err := furnishNamespaces(user); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(noNamespaces)
 	}
@@ -131,12 +131,17 @@ func runInit() error {
 	return err
 }
 
-func furnishNamespaces() error {
+func furnishNamespaces(user User) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making mounts private: %w", err)
 	}
 	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return fmt.Errorf("mounting /proc: %w", err)
+	}
+	if os.Getenv(ownEtcVar) != "" {
+		if err := mountOwnEtc(user); err != nil {
+			return err
+		}
 	}
 	if err := raiseLoopback(); err != nil {
 		return fmt.Errorf("raising the loopback interface: %w", err)

@@ -59,7 +59,9 @@ func transcriptName(file string) string { return strings.TrimSuffix(filepath.Bas
 func startTranscript(t *testing.T, file string, how setting) {
 	archive, err := txtar.ParseFile(file)
 	check(t, err)
-	isolated := slices.Contains(strings.Split(string(archive.Comment), "\n"), "isolated")
+	lines := strings.Split(string(archive.Comment), "\n")
+	ownsEtc := slices.Contains(lines, ownEtcLine)
+	isolated := ownsEtc || slices.Contains(lines, "isolated")
 	if isRerun(t) || (how.user == Self() && !isolated) {
 		runTranscript(t, file, how)
 		return
@@ -68,7 +70,11 @@ func startTranscript(t *testing.T, file string, how setting) {
 	check(t, makeDir(dir, 0o755))
 	t.Cleanup(func() { check(t, removeTree(dir)) })
 	check(t, copyFile(file, filepath.Join(dir, filepath.Base(file))))
-	rerun(t, how.user, isolated, scriptsVar+"="+dir)
+	env := []string{scriptsVar + "=" + dir}
+	if ownsEtc {
+		env = append(env, ownEtcVar+"=1")
+	}
+	rerun(t, how.user, isolated, env...)
 }
 
 func runTranscript(t *testing.T, file string, how setting) {
@@ -90,6 +96,9 @@ func runTranscript(t *testing.T, file string, how setting) {
 				"WORK=" + bed.Workspace, "OUTSIDE=" + bed.Outside, "TMPOUTSIDE=" + bed.TempOutside,
 				"TMPNAME=" + bed.TempName, "LOG=" + bed.LogPath(), "$=$",
 			}, bed.Env...)
+			if isRerun(t) && os.Getenv(ownEtcVar) != "" {
+				env.Setenv("ETC", ownEtcDir)
+			}
 			return os.Remove(filepath.Join(env.WorkDir, ".tmp"))
 		},
 		Condition: func(name string) (bool, error) {

@@ -213,6 +213,9 @@ func (r *request) link(from, to target, flags int) error {
 		_ = r.deny("link", denial)
 		return unix.EXDEV // which tools answer by copying
 	}
+	if err := cmp.Or(r.refuseStoresOwn("link", source), r.broker.Paths.NoteLeavingStore(source, e)); err != nil {
+		return err
+	}
 	return r.applyAfterRewriting(judged, &Change{Kind: Link, Entry: e, Source: source})
 }
 
@@ -330,6 +333,12 @@ func (r *request) move(source, e *workspace.Entry, flags int) error {
 		var judgedBack []workspace.JudgedFile
 		judgedBack, denial, err = r.judgeMove(e, source)
 		judged = append(judged, judgedBack...)
+	}
+	if err == nil && denial == nil {
+		err = r.broker.Paths.NoteLeavingStore(source, e)
+		if c.Kind == Exchange {
+			err = cmp.Or(err, r.broker.Paths.NoteLeavingStore(e, source))
+		}
 	}
 	if err := cmp.Or(r.stillWaiting(), err); err != nil {
 		return err

@@ -180,7 +180,7 @@ func (r *request) openExisting(e *workspace.Entry, flags int) error {
 	switch {
 	case e.Type() == unix.S_IFCHR:
 		return r.openDevice(e, flags)
-	case e.Type() == unix.S_IFREG && writes(flags) && e.Named() && !e.Deleted():
+	case e.Type() == unix.S_IFREG && writes(flags) && e.Named():
 		if err := r.detachFromStore(e); err != nil {
 			return err
 		}
@@ -248,6 +248,9 @@ func (r *request) openForWriting(e *workspace.Entry, flags int) error {
 // detachFromStore replaces a file with a copy of itself before it is written:
 // pnpm, uv and git clone make hard links from a store that other projects trust.
 func (r *request) detachFromStore(e *workspace.Entry) error {
+	if err := r.refuseStoresOwn("write", e); err != nil || e.Deleted() {
+		return err
+	}
 	if e.Stat.Nlink < 2 || e.Type() != unix.S_IFREG || !r.broker.Paths.IsFromStore(e) {
 		return nil
 	}
@@ -270,4 +273,13 @@ func (r *request) detachFromStore(e *workspace.Entry) error {
 		e.FD, err = unix.Openat(place.Dir, place.Name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 		return err
 	})
+}
+
+// refuseStoresOwn refuses a dependency that was deleted, and is reached through a descriptor from before.
+func (r *request) refuseStoresOwn(op string, e *workspace.Entry) error {
+	if !r.broker.Paths.MayBeOnlyInStore(e) {
+		return nil
+	}
+	return r.deny(op, &workspace.Denial{Rule: workspace.RuleWithin, Path: e.Path,
+		Why: "was deleted here, and its other name may be in a package store outside", Hint: "make a new file"})
 }

@@ -48,6 +48,7 @@ func (s *supervisor) showJobsLater() {
 	if !s.job.Agent {
 		time.AfterFunc(proc.LendAfter, s.registry.StartLending)
 		time.AfterFunc(time.Second, s.registry.MarkLasting)
+		time.AfterFunc(time.Second/4, s.joinListing)
 	}
 }
 
@@ -58,5 +59,6 @@ func (s *supervisor) showJobsLeftBehind() {
 	if hasChildren := err == nil; hasChildren && !s.job.Agent {
 		s.registry.StartLending()
 		s.registry.MarkLasting()
+		s.joinListing()
 	}
 }

@@ -30,6 +30,7 @@ type supervisor struct {
 	broker   *broker.Broker
 	tally    audit.Tally
 	reporter reporter
+	listing  listing
 	recorder *undo.Recorder // nil if undo is off
 
 	command atomic.Int64 // its pid, while it lives
@@ -60,6 +61,7 @@ func Main() {
 	s.reporter.prepare(&s.job, &s.tally, logDescriptors)
 
 	began := time.Now()
+	s.listing.began = began
 	if err = strayErr; err == nil {
 		err = s.start(descriptors[0], descriptors[1])
 	}
@@ -234,6 +236,7 @@ func (s *supervisor) awaitBackgroundJobs() {
 		s.registry.Leave()
 		s.closeRecorder()
 	}
+	s.leaveListing()
 	synced.Wait()
 	s.reporter.sync()
 }
