@@ -30,6 +30,9 @@ func (r *request) alter(op string, find finder, c *Change) error {
 	if err == nil && c.Kind == SetMode {
 		err = r.checkNewMode(e, c.mode)
 	}
+	if changesMode := c.Kind == SetMode && c.mode&0o7777 != e.Stat.Mode&0o7777; err == nil && changesMode {
+		err = r.detachFromStore(e)
+	}
 	if err != nil {
 		return err
 	}
