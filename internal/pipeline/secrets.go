@@ -69,6 +69,9 @@ func readSecretFile(file string) (string, error) {
 // file: one of their own making would have the relay sign in to the attacker's account.
 func (s *Session) fromEnvFile(name string) (string, error) {
 	file := s.Paths.Root() + "/.env"
+	if s.Paths.IsRequiredSecret(file) {
+		return "", errors.New("this machine's required.yaml denies .env; set " + name + " for lena-exec")
+	}
 	content, _ := readSecretFile(file) // a file that is missing has no keys
 	value, _ := envfile.Lookup([]byte(content), name)
 	if value == "" {
