@@ -30,7 +30,7 @@ func (s Store) updateUsage(change func(*usage)) (u usage, err error) {
 	}
 	var text [64]byte
 	n, _ := file.Read(text[:])
-	_, _ = fmt.Sscan(string(text[:n]), &u.bytes, &u.pruned) // a lost total counts as never pruned
+	_, _ = fmt.Sscanf(string(text[:n]), "%d %d", &u.bytes, &u.pruned) // a lost total counts as never pruned
 	old := u
 	if change(&u); u != old {
 		_, err = file.WriteAt(fmt.Appendf(nil, "%019d %019d\n", max(u.bytes, 0), u.pruned), 0)
