@@ -28,7 +28,8 @@ func (s *supervisor) sealChanges() {
 		return
 	}
 	net := s.recorder.SealCall(func() (leftJobs bool) {
-		return unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil
+		// Without WALL this leaves out the witness. An orphan gets the usual exit signal, so no job is missed.
+		return unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
 	})
 	s.tally.SetNetChanges(net.Created, net.Changed, net.Deleted)
 }
