@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -26,12 +27,15 @@ func (r *request) open(t target, flags int, mode uint32) error {
 		return unix.EINVAL
 	case flags&tmpfileBit != 0:
 		return r.openNameless(t, flags, mode, how)
-	case flags&unix.O_CREAT != 0:
-		return r.openOrCreate(t, flags, mode, how|workspace.Creation)
 	}
 	name, err := r.path(t.address)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case name == os.DevNull && !mustBeNew:
+		flags &^= unix.O_CREAT // no command can make or remove it, so `2>/dev/null` needs no lock
+	case flags&unix.O_CREAT != 0:
+		return r.openOrCreate(t.dir, name, flags, mode, how|workspace.Creation)
 	}
 	if given, err := r.openGitAttributes(t.dir, name, flags); given {
 		return err
@@ -44,12 +48,12 @@ func (r *request) open(t target, flags int, mode uint32) error {
 	return r.openExisting(e, flags)
 }
 
-func (r *request) openOrCreate(t target, flags int, mode uint32, how workspace.Lookup) error {
+func (r *request) openOrCreate(dir int, name string, flags int, mode uint32, how workspace.Lookup) error {
 	// Creation is exclusive, so what an outside program puts there first is judged anew.
 	const maxTries = 8
 	for range maxTries {
 		var existing workspace.Entry
-		err := r.locked(t, how, func(e *workspace.Entry) error {
+		err := r.lockedName(dir, name, how, func(e *workspace.Entry) error {
 			switch {
 			case strings.HasSuffix(e.Name, "/") && !isDots(e):
 				return unix.EISDIR
