@@ -4,7 +4,6 @@
 package broker
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -16,7 +15,6 @@ import (
 	"lena-exec/internal/sandbox/sockets"
 	"lena-exec/internal/sandbox/usersettings"
 	"lena-exec/rules"
-	"lena-exec/seccomp"
 	"lena-exec/workspace"
 )
 
@@ -72,6 +70,7 @@ type Broker struct {
 	network       func() *sockets.Broker
 	networked     atomic.Bool // network has been called
 
+	status  proc.StatusReader
 	ptys    ptys
 	typing  typing
 	drafts  drafts
@@ -114,29 +113,6 @@ func New(config Config) *Broker {
 // ExpectLaunch says that the next exec is the supervisor's own start of the
 // command, which has been judged. Prepare runs while that exec waits.
 func (b *Broker) ExpectLaunch(prepare func(pid int) error) { b.launch.Store(&prepare) }
-
-// Serve answers calls until no process is left to make any.
-func (b *Broker) Serve(listener *seccomp.Listener) {
-	const maxWorkers = 8
-	listener.HandOverOnOneCPU()
-	for range min(max(runtime.NumCPU(), 2), maxWorkers) - 1 {
-		go b.work(listener)
-	}
-	b.work(listener)
-}
-
-func (b *Broker) work(listener *seccomp.Listener) {
-	proc.WakePromptly()
-	for {
-		call, err := listener.Receive()
-		if err != nil {
-			return
-		}
-		r := &request{Call: call, broker: b, refusals: append(b.commitClosedDrafts(), b.settleWrites(false)...)}
-		b.endGitRuns(b.isDoomed)
-		r.finish(r.dispatch())
-	}
-}
 
 // Finish completes what commands left under way. Call it when all have gone.
 func (b *Broker) Finish() {

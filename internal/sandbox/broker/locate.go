@@ -2,7 +2,6 @@ package broker
 
 import (
 	"errors"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -99,8 +98,7 @@ func (r *request) at(t target, flags int) finder {
 // held finds what an open descriptor refers to; one opened with O_PATH does not count.
 func (r *request) held(fd int) finder {
 	return func() (*workspace.Entry, error) {
-		flags, isOpen := proc.Field(proc.Read(r.TID, "fdinfo/"+strconv.Itoa(fd)), "flags", 8)
-		if !isOpen || flags&unix.O_PATH != 0 {
+		if !proc.IsOpenForUse(r.TID, fd) {
 			return nil, unix.EBADF
 		}
 		return workspace.Descriptor(r, fd)

@@ -71,7 +71,7 @@ func (r *request) install(fd, flags int) (err error) {
 
 func (r *request) statusField(key string, base int) uint64 {
 	if r.status == "" {
-		r.status = proc.Read(r.TID, "status")
+		r.status = r.broker.status.Read(r.TID)
 	}
 	value, _ := proc.Field(r.status, key, base)
 	return value
