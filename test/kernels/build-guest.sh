@@ -10,11 +10,12 @@ set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
 arch=$1
+recipe=$(realpath "$0")
 mkdir -p "$2"
 out=$(realpath "$2")
 tools=(base-files base-passwd bash bsdutils coreutils curl dash debianutils diffutils file findutils gawk gcc
-	git grep gzip hostname iproute2 libc-bin libc6-dev make mount ncurses-base netbase patch procps python3
-	python3-venv ripgrep sed sqlite3 tar util-linux xz-utils)
+	gdb-minimal git grep gzip hostname iproute2 libc-bin libc6-dev lsof make mount ncurses-base netbase openssl patch
+	procps psmisc python3 python3-venv ripgrep sed sqlite3 strace tar util-linux xz-utils)
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -62,3 +63,4 @@ chmod +x root/init
 
 mke2fs -q -F -t ext4 -O ^has_journal -d root "$out/root.img.new" 4G >/dev/null
 mv "$out/root.img.new" "$out/root.img"
+cp "$recipe" "$out/recipe" # a guest is built again when this differs

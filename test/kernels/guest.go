@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,16 +21,16 @@ type guest struct {
 // bootLimit ends a guest that hangs.
 const bootLimit = time.Hour
 
-func (g guest) test(suites []suite, mayLeaveOut bool) error {
-	if err := g.build(); err != nil {
-		return err
-	}
+func (g guest) name() string { return g.series + "-" + g.arch }
+
+// test runs a plan in a guest that has been built.
+func (g guest) test(p plan) error {
 	scratch, err := os.MkdirTemp("", "lena-kernels-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if err := g.stage(filepath.Join(scratch, "payload"), suites); err != nil {
+	if err := g.stage(filepath.Join(scratch, "payload"), p.suites); err != nil {
 		return err
 	}
 	log, err := os.Create(filepath.Join(g.dir, g.series+".log"))
@@ -38,30 +39,24 @@ func (g guest) test(suites []suite, mayLeaveOut bool) error {
 	}
 	defer log.Close()
 
-	plan := "yama 1\n"
-	if !mayLeaveOut {
-		plan += "CI=true\n"
+	err = g.boot(scratch, p.script(), "", log)
+	if p.refusals {
+		err = errors.Join(err, g.boot(scratch, "refuses landlock\n", "lsm=yama", log))
 	}
-	for _, s := range suites {
-		plan += fmt.Sprintf("suite %s '%s'\n", s.name, s.run)
-	}
-	err = errors.Join(
-		g.boot(scratch, plan+"yama 2\nrefuses yama\n", "", log),
-		g.boot(scratch, "refuses landlock\n", "lsm=yama", log))
 	if err != nil {
 		return fmt.Errorf("%w\nthe console is in %s", err, log.Name())
 	}
 	return nil
 }
 
-// build makes the guest's disk and kernels, unless they are newer than the recipe.
+// build makes the guest's disk and kernels, unless the same recipe has made them.
 func (g guest) build() error {
 	const script = "test/kernels/build-guest.sh"
-	recipe, err := os.Stat(script)
+	recipe, err := os.ReadFile(script)
 	if err != nil {
 		return fmt.Errorf("run this from the top of the repository: %w", err)
 	}
-	if image, err := os.Stat(filepath.Join(g.dir, "root.img")); err == nil && image.ModTime().After(recipe.ModTime()) {
+	if used, err := os.ReadFile(filepath.Join(g.dir, "recipe")); err == nil && bytes.Equal(used, recipe) {
 		return nil
 	}
 	return g.command(script, g.arch, g.dir)
@@ -74,19 +69,9 @@ func (g guest) stage(dir string, suites []suite) error {
 		g.command("install", "test/kernels/init.sh", filepath.Join(dir, "init")),
 		g.command("go", "build", "-trimpath", "-o", filepath.Join(dir, "lena-exec"), "./cmd/lena-exec"))
 	for _, s := range suites {
-		err = errors.Join(
-			err,
-			g.command(
-				"go",
-				"test",
-				"-c",
-				"-trimpath",
-				"-ldflags=-s",
-				"-o",
-				filepath.Join(dir, s.name+".test"),
-				"./test/"+s.name,
-			),
-		)
+		program := filepath.Join(dir, s.name+".test")
+		err = errors.Join(err,
+			g.command("go", "test", "-c", "-trimpath", "-ldflags=-s", "-o", program, "./test/"+s.name))
 	}
 	return err
 }
@@ -94,17 +79,16 @@ func (g guest) stage(dir string, suites []suite) error {
 func (g guest) command(program string, args ...string) error {
 	cmd := exec.Command(program, args...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+g.arch)
-	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%q: %w", cmd.Args, err)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%q: %w\n%s", cmd.Args, err, output)
 	}
 	return nil
 }
 
-// boot runs a plan in the guest, which has no network and whose writes are thrown away.
-func (g guest) boot(scratch, plan, kernelOptions string, log io.Writer) error {
+// boot runs a script for init.sh in the guest, which has no network and whose writes are thrown away.
+func (g guest) boot(scratch, script, kernelOptions string, log io.Writer) error {
 	payload := filepath.Join(scratch, "payload.tar")
-	if err := os.WriteFile(filepath.Join(scratch, "payload/plan"), []byte(plan), 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(scratch, "payload/plan"), []byte(script), 0o644); err != nil {
 		return err
 	}
 	// There is one disk, because the kernel numbers two in either order.
@@ -163,5 +147,5 @@ func (g guest) boot(scratch, plan, kernelOptions string, log io.Writer) error {
 	if err := qemu.Start(); err != nil {
 		return err
 	}
-	return errors.Join(report(io.TeeReader(output, log), os.Stdout), qemu.Wait())
+	return errors.Join(report(g.name(), io.TeeReader(output, log), os.Stdout), qemu.Wait())
 }

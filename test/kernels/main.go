@@ -15,29 +15,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
-
-// suite is a package in test/, and the tests to run, or "" for all.
-type suite struct{ name, run string }
-
-func allSuites() []suite {
-	return []suite{
-		{name: "transcripts", run: "TestScript/^(confine|work)-/^user$"},
-		{name: "differential"},
-		{name: "races"},
-		{name: "escapes"},
-		{name: "faults"},
-	}
-}
-
-// quickSuites fit in CI. They favour what differs between kernels.
-func quickSuites() []suite {
-	return []suite{
-		{name: "transcripts", run: "TestScript/^(confine-|work-(files|git)$)/^user$"},
-		{name: "differential"},
-		{name: "escapes", run: "TestOutsideProcess|TestOtherABIs"},
-	}
-}
 
 func main() {
 	if err := run(); err != nil {
@@ -53,31 +33,66 @@ func run() error {
 	}
 	dir := flag.String("dir", filepath.Join(cache, "lena-exec-guests"), "where guests and their console logs are kept")
 	quick := flag.Bool("quick", false, "run the subset for CI")
-	only := flag.String("only", "", "run only `SUITE[:PATTERN]`, such as races or transcripts:TestScript/work-git/user")
+	atOnce := flag.Int("jobs", 2, "how many guests run at a time")
+	var only []suite
+	flag.Func("only", "run only `SUITE[:PATTERN]`, such as races or transcripts:TestScript/work-git/user; may be repeated",
+		func(value string) error {
+			name, pattern, _ := strings.Cut(value, ":")
+			only = append(only, suite{name: name, run: pattern})
+			return nil
+		})
 	flag.Parse()
 
-	suites := allSuites()
-	if *quick {
-		suites = quickSuites()
+	chosen := fullPlan()
+	switch {
+	case len(only) > 0:
+		chosen = plan{suites: only}
+	case *quick:
+		chosen = quickPlan()
 	}
-	if *only != "" {
-		name, pattern, _ := strings.Cut(*only, ":")
-		suites = []suite{{name: name, run: pattern}}
+	guests, err := buildGuests(*dir, flag.Args())
+	if err != nil {
+		return err
 	}
-	known := []string{"6.1-amd64", "6.12-amd64", "6.1-arm64", "6.12-arm64"}
-	names := flag.Args()
+	return testGuests(guests, chosen, max(*atOnce, 1))
+}
+
+// buildGuests builds the named guests, or all. It takes them in turn, since two kernels share a disk.
+func buildGuests(dir string, names []string) ([]guest, error) {
+	known := []string{"6.1-amd64", "6.12-arm64", "6.1-arm64", "6.12-amd64"}
 	if len(names) == 0 {
 		names = known
 	}
-	var failures []error
+	var guests []guest
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("no guest %q: choose from %v", name, known)
+			return nil, fmt.Errorf("no guest %q: choose from %v", name, known)
 		}
 		series, arch, _ := strings.Cut(name, "-")
-		if err := (guest{series: series, arch: arch, dir: filepath.Join(*dir, arch)}).test(suites, !*quick); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		g := guest{series: series, arch: arch, dir: filepath.Join(dir, arch)}
+		if err := g.build(); err != nil {
+			return nil, err
 		}
+		guests = append(guests, g)
 	}
+	return guests, nil
+}
+
+func testGuests(guests []guest, p plan, atOnce int) error {
+	failures := make([]error, len(guests))
+	slots := make(chan struct{}, atOnce)
+	var running sync.WaitGroup
+	for i, g := range guests {
+		slots <- struct{}{}
+		running.Go(func() {
+			defer func() { <-slots }()
+			began, outcome := time.Now(), "passed"
+			if err := g.test(p); err != nil {
+				failures[i], outcome = fmt.Errorf("%s: %w", g.name(), err), "FAILED"
+			}
+			fmt.Printf("%-11s %s in %v\n", g.name(), outcome, time.Since(began).Round(time.Second))
+		})
+	}
+	running.Wait()
 	return errors.Join(failures...)
 }

@@ -13,7 +13,7 @@ import (
 
 // report follows a guest's console, and says what passed, what failed and what
 // was left out. Only a guest that finished its plan can pass.
-func report(console io.Reader, out io.Writer) error {
+func report(guest string, console io.Reader, out io.Writer) error {
 	var failures []error
 	var current tally
 	finished := false
@@ -22,9 +22,9 @@ func report(console io.Reader, out io.Writer) error {
 	for lines.Scan() {
 		switch mark, rest, _ := strings.Cut(lines.Text(), " "); mark {
 		case "@kernel":
-			fmt.Fprintln(out, "Linux", rest)
+			fmt.Fprintf(out, "%-11s Linux %s\n", guest, rest)
 		case "@begin":
-			current = tally{suite: rest, began: time.Now(), results: map[string]string{}}
+			current = tally{guest: guest, suite: rest, began: time.Now(), results: map[string]string{}}
 		case "@end":
 			if !current.print(out, rest == "0") {
 				failures = append(failures, fmt.Errorf("%s failed", current.suite))
@@ -43,6 +43,7 @@ func report(console io.Reader, out io.Writer) error {
 
 // tally collects the output of one suite.
 type tally struct {
+	guest   string
 	suite   string
 	began   time.Time
 	lines   []string
@@ -70,10 +71,10 @@ func (t *tally) print(out io.Writer, exitedWell bool) (passed bool) {
 	if !passed {
 		fmt.Fprintln(out, strings.Join(t.lines, "\n"))
 	}
-	fmt.Fprintf(out, "  %-18s %4d passed, %d failed, %d left out, in %v\n", t.suite,
+	fmt.Fprintf(out, "%-11s %-18s %4d passed, %d failed, %d left out, in %v\n", t.guest, t.suite,
 		len(byResult["PASS"]), len(byResult["FAIL"]), len(byResult["SKIP"]), time.Since(t.began).Round(time.Second))
 	for _, name := range byResult["SKIP"] {
-		fmt.Fprintln(out, "    left out:", name)
+		fmt.Fprintf(out, "%-11s   left out: %s\n", t.guest, name)
 	}
 	return passed
 }
