@@ -30,11 +30,16 @@ func LandlockABI() (int, error) {
 	switch {
 	case errno == unix.EOPNOTSUPP:
 		return 0, fmt.Errorf("the kernel has Landlock switched off; add landlock to its lsm= boot parameter")
+	case errno == unix.ENOSYS:
+		return 0, fmt.Errorf("the kernel offers no Landlock (%w); use Linux 5.19 or later: update Amazon Linux 2023 "+
+			"to 2023.8.20250804, move to WSL 2, or run a container under runc, not gVisor, "+
+			"with a seccomp profile that allows the landlock calls", errno)
 	case errno != 0:
-		return 0, fmt.Errorf("the kernel offers no Landlock (%w); use Linux 5.19 or later, "+
-			"and a container profile that allows the landlock calls", errno)
+		return 0, fmt.Errorf("something refuses the Landlock calls (%w); "+
+			"allow them in the container's or service's seccomp profile", errno)
 	case abi < minABI:
-		return 0, fmt.Errorf("the kernel has Landlock ABI %d, and %d is needed; use Linux 5.19 or later", abi, minABI)
+		return 0, fmt.Errorf("the kernel has Landlock ABI %d, and %d is needed; use Linux 5.19 or later: "+
+			"on Ubuntu 22.04 install linux-generic-hwe-22.04, and on WSL run `wsl --update`", abi, minABI)
 	}
 	return int(abi), nil
 }
@@ -45,8 +50,8 @@ type Ruleset struct {
 	handled uint64
 }
 
-// newRuleset with isolate also keeps TCP, signals and abstract sockets inside the
-// domain, on kernels that can. The broker does the same on all of them.
+// newRuleset with isolate also refuses TCP and UDP, and keeps signals and unix sockets
+// inside the domain, on kernels that can. The broker does the same on all of them.
 func newRuleset(isolate bool) (*Ruleset, error) {
 	abi, err := LandlockABI()
 	if err != nil {
@@ -61,6 +66,12 @@ func newRuleset(isolate bool) (*Ruleset, error) {
 	}
 	if isolate && abi >= 6 {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+	}
+	if isolate && abi >= 9 {
+		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	}
+	if isolate && abi >= 10 {
+		attr.Handled_access_net |= unix.LANDLOCK_ACCESS_NET_BIND_UDP | unix.LANDLOCK_ACCESS_NET_CONNECT_SEND_UDP
 	}
 	fd, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET,
 		uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
