@@ -10,6 +10,7 @@ import (
 func init() {
 	register(doctorCommand, operatorOnly)
 	register(probeCommand, operatorOnly)
+	register(tryFilesCommand, operatorOnly)
 }
 
 func doctorCommand(a *app) *cobra.Command {
@@ -33,5 +34,14 @@ func probeCommand(*app) *cobra.Command {
 		Hidden: true,
 		Args:   cobra.ExactArgs(1),
 		Run:    func(cmd *cobra.Command, args []string) { doctor.Probe(cmd.OutOrStdout(), args[0]) },
+	}
+}
+
+func tryFilesCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:    doctor.FilesCommand + " FILE DIR",
+		Hidden: true,
+		Args:   cobra.ExactArgs(2),
+		RunE:   func(_ *cobra.Command, args []string) error { return doctor.TryFiles(args[0], args[1]) },
 	}
 }

@@ -44,6 +44,9 @@ func TestPackagesFromACloneDoTheMainJob(t *testing.T) {
 	if got := build(t, clone, "dpkg-deb -f dist/*.deb Package Version"); got != "Package: lena-exec\nVersion: 1.2.3\n" {
 		t.Errorf("control: %q", got)
 	}
+	if got := build(t, clone, "dpkg-deb -f dist/*.deb Depends"); got != "bash, ca-certificates\n" {
+		t.Errorf("dependencies: %q", got)
+	}
 	bed.Write(".env", "CANARY")
 
 	for _, prefix := range []string{"installed", "deb/usr", "lena-exec_1.2.3_linux_" + runtime.GOARCH} {

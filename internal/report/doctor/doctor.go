@@ -1,8 +1,7 @@
-// Package doctor tries each layer for real, on files of its own.
+// Package doctor tries each layer for real, on files of its own, and then the workspace's file system.
 package doctor
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -60,6 +59,10 @@ func Run(out io.Writer, session *pipeline.Session, sessionErr error) bool {
 		if err := r.trial(); err != nil {
 			r.add("seccomp", "", err)
 		}
+	}
+	if !r.failed {
+		holds, err := tryWorkspace(session)
+		r.add("workspace", holds, err)
 	}
 	if r.failed {
 		_, _ = fmt.Fprintln(out, "lena-exec runs no command that it cannot confine and log; mend each FAIL above.")
@@ -141,20 +144,13 @@ func runProbe(session *pipeline.Session, scratch string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	output, err := os.Create(scratch + "/output")
-	if err != nil {
-		return "", err
-	}
-	defer output.Close()
-	result := session.Run(context.Background(), pipeline.Request{
+	text, result := capture(session, pipeline.Request{
 		Entry:   audit.EntryCLI,
 		Argv:    []string{self, ProbeCommand, scratch},
 		Trusted: true,
-		Stdio:   [3]*os.File{nil, output, output},
 	})
-	text, _ := os.ReadFile(output.Name())
 	if result.Status != 0 {
-		return "", errors.New(strings.TrimPrefix(strings.TrimSpace(string(text)), "lena-exec: "))
+		return "", errors.New(strings.TrimPrefix(strings.TrimSpace(text), "lena-exec: "))
 	}
-	return "\n" + string(text), nil
+	return "\n" + text, nil
 }
