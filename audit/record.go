@@ -157,6 +157,9 @@ type Result struct {
 	Deleted  List `json:"files_deleted"`
 	Hosts    List `json:"hosts"`
 
+	// Searched counts the files and directories that were judged ahead of a search, and not at each open.
+	Searched int `json:"files_searched" log:"optional"`
+
 	// Denials counts every refusal, repeats included.
 	Denials int `json:"denials"`
 	// Unrecorded counts those of them that were past the limits on denial records.

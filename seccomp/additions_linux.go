@@ -15,6 +15,8 @@ type Additions struct {
 	ProcLinks bool
 	// GPUs allows the ioctls of these drivers.
 	GPUs []GPU
+	// Search lets a search's opens pass.
+	Search SearchOpens
 }
 
 // GPU is a driver's interface.
@@ -29,6 +31,7 @@ const (
 
 // Rows returns rows that allow or broker, and whose conditions are about 32 bits.
 func (a Additions) Rows() (rows []Row) {
+	rows = a.Search.rows()
 	if a.ProcLinks {
 		const reason, noLink = "may name a link of another call's job", unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH
 		rows = append(rows,

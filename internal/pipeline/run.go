@@ -167,7 +167,11 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 	job.User = in.userSettings()
 	addUsersRoots(job)
 	job.Session = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git, outputs, job.User.Files)
-	return job, in.choosePrograms(job, verdict.Argv)
+	if err := in.choosePrograms(job, verdict.Argv); err != nil {
+		return nil, err
+	}
+	job.Search = in.searchPlan(job)
+	return job, nil
 }
 
 // noteWithheld spares the model the search for why a variable is empty.

@@ -11,6 +11,7 @@ import (
 	"lena-exec/internal/gate"
 	"lena-exec/internal/sandbox/proc"
 	"lena-exec/internal/sandbox/relay/terminate"
+	"lena-exec/internal/sandbox/search"
 	"lena-exec/internal/sandbox/usersettings"
 	"lena-exec/internal/undo"
 	"lena-exec/rules"
@@ -54,6 +55,8 @@ type Job struct {
 	Script   string
 	ScriptFD int
 	Group    int // the caller's process group; 0 if it has no number in this PID namespace
+	// Search is set if the command only searches, and may be granted its files beforehand.
+	Search *search.Plan
 	// Unconfined says that the supervisor was started early, and has yet to enter its own ruleset.
 	Unconfined bool
 

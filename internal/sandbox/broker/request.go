@@ -26,6 +26,8 @@ type request struct {
 	result      int
 	status      string // /proc/TID/status, once it has been needed
 	namesLocked bool
+	// foreseenProgram is set for an open that has no caller yet; see ForeseeRead.
+	foreseenProgram string
 	// refusals wait until no lock is held: telling of them can block on stderr.
 	refusals []rules.Finding
 }
@@ -152,6 +154,11 @@ func (r *request) refuse(refusal rules.Finding) {
 	r.refusals = append(r.refusals, refusal)
 }
 
-func (r *request) program() string { return programOf(r.TID) }
+func (r *request) program() string {
+	if r.foreseenProgram != "" {
+		return r.foreseenProgram
+	}
+	return programOf(r.TID)
+}
 
 func programOf(tid int) string { return strings.TrimSuffix(proc.Read(tid, "comm"), "\n") }

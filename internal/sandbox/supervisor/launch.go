@@ -79,6 +79,11 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 	// command cannot reach it: the broker refuses tracing, signals and /proc,
 	// and this process is not dumpable.
 	keep, additions := s.commandCapabilities(), s.filterAdditions()
+	if s.prepareSearch(); s.search != nil {
+		// The two go together: with the usual ruleset, an open that passes the filter could read a secret.
+		commandRuleset, additions.Search = int(s.search.Ruleset.Fd()), s.search.Opens
+		defer s.search.Ruleset.Close()
+	}
 	return proc.OnOwnThread(func() error {
 		listener, err := confineThread(keep, commandRuleset, additions)
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/broker"
 	"lena-exec/internal/sandbox/proc"
+	"lena-exec/internal/sandbox/search"
 	"lena-exec/internal/sandbox/usersettings"
 	"lena-exec/internal/sandbox/wire"
 	"lena-exec/internal/undo"
@@ -32,6 +33,7 @@ type supervisor struct {
 	reporter reporter
 	listing  listing
 	recorder *undo.Recorder // nil if undo is off
+	search   *search.Grant  // nil if the broker serves every open
 
 	command atomic.Int64 // its pid, while it lives
 	witness atomic.Int64 // likewise
@@ -191,7 +193,9 @@ func (s *supervisor) awaitCommand() *audit.Result {
 	s.broker.RestorePnpmRecords()
 	misled := s.broker.Conclude()
 	s.sealChanges()
+	searched := s.concludeSearch()
 	result := s.tally.Result()
+	result.Searched = searched
 	result.ExitCode = status.ExitStatus()
 	if status.Signaled() {
 		result.ExitCode, result.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
