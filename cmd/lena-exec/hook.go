@@ -26,7 +26,7 @@ func hookCommand(a *app) *cobra.Command {
 		Short: "Judge a tool call for an agent client, in its own hook protocol",
 		Long: `Judge a tool call for an agent client, in its own hook protocol.
 
-CLIENT is claude, codex, gemini or opencode; "lena-exec init" sets this up.
+CLIENT is claude, codex, copilot, gemini or opencode; "lena-exec init" sets this up.
 The call comes on stdin and the answer goes to stdout. Every failure is a deny.`,
 		ValidArgs: hook.Clients(),
 		RunE: func(_ *cobra.Command, args []string) error {

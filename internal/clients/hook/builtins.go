@@ -32,6 +32,8 @@ func (c Client) builtin(tool string) builtin {
 		return claudeTool(tool)
 	case Codex:
 		return codexTool(tool)
+	case Copilot:
+		return copilotTool(tool)
 	case Gemini:
 		return geminiTool(tool)
 	default:

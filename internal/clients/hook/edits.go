@@ -95,6 +95,8 @@ func (j judge) replaceIn(content string, step fields) (next string, exact bool) 
 	switch j.client {
 	case OpenCode:
 		oldKey, newKey, allKey = "oldString", "newString", "replaceAll"
+	case Copilot:
+		oldKey, newKey = "old_str", "new_str"
 	case Gemini:
 		allKey = "allow_multiple"
 	default:

@@ -75,6 +75,9 @@ func (j judge) decide() (answer, error) {
 	if err == nil {
 		uses, err = j.withHiddenUses(tool, uses)
 	}
+	if err == nil {
+		err = j.checkInstructions(tool, uses)
+	}
 	if err != nil {
 		return j.refuse(err)
 	}

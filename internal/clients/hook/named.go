@@ -55,6 +55,10 @@ func (j judge) mcpName() (server, tool string) {
 		server, tool = context.text("server_name"), context.text("tool_name")
 	} else if j.client == OpenCode {
 		server, tool, _ = strings.Cut(j.call.tool, "_")
+	} else if rest, isOwn := strings.CutPrefix(j.call.tool, ownServer+"-"); j.client == Copilot && isOwn {
+		server, tool = ownServer, rest
+	} else if j.client == Copilot {
+		server, tool, _ = strings.Cut(j.call.tool, "-")
 	}
 	return server, tool
 }
@@ -64,8 +68,12 @@ func (j judge) mcpName() (server, tool string) {
 // or else the call's. That is a guess, so it must only ever narrow what is allowed.
 func (j judge) listedEnding(tool string) string {
 	separator := "__"
-	if j.client == OpenCode {
+	switch j.client {
+	case OpenCode:
 		separator = "_"
+	case Copilot:
+		separator = "-"
+	default:
 	}
 	for tool != "" {
 		_, tool, _ = strings.Cut(tool, separator)

@@ -20,19 +20,20 @@ type Client string
 const (
 	Claude   Client = "claude"
 	Codex    Client = "codex"
+	Copilot  Client = "copilot"
 	Gemini   Client = "gemini"
 	OpenCode Client = "opencode"
 )
 
 // Clients lists the names that ParseClient takes.
 func Clients() []string {
-	return []string{string(Claude), string(Codex), string(Gemini), string(OpenCode)}
+	return []string{string(Claude), string(Codex), string(Copilot), string(Gemini), string(OpenCode)}
 }
 
 // ParseClient checks a client's name.
 func ParseClient(name string) (Client, error) {
 	switch c := Client(name); c {
-	case Claude, Codex, Gemini, OpenCode:
+	case Claude, Codex, Copilot, Gemini, OpenCode:
 		return c, nil
 	}
 	return "", fmt.Errorf("unknown client %q: name one of %s", name, strings.Join(Clients(), ", "))
@@ -118,6 +119,9 @@ func (c Client) read(in io.Reader) (call, error) {
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &envelope); err != nil {
 		return call{}, fmt.Errorf("the hook's input is no JSON object: %w", err)
 	}
+	if c == Copilot {
+		envelope = fromCopilot(envelope)
+	}
 	parsed := call{session: envelope.text("session_id"), cwd: envelope.text("cwd"), envelope: envelope}
 	if parsed.tool, err = envelope.required("tool_name"); err != nil {
 		return parsed, err
@@ -139,6 +143,11 @@ type reply struct {
 	Reason        string         `json:"reason,omitempty"`
 	SystemMessage string         `json:"systemMessage,omitempty"`
 	Specific      *specificReply `json:"hookSpecificOutput,omitempty"`
+
+	// Copilot's.
+	Permission       rules.Decision `json:"permissionDecision,omitempty"`
+	PermissionReason string         `json:"permissionDecisionReason,omitempty"`
+	ModifiedArgs     fields         `json:"modifiedArgs,omitempty"`
 }
 
 type specificReply struct {
@@ -161,6 +170,8 @@ func (c Client) write(out io.Writer, a answer) error {
 		return nil
 	case c == Claude || c == Codex:
 		r.Specific = &specificReply{Event: "PreToolUse", Decision: a.decision, Reason: a.reason, UpdatedInput: a.input}
+	case c == Copilot:
+		r.Permission, r.PermissionReason, r.ModifiedArgs = a.decision, a.reason, a.input
 	default:
 		r.Decision, r.Reason = a.decision, a.reason
 		if a.decision == rules.Ask {

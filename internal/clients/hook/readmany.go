@@ -58,6 +58,22 @@ func (j judge) globUse(pattern string) (use, error) {
 	if strings.Contains(pattern, "..") {
 		return use{}, errors.New("a glob must not lead to a parent directory")
 	}
+	found := errors.New("found")
+	err = j.walkGlob(pattern, func(path string) error {
+		if denial := j.Session.Paths.Check(workspace.Tool, workspace.Read, path); denial != nil {
+			u = j.sweptUp(denial, "name the files, or use a narrower glob")
+			return found
+		}
+		return nil
+	})
+	if errors.Is(err, found) {
+		err = nil
+	}
+	return u, err
+}
+
+// walkGlob visits each file that Gemini might read for a pattern.
+func (j judge) walkGlob(pattern string, visit func(path string) error) error {
 	root := j.cwd()
 	if filepath.IsAbs(pattern) {
 		root = "/"
@@ -66,18 +82,9 @@ func (j judge) globUse(pattern string) (use, error) {
 		pattern += "/**"
 	}
 	glob := anyCase(strings.Trim(filepath.Clean(pattern), "/"))
-	found := errors.New("found")
-	err = doublestar.GlobWalk(rawDir(root), glob, func(relative string, _ fs.DirEntry) error {
-		if denial := j.Session.Paths.Check(workspace.Tool, workspace.Read, root+"/"+relative); denial != nil {
-			u = j.sweptUp(denial, "name the files, or use a narrower glob")
-			return found
-		}
-		return nil
+	return doublestar.GlobWalk(rawDir(root), glob, func(relative string, _ fs.DirEntry) error {
+		return visit(root + "/" + relative)
 	}, doublestar.WithFilesOnly())
-	if errors.Is(err, found) {
-		err = nil
-	}
-	return u, err
 }
 
 // anyCase makes a pattern of * and ? ignore case. doublestar's own option does

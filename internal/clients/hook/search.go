@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,16 +20,22 @@ import (
 // maxExcluded is how many files a search can be told to leave out.
 const maxExcluded = 200
 
-// scope returns the directory that a tool starts from, and its glob.
-func (j judge) scope(tool builtin) (dir, glob string, err error) {
+// scope returns the directories that a tool starts from, and its glob. Only Copilot names several.
+func (j judge) scope(tool builtin) (dirs []string, glob string, err error) {
 	dir, dirErr := j.call.input.optional(tool.target)
+	if j.client == Copilot {
+		dirs, dirErr = j.call.input.list(tool.target)
+	}
+	if len(dirs) == 0 {
+		dirs = []string{cmp.Or(dir, ".")}
+	}
 	glob, globErr := j.call.input.optional(tool.detail)
-	return cmp.Or(dir, "."), glob, errors.Join(dirErr, globErr)
+	return dirs, glob, errors.Join(dirErr, globErr)
 }
 
 // listUses judges the directory that is listed. Names inside it are no secret.
 func (j judge) listUses(tool builtin) ([]use, error) {
-	dir, glob, err := j.scope(tool)
+	starts, glob, err := j.scope(tool)
 	if err != nil {
 		return nil, err
 	}
@@ -36,12 +43,14 @@ func (j judge) listUses(tool builtin) ([]use, error) {
 	if err != nil {
 		return nil, err
 	}
-	dirs := []string{dir}
+	dirs := slices.Clone(starts)
 	for _, pattern := range patterns {
 		if base, _ := doublestar.SplitPattern(pattern); filepath.IsAbs(base) || strings.HasPrefix(base, "~") {
 			dirs = appendNew(dirs, base)
 		} else if strings.Contains(pattern, "..") {
-			dirs = appendNew(dirs, filepath.Dir(filepath.Join(dir, strings.ReplaceAll(pattern, "**", "."))))
+			for _, dir := range starts {
+				dirs = appendNew(dirs, filepath.Dir(filepath.Join(dir, strings.ReplaceAll(pattern, "**", "."))))
+			}
 		}
 	}
 	return j.pathUses(dirs, manifest.ReadFile)
@@ -52,12 +61,12 @@ func (j judge) listUses(tool builtin) ([]use, error) {
 // Ignore files count for nothing, since the model can rewrite them. Where the
 // tool can be told to leave the secrets out, the search goes ahead without them.
 func (j judge) searchUses(tool builtin) ([]use, fields, error) {
-	dir, glob, err := j.scope(tool)
+	dirs, glob, err := j.scope(tool)
 	if err != nil {
 		return nil, nil, err
 	}
-	uses, err := j.pathUses([]string{dir}, manifest.ReadFile)
-	if err != nil || uses[0].denied() {
+	uses, err := j.pathUses(dirs, manifest.ReadFile)
+	if err != nil || slices.ContainsFunc(uses, use.denied) {
 		return uses, nil, err
 	}
 	globs := []string{glob}
@@ -68,13 +77,12 @@ func (j judge) searchUses(tool builtin) ([]use, fields, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	roots, err := j.readings(dir)
-	if err != nil {
-		return nil, nil, err
-	}
 	var hidden []hiddenFile
-	for _, root := range roots {
-		hidden = append(hidden, j.sweep(root, include)...)
+	for _, dir := range dirs {
+		roots, _ := j.readings(dir) // each has been judged
+		for _, root := range roots {
+			hidden = append(hidden, j.sweep(root, include)...)
+		}
 	}
 	if len(hidden) == 0 {
 		return uses, nil, nil
@@ -164,7 +172,7 @@ func (j judge) excluding(glob string, hidden []hiddenFile) (string, bool) {
 	switch {
 	case j.client == Claude: // the last glob that matches decides
 		return strings.TrimSpace(glob + " !" + strings.Join(patterns, " !")), true
-	case j.client == OpenCode && glob == "": // it takes one glob
+	case (j.client == OpenCode || j.client == Copilot) && glob == "": // they take one glob
 		return "!{" + strings.Join(patterns, ",") + "}", true
 	}
 	return "", false

@@ -18,14 +18,7 @@ func (j *job) editClaude() error {
 	}
 	j.Notes = append(j.Notes, `Claude Code also starts your stdio MCP servers, and your hooks that have no "args", `+
 		"through the prefix: they run in the sandbox.")
-	// With args a hook skips the prefix, which would put it in the sandbox.
-	// The shell has its whole path, since PATH may lead into the workspace.
-	handler := hookHandler{Type: "command", Command: "/usr/bin/env", Args: []string{"/bin/sh", "-c", j.hookCommand()}}
-	group := hookGroup{"*", []hookHandler{handler}}
-	const format = `{"disableAllHooks": false, "env": {%q: %s}, "hooks": {"PreToolUse": [%s]}, "enabledPlugins": {%s}}`
-	own := fmt.Sprintf(format+"\n",
-		wrapper.PrefixVariable, quoted(j.launcher()), hujson.Value{Value: encode(group, 0)}, j.pluginsSwitchedOff())
-	if err := j.own(j.claudeSettings(), 0o600, own); err != nil {
+	if err := j.own(j.claudeSettings(), 0o600, j.claudeWiring()); err != nil {
 		return err
 	}
 	return j.editSettings(filepath.Join(wrapper.ClaudeHome(j.Env, j.Home), "settings.json"), func(s *settings) error {
@@ -35,17 +28,31 @@ func (j *job) editClaude() error {
 		if err := j.putPrefix(s); err != nil {
 			return err
 		}
-		_, err := j.putHook(s, "PreToolUse", group)
+		_, err := j.putHook(s, "PreToolUse", j.claudeHook())
 		return err
 	})
 }
 
-// pluginsSwitchedOff returns the members of the launch command's enabledPlugins.
+func (j *job) claudeHook() hookGroup {
+	// With args a hook skips the prefix, which would put it in the sandbox.
+	// The shell has its whole path, since PATH may lead into the workspace.
+	handler := hookHandler{Type: "command", Command: "/usr/bin/env", Args: []string{"/bin/sh", "-c", j.hookCommand()}}
+	return hookGroup{"*", []hookHandler{handler}}
+}
+
+// claudeWiring is the content of claudeSettings.
+func (j *job) claudeWiring() string {
+	const format = `{"disableAllHooks": false, "env": {%q: %s}, "hooks": {"PreToolUse": [%s]}, "enabledPlugins": {%s}}`
+	return fmt.Sprintf(format+"\n", wrapper.PrefixVariable, quoted(j.launcher()),
+		hujson.Value{Value: encode(j.claudeHook(), 0)}, j.pluginsSwitchedOff())
+}
+
+// pluginsSwitchedOff returns the members of enabledPlugins.
 func (j *job) pluginsSwitchedOff() string {
 	plugins := languageServerPlugins(wrapper.ClaudeHome(j.Env, j.Home))
 	if len(plugins) > 0 {
-		j.Notes = append(j.Notes, "The launch command switches off the plugins whose language servers would run "+
-			"outside the sandbox: "+strings.Join(plugins, ", ")+". Run init again after installing another.")
+		j.Notes = append(j.Notes, "`lena-exec start` switches off the plugins whose language servers would run "+
+			"outside the sandbox: "+strings.Join(plugins, ", ")+".")
 	}
 	var members []string
 	for _, id := range plugins {
@@ -54,7 +61,7 @@ func (j *job) pluginsSwitchedOff() string {
 	return strings.Join(members, ", ")
 }
 
-// claudeSettings holds the wiring once more, for the launch command: over one
+// claudeSettings holds the wiring once more, for --settings: over one
 // comment or wrong value, Claude Code runs without any of the user's settings.
 // It runs a hook that stands in both files once.
 func (j *job) claudeSettings() string { return filepath.Join(j.dir(), "settings.json") }

@@ -10,8 +10,6 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/pelletier/go-toml/v2"
-
-	"lena-exec/parse"
 )
 
 const (
@@ -20,10 +18,14 @@ const (
 	codexFlagKey = "/<session-flags>/config.toml:pre_tool_use:0:0"
 )
 
-// codexConfig holds those of the user's settings that the launch command must respect.
+// codexConfig holds those of the user's settings that a start must respect.
 type codexConfig struct {
 	ApprovalPolicy any    `toml:"approval_policy"` // a name or a table
 	SandboxMode    string `toml:"sandbox_mode"`
+	// Instructions share their key with the project's.
+	Instructions string `toml:"developer_instructions"`
+	// OtherNames are read where there is no AGENTS.md.
+	OtherNames []string `toml:"project_doc_fallback_filenames"`
 }
 
 func (j *job) editCodex() error {
@@ -50,6 +52,10 @@ func (j *job) editCodex() error {
 		}
 		if err := toml.Unmarshal(before, &j.codex); err != nil {
 			return nil, fmt.Errorf("not valid TOML: %w", err)
+		}
+		if j.codex.SandboxMode == "read-only" {
+			j.Notes = append(j.Notes, `With sandbox_mode = "read-only" the log cannot be written, so no command runs. `+
+				"Remove it, and use --profile read-only here.")
 		}
 		after := []byte(replaceTable(string(before), header, table))
 		if err := toml.Unmarshal(after, &struct{}{}); err != nil {
@@ -91,8 +97,8 @@ func replaceTable(text, header, table string) string {
 	return strings.Join(slices.Replace(lines, start, end, table), "")
 }
 
-// codexLaunch marks the project untrusted, which leaves out its .codex directory.
-func (j *job) codexLaunch(project Project) string {
+// codexFlags marks the project untrusted, which leaves out its .codex directory and its AGENTS.md.
+func (j *job) codexFlags(project Project) []string {
 	untrusted := "projects={" + quoted(project.Workspace) + `={trust_level="untrusted"}}`
 	// Codex runs without hooks.json over a comment, a BOM or an unknown key. So
 	// the hook is given here, and the one there is switched off, not to run twice.
@@ -100,22 +106,18 @@ func (j *job) codexLaunch(project Project) string {
 		quoted(codexMatcher), quoted(j.hookCommand()))
 	trust := fmt.Sprintf(`state={%s={trusted_hash=%s},%s={enabled=false}}`,
 		quoted(codexFlagKey), quoted(codexHash(j.hookCommand())), quoted(j.codexKey))
-	argv := []string{"codex", "--enable", "hooks", "-c", untrusted, "-c", "hooks={" + hook + "," + trust + "}"}
+	argv := []string{"--enable", "hooks", "-c", untrusted, "-c", "hooks={" + hook + "," + trust + "}"}
 	// The default in an untrusted project is to ask before every command.
 	if j.codex.ApprovalPolicy == nil {
 		argv = append(argv, "-c", "approval_policy=on-request")
 	}
-	switch j.codex.SandboxMode {
-	case "":
+	if j.codex.SandboxMode == "" {
 		argv = append(argv, "-c", "sandbox_mode=workspace-write")
-	case "read-only":
-		j.Notes = append(j.Notes, `With sandbox_mode = "read-only" the log cannot be written, so no command runs. `+
-			"Remove it, and use --profile read-only here.")
 	}
 	// Its own sandbox stays on, around lena-exec's. It passes over a directory that is not there.
 	j.dirs = slices.Compact(project.Dirs)
 	for _, dir := range j.dirs {
 		argv = append(argv, "--add-dir", dir)
 	}
-	return parse.Quote(argv...)
+	return argv
 }

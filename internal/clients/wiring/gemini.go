@@ -4,8 +4,6 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
-
-	"lena-exec/parse"
 )
 
 func (j *job) editGemini() error {
@@ -29,12 +27,4 @@ func geminiHookIsOff(s *settings) bool {
 	disabled := s.find("hooksConfig", "disabled")
 	isListed := disabled != nil && strings.Contains(disabled.String(), `"lena-exec"`)
 	return isListed || s.literal("hooksConfig", "enabled") == "false"
-}
-
-// geminiLaunch has the folder untrusted while the settings are read, so that the
-// project's are left out, and trusted afterwards, without which no hook runs.
-// A relaunch would read them again.
-func (j *job) geminiLaunch() string {
-	const rest = `:"$PATH" GEMINI_CLI_TRUST_WORKSPACE=false GEMINI_CLI_NO_RELAUNCH=true gemini --skip-trust`
-	return "PATH=" + parse.Quote(j.dir()) + rest
 }

@@ -155,6 +155,19 @@ func (p *Plan) Run(out io.Writer, dryRun bool, redactor *redact.Redactor) error 
 	return err
 }
 
+// Apply makes the changes without showing them.
+func (p *Plan) Apply() error { return p.Run(io.Discard, false, redact.New(nil)) }
+
+// Repairs lists the files whose change mends the wiring, and is not just part of a start.
+func (p *Plan) Repairs() (paths []string) {
+	for _, change := range p.Changes {
+		if !strings.HasPrefix(filepath.Base(filepath.Dir(change.Path)), handedPrefix) {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths
+}
+
 // lines describes the change: what happens to the file and, in one of the
 // user's, the lines that come and go.
 func (c Change) lines() []string {

@@ -8,13 +8,16 @@ package wiring
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"slices"
 
 	"lena-exec/internal/clients/hook"
 	"lena-exec/internal/host/environ"
 	"lena-exec/parse"
+	"lena-exec/workspace"
 )
 
 // Account is the user whose client is wired.
@@ -61,19 +64,33 @@ func Install(account Account, project Project) (*Plan, error) {
 	}
 	isSame := func(earlier Project) bool { return earlier.Workspace == project.Workspace }
 	j.record.Projects = append(slices.DeleteFunc(j.record.Projects, isSame), project)
+	j.Launch = fmt.Sprintf("cd %s && %s", parse.Quote(project.Workspace), j.startCommand())
+	return &j.Plan, j.wire()
+}
+
+// startCommand names lena-exec by its whole path unless PATH leads to this one.
+func (j *job) startCommand() string {
+	program := j.Program
+	if found, err := exec.LookPath("lena-exec"); err == nil && workspace.RealPath(found) == program {
+		program = "lena-exec"
+	}
+	return parse.Quote(program, "start", string(j.Client))
+}
+
+// wire plans the wiring for the recorded workspaces.
+func (j *job) wire() error {
 	// First, so that no setting ever names a launcher that is not there.
 	if err := j.own(j.launcher(), 0o700, j.launcherScript()); err != nil {
-		return nil, err
+		return err
 	}
 	if err := j.editClient(); err != nil {
-		return nil, err
+		return err
 	}
 	data, err := json.MarshalIndent(j.record, "", "  ")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	j.Launch = fmt.Sprintf("cd %[1]s && LENA_WORKSPACE=%[1]s %s", parse.Quote(project.Workspace), j.launch(project))
-	return &j.Plan, j.own(j.recordPath(), 0o600, string(data)+"\n")
+	return j.own(j.recordPath(), 0o600, string(data)+"\n")
 }
 
 // Remove plans to undo every Install for the client.
@@ -86,7 +103,7 @@ func Remove(account Account) (*Plan, error) {
 	if err := j.editClient(); err != nil {
 		return nil, err
 	}
-	if err := j.own(j.launcher(), 0, ""); err != nil {
+	if err := errors.Join(j.removeHanded(), j.own(j.launcher(), 0, "")); err != nil {
 		return nil, err
 	}
 	return &j.Plan, j.own(j.recordPath(), 0, "")
@@ -110,25 +127,12 @@ func (j *job) editClient() error {
 		return j.editClaude()
 	case hook.Codex:
 		return j.editCodex()
+	case hook.Copilot:
+		return j.editCopilot()
 	case hook.Gemini:
 		return j.editGemini()
 	default:
 		return j.editOpenCode()
-	}
-}
-
-// launch starts the client so that it loads no configuration of the project's,
-// which could otherwise switch the wiring off.
-func (j *job) launch(project Project) string {
-	switch j.Client {
-	case hook.Claude:
-		return parse.Quote("claude", "--setting-sources", "user", "--settings", j.claudeSettings())
-	case hook.Codex:
-		return j.codexLaunch(project)
-	case hook.Gemini:
-		return j.geminiLaunch()
-	default:
-		return "OPENCODE_DISABLE_PROJECT_CONFIG=1 opencode"
 	}
 }
 
