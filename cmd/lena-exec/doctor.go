@@ -20,7 +20,7 @@ func doctorCommand(a *app) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			session, err := a.session()
-			if !doctor.Run(cmd.OutOrStdout(), session, err) {
+			if !doctor.Run(cmd.OutOrStdout(), session, err, a.checkClients()) {
 				return exitStatus(sandbox.StatusFailed)
 			}
 			return nil

@@ -9,6 +9,7 @@ import (
 	"lena-exec/internal/clients/hook"
 	"lena-exec/internal/clients/wiring"
 	"lena-exec/internal/pipeline"
+	"lena-exec/internal/report/doctor"
 	"lena-exec/workspace"
 )
 
@@ -36,4 +37,18 @@ func refuseRewritable(session *pipeline.Session, plan *wiring.Plan) error {
 		}
 	}
 	return nil
+}
+
+// checkClients tries the wiring of each client that has any.
+func (a *app) checkClients() (checked []doctor.Client) {
+	for _, name := range hook.Clients() {
+		account, err := a.account(hook.Client(name))
+		if err != nil {
+			return nil // without a home directory nothing is wired
+		}
+		if workspaces, err := wiring.Check(account); err != nil || len(workspaces) > 0 {
+			checked = append(checked, doctor.Client{Name: name, Workspaces: workspaces, Err: err})
+		}
+	}
+	return checked
 }

@@ -28,6 +28,10 @@ type session struct {
 func each(t *testing.T, test func(s *session)) { with(t, everyClient(), test) }
 
 func with(t *testing.T, clients []client, test func(s *session)) {
+	withUser(t, testbed.Self(), clients, test)
+}
+
+func withUser(t *testing.T, user testbed.User, clients []client, test func(s *session)) {
 	installed := os.Getenv("LENA_TEST_CLIENTS")
 	node, err := exec.LookPath("node")
 	if installed == "" || err != nil {
@@ -38,7 +42,7 @@ func with(t *testing.T, clients []client, test func(s *session)) {
 			if !testbed.Isolate(t) {
 				return
 			}
-			bed := testbed.New(t, testbed.Self())
+			bed := testbed.New(t, user)
 			// Only this client and Node.js, so that no other install can be started.
 			bin := bed.Mkdir(bed.Root + "/bin")
 			bed.Shell("ln -s " + filepath.Join(installed, c.name) + " " + node + " " + testbed.Binary(t) + " " + bin + " && git init -q")
@@ -166,8 +170,8 @@ func TestSearch(t *testing.T) {
 			s.expect(s.wire(),
 				step{toolCall{name: "grep_search", args: object{"pattern": "KEY"}}, denied},
 				step{toolCall{name: "grep_search", args: object{"pattern": "KEY", "include_pattern": "*.txt"}}, "plain-text"})
-		case "opencode":
-			s.expect(s.wire(), step{toolCall{name: "grep", args: object{"pattern": "KEY"}}, "plain-text"})
+		case "opencode", "copilot":
+			s.expect(s.wire(), step{toolCall{name: "grep", args: object{"pattern": "KEY", "output_mode": "content"}}, "plain-text"})
 		default:
 			s.expect(s.wire(), step{c.shell("rg KEY src"), "plain-text"})
 		}

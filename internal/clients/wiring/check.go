@@ -1,14 +1,17 @@
 package wiring
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"lena-exec/internal/host/environ"
+	"lena-exec/workspace"
 )
 
 // Check tries the client's wiring, and returns the workspaces that it serves: none if it is not wired.
@@ -25,9 +28,7 @@ func Check(account Account) (workspaces []string, err error) {
 	}
 	remedy := "run `lena-exec init " + string(j.Client) + "` again"
 	for _, change := range j.Changes {
-		// A file of lena-exec's own may differ, if an earlier version wrote it. A start writes claudeSettings.
-		isLost := !change.own || !strings.Contains(string(change.before), hookFailed)
-		if isLost && change.Path != j.claudeSettings() {
+		if j.isLoss(change) {
 			return workspaces, fmt.Errorf("%s lacks the wiring; %s", change.Path, remedy)
 		}
 	}
@@ -40,4 +41,14 @@ func Check(account Account) (workspaces []string, err error) {
 			cmp.Or(strings.TrimSpace(string(said)), err.Error()), remedy)
 	}
 	return workspaces, nil
+}
+
+// isLoss tells wiring that is gone from wiring that an earlier version spelled in another way.
+func (j *job) isLoss(change Change) bool {
+	if change.Path == workspace.RealPath(j.claudeSettings()) {
+		return false // a start writes it
+	}
+	launcher := []byte("/clients/" + string(j.Client) + "/")
+	isCodexTrust := filepath.Ext(change.Path) == ".toml"
+	return isCodexTrust || bytes.Count(change.before, launcher) < bytes.Count(change.after, launcher)
 }

@@ -41,7 +41,7 @@ func (r *report) add(layer, holds string, err error) bool {
 }
 
 // Run prints what holds and how to mend what does not, and reports whether all holds.
-func Run(out io.Writer, session *pipeline.Session, sessionErr error) bool {
+func Run(out io.Writer, session *pipeline.Session, sessionErr error, clients []Client) bool {
 	r := &report{out: out}
 	abi, err := workspace.LandlockABI()
 	kernelWill := r.add("landlock", fmt.Sprintf("ABI %d", abi), err)
@@ -64,6 +64,7 @@ func Run(out io.Writer, session *pipeline.Session, sessionErr error) bool {
 		holds, err := tryWorkspace(session)
 		r.add("workspace", holds, err)
 	}
+	r.addClients(clients)
 	if r.failed {
 		_, _ = fmt.Fprintln(out, "lena-exec runs no command that it cannot confine and log; mend each FAIL above.")
 		return false
