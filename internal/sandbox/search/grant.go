@@ -24,7 +24,7 @@ func (g *Grant) offer(program string, e *workspace.Entry, likely likelihood) (gr
 		return true, g.Ruleset.Allow(e, false)
 	case likely == perhaps:
 		return false, errUseBroker // only the broker would know whether to log it
-	case e.Stat.Nlink > 1:
+	case e.Stat.Nlink > 1 || denial.Path != e.Path:
 		return false, errUseBroker // a rule for another of its names would hold for this one too
 	case denial.Probe && likely != asSettings:
 		return false, errUseBroker // which says that it does not exist

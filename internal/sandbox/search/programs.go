@@ -90,11 +90,11 @@ func (l *loader) allowObject(name string, execute bool) error {
 	if err := l.allowSystemFile(e, execute); err != nil {
 		return err
 	}
-	interpreter, needed, err := linksOf(e)
+	interpreter, needed, err := linksOf(e, l.Opens.Ripgrep)
 	if err == nil && interpreter != "" && !l.seen[interpreter] {
 		l.libraries, err = path.Dir(workspace.RealPath(interpreter)), l.allowObject(interpreter, true)
 	}
-	if err != nil || !l.Opens.Ripgrep {
+	if err != nil {
 		return err
 	}
 	for _, library := range needed {
@@ -107,7 +107,7 @@ func (l *loader) allowObject(name string, execute bool) error {
 }
 
 // linksOf fails for a script, which could start anything.
-func linksOf(e *workspace.Entry) (interpreter string, needed []string, err error) {
+func linksOf(e *workspace.Entry, withLibraries bool) (interpreter string, needed []string, err error) {
 	fd, err := e.Open(unix.O_RDONLY)
 	if err != nil {
 		return "", nil, err
@@ -124,7 +124,9 @@ func linksOf(e *workspace.Entry) (interpreter string, needed []string, err error
 			interpreter = unix.ByteSliceToString(text)
 		}
 	}
-	needed, err = object.ImportedLibraries()
+	if withLibraries {
+		needed, err = object.ImportedLibraries()
+	}
 	return interpreter, needed, err
 }
 

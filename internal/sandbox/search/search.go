@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"time"
 
 	"lena-exec/parse"
 	"lena-exec/seccomp"
@@ -40,14 +41,16 @@ var errUseBroker = errors.New("the search needs the broker")
 
 // Grant is what a search was granted, and what was withheld from it.
 type Grant struct {
+	// Ruleset stays open to the end. It keeps its inodes' numbers from being used again, on which Latecomers relies.
 	Ruleset *workspace.FileRuleset
 	// Opens are those that the filter may let pass.
 	Opens seccomp.SearchOpens
 
-	judge Judge
-	paths *workspace.Policy
-	env   []string
-	walks []*walk
+	judge    Judge
+	paths    *workspace.Policy
+	env      []string
+	walks    []*walk
+	deadline time.Time
 
 	mu       sync.Mutex
 	withheld map[string][]*workspace.Denial // by program, until that starts
@@ -59,13 +62,14 @@ func IsSearch(commands []parse.PlainCommand) bool {
 	return err == nil && len(queries) > 0
 }
 
-// Prepare returns nil if the search is better left to the broker.
-func Prepare(plan *Plan, paths *workspace.Policy, judge Judge) *Grant {
+// Prepare returns nil if the search is better left to the broker, as it is once the patience is used up.
+func Prepare(plan *Plan, paths *workspace.Policy, judge Judge, patience time.Duration) *Grant {
 	ruleset, err := workspace.NewFileRuleset()
 	if err != nil {
 		return nil
 	}
 	g := &Grant{Ruleset: ruleset, judge: judge, paths: paths, env: plan.Env, withheld: map[string][]*workspace.Denial{}}
+	g.deadline = time.Now().Add(patience)
 	if err := g.fill(plan); err != nil {
 		ruleset.Close()
 		return nil

@@ -205,7 +205,8 @@ func (w *walk) takeBatch(d *directory, fd int, device uint64, l *lister, below [
 		d.inodes, taken = append(d.inodes, found.inode), taken+1
 	}
 	offered, skipped := w.offered.Add(int64(taken)), w.skipped.Add(int64(len(l.entries)-taken))
-	if offered > maxFiles || skipped > freeSkips+skipsPerFile*offered || w.failed.Load() {
+	isTooLong := offered > maxFiles || time.Now().After(w.deadline)
+	if isTooLong || skipped > freeSkips+skipsPerFile*offered || w.failed.Load() {
 		return nil, errUseBroker
 	}
 	return below, nil

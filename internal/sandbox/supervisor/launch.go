@@ -45,7 +45,7 @@ func failureStatus(err error) int {
 	return sandbox.StatusRefused
 }
 
-// start confines this process, and starts the command. It closes both Landlock rulesets.
+// start confines this process, and starts the command. It closes the two Landlock rulesets.
 func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 	defer unix.Close(commandRuleset)
 	defer unix.Close(ownRuleset)
@@ -82,7 +82,6 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 	if s.prepareSearch(); s.search != nil {
 		// The two go together: with the usual ruleset, an open that passes the filter could read a secret.
 		commandRuleset, additions.Search = int(s.search.Ruleset.Fd()), s.search.Opens
-		defer s.search.Ruleset.Close()
 	}
 	return proc.OnOwnThread(func() error {
 		listener, err := confineThread(keep, commandRuleset, additions)

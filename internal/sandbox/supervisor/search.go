@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/search"
@@ -17,7 +18,12 @@ func (s *supervisor) prepareSearch() {
 	// Collection is off until the command has started, and a large tree leaves much garbage.
 	const maxHeap = 48 << 20
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(maxHeap))
-	if s.search = search.Prepare(s.job.Search, s.broker.Paths, s.broker); s.search == nil {
+	// No signal and no time limit is obeyed until the command has started.
+	patience := 5 * time.Second
+	if limit := s.job.Limits.Time; limit > 0 {
+		patience = min(patience, limit/4)
+	}
+	if s.search = search.Prepare(s.job.Search, s.broker.Paths, s.broker, patience); s.search == nil {
 		return
 	}
 	starting := s.broker.Starting
