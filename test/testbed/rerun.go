@@ -22,6 +22,8 @@ const (
 	// initVar makes this process the first of new namespaces. It holds the
 	// "UID:GID" that the test is to run as.
 	initVar = "TESTBED_INIT"
+	// emptyRunVar has that first process cover /run.
+	emptyRunVar = "TESTBED_EMPTY_RUN"
 	// noNamespaces is the status of a first process that could not set them up.
 	noNamespaces = 77
 )
@@ -39,6 +41,17 @@ func Isolate(t *testing.T) bool {
 		return true
 	}
 	rerun(t, Self(), true)
+	return false
+}
+
+// IsolateFromServices is Isolate with an empty /run as well, for other
+// people's tests, which may look there for the sockets of the machine's services.
+func IsolateFromServices(t *testing.T) bool {
+	t.Helper()
+	if isRerun(t) {
+		return true
+	}
+	rerun(t, Self(), true, emptyRunVar+"=1")
 	return false
 }
 
@@ -141,6 +154,11 @@ func furnishNamespaces(user User) error {
 	if os.Getenv(ownEtcVar) != "" {
 		if err := mountOwnEtc(user); err != nil {
 			return err
+		}
+	}
+	if os.Getenv(emptyRunVar) != "" {
+		if err := unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"); err != nil {
+			return fmt.Errorf("covering /run: %w", err)
 		}
 	}
 	if err := raiseLoopback(); err != nil {
