@@ -51,7 +51,7 @@ func (r *request) killMany(pid int, signal unix.Signal) error {
 			targets = append(targets, p.PID)
 		case !shared && proc.IsCaught(signal) && registry.IsWitness(p):
 			witnesses = append(witnesses, p.PID)
-		default:
+		case unix.Kill(p.PID, 0) != unix.ESRCH: // one that has ended since it was listed is no stranger
 			strangers = true
 		}
 	}
