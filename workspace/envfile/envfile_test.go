@@ -69,10 +69,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestOnlyPlainlyHarmlessValuesAreKept(t *testing.T) {
 	kept := []string{"PORT=3000", "DEBUG=True", "USE_AUTH=false", "NODE_ENV=production", "MAX_SIZE=50",
 		"HOSTS=localhost,127.0.0.1", "API=http://localhost:8000/api/v1", "PASSWORD=", "PASSWORD=changeme", "ALLOWED=any",
-		"B=${A}"}
+		"B=${A}", "FLASK_APP=shop.web:create_app()", "DJANGO_SETTINGS_MODULE=shop.settings", "TZ=Europe/Berlin",
+		"LANG=de_DE.UTF-8", "DATABASE_URL=sqlite:///data/dev.db", "DATABASE_URL=file:./dev.db", "DB=sqlite:///:memory:"}
 	masked := []string{"PIN=3000", "CVV=123", "PASSWORD=true", "DB_PASSWORD=postgres", "PORT=99999", "NAME=shop",
 		"API=http://localhost/hook/abc", "API=http://u:p@localhost", "API=http://localhost?k=v", "HOST=localhost.corp",
-		"B=${UNKNOWN}", "B=${A:-x}"}
+		"B=${UNKNOWN}", "B=${A:-x}", "APP=shop.web", "FLASK_APP=app:make(key='x')", "FLASK_APP=a1b2c3d4",
+		"TZ=abcdefghijklmnopqrstuvwxyz", "DB=sqlite://u:p@/dev.db", "DB=file:dev.db?key=x", "DB=file:phrase", "PASSWORD=file:a.db"}
 	for _, line := range slices.Concat(kept, masked) {
 		standIn := Mask([]byte("A=1\n"+line), []byte("PASSWORD=changeme"), Choices{Kept: []string{"ALLOWED"}})
 		if isKept := string(standIn.Content) == "A=1\n"+line; isKept != slices.Contains(kept, line) {

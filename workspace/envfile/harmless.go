@@ -1,6 +1,7 @@
 package envfile
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,8 +9,8 @@ import (
 	"lena-exec/audit/redact"
 )
 
-// isHarmless reports whether a value is plainly no secret. Every value that it
-// accepts is made of listed words and small numbers.
+// isHarmless reports whether a value is plainly no secret. It accepts listed words and
+// small numbers, and the names by which an application finds its own code and data.
 func isHarmless(name, value string) bool {
 	words := strings.Split(strings.ToLower(name), "_")
 	if value == "" {
@@ -20,6 +21,9 @@ func isHarmless(name, value string) bool {
 	}
 	if redact.NamesCredential(name) {
 		return false
+	}
+	if namesOwnCode(name, value) || isDatabaseFile(value) {
+		return true
 	}
 	if isPort(value) {
 		return slices.ContainsFunc(words, namesQuantity)
@@ -33,6 +37,32 @@ func isHarmless(name, value string) bool {
 		}
 	}
 	return true
+}
+
+// namesOwnCode knows the keys whose meaning a framework or the C library fixes: a module, a path, a
+// time zone or a locale. An application cannot start with a placeholder there. Whether the value names
+// a file is not asked, since a command could then test guesses by making files.
+func namesOwnCode(name, value string) bool {
+	const keys = "FLASK_APP QUART_APP CELERY_APP UVICORN_APP LITESTAR_APP DJANGO_SETTINGS_MODULE DJANGO_CONFIGURATION " +
+		"PYTHONPATH NODE_PATH TS_NODE_PROJECT COMPOSE_FILE SPRING_PROFILES_ACTIVE TZ LANG LC_ALL"
+	return isListed(name, keys) && isPlainPath(strings.ReplaceAll(strings.TrimSuffix(value, "()"), ":", "/"))
+}
+
+// isDatabaseFile knows SQLite's URLs. With a masked name, an application would quietly start a new, empty database.
+func isDatabaseFile(value string) bool {
+	scheme, file, _ := strings.Cut(value, ":")
+	isFileName := isPlainPath(file) && isListed(path.Ext(file), ".db .sqlite .sqlite3")
+	return isListed(scheme, "file sqlite sqlite3 sqlite+aiosqlite") && (isFileName || strings.Trim(file, "/:") == "memory")
+}
+
+// isPlainPath accepts short words between separators, which leaves no room for a login, a query or a token.
+func isPlainPath(text string) bool {
+	const longestPath, longestWord = 100, 15
+	words := strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune("/._-,", c) })
+	isOdd := func(word string) bool {
+		return len(word) > longestWord || !consistsOf(strings.TrimRight(word, digits)+"x", letters)
+	}
+	return len(text) <= longestPath && !slices.ContainsFunc(words, isOdd)
 }
 
 // wellKnownWords name stages, levels, drivers, formats and locales.
