@@ -107,13 +107,17 @@ func WorkTree(dir string) string {
 
 // TrackedSecrets returns the secrets in a work tree's index, by their paths from its top.
 func (p *Policy) TrackedSecrets(top string) []string {
+	return p.SecretsAmong(top, p.trackedPaths(top))
+}
+
+func (p *Policy) trackedPaths(top string) []string {
 	const maxIndex = 256 << 20
 	gitDir := join(top, ".git")
 	if pointer, err := p.ReadFile(Process, gitDir, MaxGitFile); err == nil {
 		gitDir = resolveFrom(top, strings.TrimSpace(strings.TrimPrefix(string(pointer), "gitdir:")))
 	}
 	index, _ := p.ReadFile(Process, join(gitDir, "index"), maxIndex) // what we cannot read, git cannot
-	return p.SecretsAmong(top, git.TrackedPaths(index))
+	return git.TrackedPaths(index)
 }
 
 // RepositoryAttributes returns the lines to add to a repository's
@@ -143,8 +147,22 @@ func (p *Policy) RepositoryAttributes(alone bool, printing git.Printing) string 
 			lines.Show(git.NamePattern(name))
 		}
 	}
+	if printing == git.PrintsArchive && !alone {
+		p.showFixtures(&lines)
+	}
 	p.hideRequired(&lines)
 	return lines.String()
+}
+
+// showFixtures shows the tracked files that have a secret's name, but that commands may read. Else one
+// fixture would stop every archive. Reading the index adds little, since an archive takes in each file.
+func (p *Policy) showFixtures(lines *git.Attributes) {
+	for _, name := range p.trackedPaths(p.spec.Root) {
+		file := join(p.spec.Root, name)
+		if matched, _ := p.matchSecretGlobs(file); matched && p.CommittedDenial(file) == nil {
+			lines.Show(git.NamePattern(name))
+		}
+	}
 }
 
 // DirectoryAttributes returns the lines to add to the .gitattributes of dir.
