@@ -19,8 +19,10 @@ import (
 // between the sockets of this sandbox. Nothing is ever put on a network.
 
 const (
-	maxDatagram = 1 << 18
-	dnsPort     = 53
+	maxDatagram    = 1 << 18
+	maxUDPOverIPv4 = 65507
+	maxUDPOverIPv6 = 65527
+	dnsPort        = 53
 )
 
 // datagram is what the broker knows of an imitated socket.
@@ -29,6 +31,7 @@ type datagram struct {
 	local, peer address
 	inbox       string    // its key among the bound sockets
 	route       *route    // to peer, once connected
+	onlyIPv6    bool      // as IPV6_V6ONLY was set
 	waiting     []arrival // what the command has yet to read, oldest first
 }
 
@@ -179,17 +182,34 @@ func (s *socket) forgetRead() {
 	d.waiting = d.waiting[first:]
 }
 
-func udpKey(port uint16) string { return "udp " + strconv.Itoa(int(port)) }
+// A port has room for two sockets: one that takes IPv4, and perhaps IPv6 too, and one that takes only IPv6.
+
+func udpKey(port uint16) string  { return "udp " + strconv.Itoa(int(port)) }
+func udp6Key(port uint16) string { return "udp6 " + strconv.Itoa(int(port)) }
+
+// udpReceiver returns the socket of this sandbox that gets what is sent to an address of this machine, or nil.
+func (b *Broker) udpReceiver(dest netip.AddrPort) *socket {
+	if own := b.inboxes[udp6Key(dest.Port())]; own != nil && dest.Addr().Is6() {
+		return own
+	}
+	return b.inboxes[udpKey(dest.Port())]
+}
 
 func (b *Broker) bindUDP(_ *seccomp.Call, s *socket, at address) error {
 	port := at.ip.Port()
 	if port == 0 {
 		port = b.freeUDPPort()
 	}
-	if b.inboxes[udpKey(port)] != nil && !s.option(unix.SOL_SOCKET, unix.SO_REUSEADDR) {
+	key, otherKey, ip := udpKey(port), udp6Key(port), at.ip.Addr().Unmap()
+	if ip.Is6() && (s.datagram.onlyIPv6 || !ip.IsUnspecified()) {
+		key, otherKey = otherKey, key
+	}
+	other := b.inboxes[otherKey]
+	bothTakeIPv6 := other != nil && other.family == unix.AF_INET6 && ip.Is6()
+	if (b.inboxes[key] != nil || bothTakeIPv6) && !s.option(unix.SOL_SOCKET, unix.SO_REUSEADDR) {
 		return unix.EADDRINUSE
 	}
-	b.openInbox(s, udpKey(port), inet(s.family, at.ip.Addr(), port))
+	b.openInbox(s, key, inet(s.family, at.ip.Addr(), port))
 	return nil
 }
 
@@ -197,7 +217,8 @@ func (b *Broker) bindUDP(_ *seccomp.Call, s *socket, at address) error {
 func (b *Broker) freeUDPPort() (port uint16) {
 	const firstPort, portCount, tries = 32768, 28000, 100
 	for range tries {
-		if port = firstPort + rand.N[uint16](portCount); b.inboxes[udpKey(port)] == nil {
+		port = firstPort + rand.N[uint16](portCount)
+		if b.inboxes[udpKey(port)] == nil && b.inboxes[udp6Key(port)] == nil {
 			break
 		}
 	}
@@ -272,7 +293,10 @@ func (b *Broker) routeTo(c *seccomp.Call, s *socket, to address) (*route, error)
 // sendUDP delivers to a socket of this sandbox, answers a DNS query, or refuses.
 func (b *Broker) sendUDP(c *seccomp.Call, s *socket, to address, payload []byte) error {
 	dest := to.destination()
-	if own := b.inboxes[udpKey(dest.Port())]; own != nil && b.isThisMachine(dest.Addr()) {
+	if len(payload) > maxUDPOverIPv6 || (dest.Addr().Is4() && len(payload) > maxUDPOverIPv4) {
+		return unix.EMSGSIZE
+	}
+	if own := b.udpReceiver(dest); own != nil && b.isThisMachine(dest.Addr()) {
 		source := dest.Addr()
 		if own.family == unix.AF_INET || source.Is4() {
 			source = rawsock.Loopback(unix.AF_INET)

@@ -52,6 +52,9 @@ func (b *Broker) bindTCP(c *seccomp.Call, s *socket, at address) error {
 		return bindTo(s.fd, at)
 	}
 	if !ip.IsUnspecified() {
+		if !b.isThisMachine(ip) && !ip.IsLinkLocalUnicast() {
+			return unix.EADDRNOTAVAIL // as the kernel says; no grant would help
+		}
 		return b.refuseListener(c, at)
 	}
 	// A dual-stack socket can have only one address, and clients outside the

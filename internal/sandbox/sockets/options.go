@@ -11,8 +11,13 @@ import (
 // setOption decides the options that the filter does not allow by itself.
 func (b *Broker) setOption(c *seccomp.Call, s *socket) error {
 	level, name := c.Int(1), c.Int(2)
-	switch {
-	case s != nil && s.datagram != nil:
+	switch isImitated := s != nil && s.datagram != nil; {
+	case isImitated && level == unix.SOL_IPV6 && name == unix.IPV6_V6ONLY:
+		var value [4]byte
+		err := c.Read(c.Args[3], value[:])
+		s.datagram.onlyIPv6 = value != [4]byte{}
+		return err
+	case isImitated:
 		return nil // no packet that it could shape is ever sent
 	case harmlessOption(level, name):
 		return errHarmless
