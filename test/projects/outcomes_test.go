@@ -14,7 +14,6 @@ var resultLines = []*regexp.Regexp{
 	regexp.MustCompile(`(?m)^(?P<test>\S+::.+?) (?P<outcome>PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b`),   // pytest -v
 	regexp.MustCompile(`(?m)^test (?P<test>.+) \.\.\. (?P<outcome>ok|FAILED|ignored)`),                     // cargo test
 	regexp.MustCompile(`(?m)^(?P<outcome>ok|not ok) \d+ (?:- )?(?P<test>.+?)(?P<skip> # SKIP)?(?: #.*)?$`), // TAP
-	regexp.MustCompile(`(?m)^ *\d+/\d+ Test +#\d+: (?P<test>\S+) \.+[ *]*(?P<outcome>\w+)`),                // ctest
 }
 
 // outcomes maps each test in a log to its outcome. Tests that share a name share an entry, in no order of running.
@@ -41,7 +40,7 @@ func outcomes(log string) map[string]string {
 func countPassed(outcomes map[string]string) (count int) {
 	for _, joined := range outcomes {
 		for outcome := range strings.SplitSeq(joined, ",") {
-			if slices.Contains([]string{"PASS", "PASSED", "Passed", "ok"}, outcome) {
+			if slices.Contains([]string{"PASS", "PASSED", "ok"}, outcome) {
 				count++
 			}
 		}

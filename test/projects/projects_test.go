@@ -41,7 +41,7 @@ func TestProjects(t *testing.T) {
 	}
 }
 
-// run is one build and test of a project. Its output has ROOT for the bed's directory.
+// run is one build and test of a project. Its output has ROOT for the bed's directory, and TMP for $TMPDIR.
 type run struct {
 	output, logFile string
 	status          int
@@ -60,10 +60,14 @@ func (p project) runIn(t *testing.T, tree, label, shell, flag string) run {
 		goCache := bed.Capture(bed.Command(shell, flag, "go env GOCACHE")).Stdout
 		copyTree(t, bed, filepath.Join(cacheDir(t), "go-build"), strings.TrimSpace(goCache))
 	}
+	if shell != "lena-exec" {
+		bed.Setenv("TMPDIR", bed.TempOutside)
+	}
+	tempDir := bed.Capture(bed.Command(shell, flag, `printf %s "$TMPDIR"`)).Stdout
 	start := time.Now()
 	result := bed.Capture(bed.Command(shell, flag, "set -e\n"+p.run))
 	r := run{
-		output:  strings.ReplaceAll(result.Stdout+result.Stderr, bed.Root, "ROOT"),
+		output:  strings.NewReplacer(bed.Root, "ROOT", tempDir, "TMP").Replace(result.Stdout + result.Stderr),
 		logFile: filepath.Join(cacheDir(t), p.name+"."+label+".log"),
 		status:  result.Status,
 		took:    time.Since(start).Round(100 * time.Millisecond),
