@@ -27,10 +27,7 @@ func (w Widening) Spell(kind string, untrustedValues ...string) string {
 
 // Command spells `lena-exec allow`. kind is the name of one of its flags, or host, of which it takes one.
 func (w Widening) Command(kind string, untrustedValues ...string) string {
-	elsewhere := ""
-	if w.Workspace != "" {
-		elsewhere = " --workspace " + pasteable(w.Workspace)
-	}
+	elsewhere := w.elsewhere()
 	switch first := untrustedValues[0]; {
 	case kind != "host":
 		return "lena-exec allow " + withFlag("--"+kind, untrustedValues) + elsewhere
@@ -39,6 +36,16 @@ func (w Widening) Command(kind string, untrustedValues ...string) string {
 	default:
 		return "lena-exec allow " + pasteable(first) + elsewhere
 	}
+}
+
+// Packages spells the command that allows the user's package registries.
+func (w Widening) Packages() string { return "lena-exec allow --packages" + w.elsewhere() }
+
+func (w Widening) elsewhere() string {
+	if w.Workspace == "" {
+		return ""
+	}
+	return " --workspace " + pasteable(w.Workspace)
 }
 
 func withFlag(flag string, untrustedValues []string) string {

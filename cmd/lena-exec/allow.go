@@ -41,6 +41,7 @@ and hosts also to commands that are running. They widen the dev profile and
 manifests that extend it, and no other policy. A host without a port means
 ports 80 and 443.`,
 		Example: `  lena-exec allow example.com db.example.com:5432
+  lena-exec allow --packages
   lena-exec allow --download-only files.example.com
   lena-exec allow --read ~/datasets --env SENTRY_DSN
   lena-exec allow --remove example.com
@@ -48,12 +49,19 @@ ports 80 and 443.`,
 	}
 	remove := cmd.Flags().Bool("remove", false, "take the grants back")
 	downloadOnly := cmd.Flags().Bool("download-only", false, "let commands fetch from the hosts, and not upload to them")
+	packages := cmd.Flags().Bool("packages", false, "let commands install from your package registries, and not publish")
 	for _, flag := range grantFlags {
 		cmd.Flags().StringArray(string(flag.kind), nil, flag.usage) // --credential hides the general flag
 	}
 	cmd.RunE = func(cmd *cobra.Command, hosts []string) error {
 		named := namedGrants(cmd, hosts, *downloadOnly)
 		switch {
+		case *packages && len(named) > 0:
+			return errors.New("--packages finds its hosts by itself; give other grants in a command of their own")
+		case *packages && *remove:
+			return a.removePackages(cmd.OutOrStdout())
+		case *packages:
+			return a.allowPackages(cmd.Context(), cmd.OutOrStdout())
 		case *downloadOnly && len(hosts) == 0:
 			return errors.New("--download-only needs a host, as in `lena-exec allow --download-only example.com`")
 		case len(named) == 0 && *remove:
@@ -105,8 +113,11 @@ func (a *app) listGrants(out io.Writer) error {
 	}
 	fmt.Fprintln(out, "# grants for", audit.Printable(store.Workspace))
 	for _, grant := range grants {
-		fmt.Fprintln(out, workspace.Widening{}.Command(string(grant.Kind), grant.Value))
+		if !grant.IsForPackages() {
+			fmt.Fprintln(out, workspace.Widening{}.Command(string(grant.Kind), grant.Value))
+		}
 	}
+	listPackages(out, grants)
 	if session, err := a.session(); err == nil {
 		noteIfNotApplied(session.Policy)
 	}
@@ -158,11 +169,7 @@ func (a *app) removeGrants(out io.Writer, named []gate.Grant) error {
 			}
 		}
 	}
-	config, err := manifest.AuditConfig(a.operator.Options)
-	if err != nil {
-		return err
-	}
-	log, err := audit.Open(config, nil)
+	log, err := a.logForGrants()
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,7 @@ the wiring off.`,
 					return err
 				}
 				doctor.ListCommittedSecrets(cmd.OutOrStdout(), session)
+				offerPackages(cmd.OutOrStdout(), session.Policy)
 			}
 			if !undo {
 				a.showStoredFlags(cmd.OutOrStdout())

@@ -34,10 +34,14 @@ const (
 	GrantEnv        GrantKind = "env"
 	GrantCredential GrantKind = "credential"
 	GrantCommand    GrantKind = "command" // the answer "always" to a rule's question
+	// --packages makes these two: a HOST for download only, and the NAME=HOST of a token in the user's settings.
+	GrantPackages      GrantKind = "packages"
+	GrantRegistryToken GrantKind = "registry-token"
 )
 
 var grantKinds = [...]GrantKind{
 	GrantHost, GrantDownload, GrantRead, GrantWrite, GrantEnv, GrantCredential, GrantCommand,
+	GrantPackages, GrantRegistryToken,
 }
 
 // Grant is one thing that the operator has allowed in a workspace, until it is removed.
@@ -210,13 +214,13 @@ func (g Grants) Apply() bool { return g.Store.StateDir != "" }
 
 // Entry returns a host's grant as an entry of network.allow.
 func (g Grant) Entry() string {
-	return egress.Rule{DownloadOnly: g.Kind == GrantDownload}.Entry(g.Value)
+	return egress.Rule{DownloadOnly: g.Kind != GrantHost}.Entry(g.Value)
 }
 
 // IsPath reports whether Value is a path.
 func (g Grant) IsPath() bool { return g.Kind == GrantRead || g.Kind == GrantWrite }
 
-// Credential splits the Value of a GrantCredential.
+// Credential splits the Value of a GrantCredential or GrantRegistryToken.
 func (g Grant) Credential() (name, host string) {
 	name, host, _ = strings.Cut(g.Value, "=")
 	return name, host

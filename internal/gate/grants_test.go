@@ -40,7 +40,7 @@ func TestTheStoredSampleIsReadAndWritten(t *testing.T) {
 	store, _ := newStore(t)
 	plant(t, store, string(sample))
 	grants, err := store.Read()
-	if err != nil || len(grants) != 7 || grants[1].Entry() != "files.example.com download-only" {
+	if err != nil || len(grants) != 9 || grants[1].Entry() != "files.example.com download-only" {
 		t.Fatalf("%v, %v", grants, err)
 	}
 	fresh, log := newStore(t)

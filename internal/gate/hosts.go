@@ -62,9 +62,9 @@ func (h *Hosts) spec() egress.Spec {
 	for _, grant := range h.gate.Grants.Held {
 		switch {
 		case slices.Contains(h.held, grant):
-		case grant.IsHost():
+		case grant.IsHost(), grant.Kind == GrantPackages:
 			spec.Allow = withoutOne(spec.Allow, grant.Entry())
-		case grant.Kind == GrantCredential:
+		case grant.Kind == GrantCredential, grant.Kind == GrantRegistryToken:
 			name, host := grant.Credential()
 			// The manifest's own come first, and a tool's after them.
 			if i := slices.IndexFunc(spec.Credentials, func(c egress.Credential) bool { return c.Name == name }); i >= 0 {
@@ -74,7 +74,8 @@ func (h *Hosts) spec() egress.Spec {
 	}
 	// A new credential has to wait for the next call, which has its placeholder.
 	for _, grant := range h.held {
-		if grant.IsHost() && !slices.Contains(h.gate.Grants.Held, grant) {
+		allowsHost := grant.IsHost() || grant.Kind == GrantPackages
+		if allowsHost && !slices.Contains(h.gate.Grants.Held, grant) {
 			spec.Allow = append(spec.Allow, grant.Entry())
 		}
 	}

@@ -80,7 +80,7 @@ func grantSettings(held []gate.Grant) (layer settings) {
 	for _, grant := range held {
 		var key, text string
 		switch text = grant.Value; grant.Kind {
-		case gate.GrantHost, gate.GrantDownload:
+		case gate.GrantHost, gate.GrantDownload, gate.GrantPackages:
 			key, text = "network.allow", grant.Entry()
 		case gate.GrantRead:
 			key = "read"
@@ -88,7 +88,7 @@ func grantSettings(held []gate.Grant) (layer settings) {
 			key = "write"
 		case gate.GrantEnv:
 			key = "env.allow"
-		case gate.GrantCredential:
+		case gate.GrantCredential, gate.GrantRegistryToken:
 			name, host := grant.Credential()
 			key, text = "credentials."+name+".hosts", host
 		case gate.GrantCommand:

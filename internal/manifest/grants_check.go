@@ -80,7 +80,7 @@ func (p *Policy) checkEffect(grant gate.Grant) error {
 	switch {
 	case grant.Kind == gate.GrantCommand:
 		return errors.New(`a command is granted by answering "always" in lena-exec approve --watch`)
-	case grant.IsHost() && p.deniesHost(grant.Value):
+	case grant.IsHost() && p.DeniesHost(grant.Value):
 		return fmt.Errorf("%s is listed in network.deny, which no grant lifts", grant.Value)
 	case grant.Kind == gate.GrantEnv && slices.Contains(p.Env.Deny, grant.Value):
 		return fmt.Errorf("%s is listed in env.deny, which no grant lifts", grant.Value)
@@ -90,14 +90,30 @@ func (p *Policy) checkEffect(grant gate.Grant) error {
 	return nil
 }
 
-// deniesHost knows a plain name or address, with at most one port. The relay judges the rest.
-func (p *Policy) deniesHost(entry string) bool {
+// DeniesHost knows a plain name or address, with at most one port. The relay judges the rest.
+func (p *Policy) DeniesHost(entry string) bool {
 	hosts, _ := egress.Compile(p.Network) // the policy has loaded
+	name, addr, ports := splitHost(entry)
+	return !slices.ContainsFunc(ports, func(port uint16) bool { return !hosts.Denies(name, addr, port) })
+}
+
+// AllowsUploads reports whether such a host would stay open to more than downloads, if it were granted for those.
+func (p *Policy) AllowsUploads(entry string) bool {
+	spec := p.Network
+	spec.Allow = append(slices.Clip(spec.Allow), egress.Rule{DownloadOnly: true}.Entry(entry))
+	hosts, _ := egress.Compile(spec) // the entry has been checked
+	name, addr, ports := splitHost(entry)
+	return slices.ContainsFunc(ports, func(port uint16) bool {
+		return hosts.Watch(name, addr, port).Judge(egress.Request{Method: "PUT", Path: "/"}) == nil
+	})
+}
+
+func splitHost(entry string) (string, netip.Addr, []uint16) {
 	name, ports := entry, []uint16{80, 443}
 	if host, portText, err := net.SplitHostPort(entry); err == nil {
 		port, _ := strconv.ParseUint(portText, 10, 16) // port 0 is denied only where all are
 		name, ports = host, []uint16{uint16(port)}
 	}
 	addr, _ := netip.ParseAddr(name)
-	return !slices.ContainsFunc(ports, func(port uint16) bool { return !hosts.Denies(name, addr, port) })
+	return name, addr, ports
 }

@@ -80,7 +80,9 @@ func (in *invocation) addCredentials(job *sandbox.Job) (outputs map[string]strin
 	in.env = environ.With(in.env, trust.Variables(in.env, job.Terminate.OwnRoots)...)
 
 	placeholders := map[string]string{}
-	for _, c := range mergeCredentials(in.policy.Network.Credentials) {
+	credentials := slices.DeleteFunc(slices.Clone(in.policy.Network.Credentials),
+		func(c egress.Credential) bool { return in.isRegistryToken(c.Name) }) // addRegistryTokens has those
+	for _, c := range mergeCredentials(credentials) {
 		value, err := s.secretValue(c)
 		if err != nil {
 			return nil, err
@@ -97,7 +99,7 @@ func (in *invocation) addCredentials(job *sandbox.Job) (outputs map[string]strin
 		delete(in.withheld, c.Name)
 	}
 	job.Paths.EnvFiles.Placeholders = placeholders
-	in.env = environ.WithGitConfig(in.env, gitHelpers(in.policy.Network.Credentials, placeholders))
+	in.env = environ.WithGitConfig(in.env, gitHelpers(credentials, placeholders))
 	return outputs, nil
 }
 

@@ -41,17 +41,23 @@ func (s *Session) secretValue(c egress.Credential) (string, error) {
 		}
 	}
 	value = strings.TrimSpace(strings.TrimPrefix(value, "\ufeff"))
-	switch {
-	case err != nil:
-	case len(value) < shortestSecret || len(value) > longestSecret:
-		err = errors.New("its value must be from 8 bytes to 8 KiB long")
-	case !httpguts.ValidHeaderFieldValue(value):
-		err = errors.New("its value has several lines or a control character; give the token alone")
+	if err == nil {
+		err = checkSecret(value)
 	}
 	if err != nil {
 		return "", fmt.Errorf("the credential %s: %w", c.Name, err)
 	}
 	return value, nil
+}
+
+func checkSecret(value string) error {
+	switch {
+	case len(value) < shortestSecret || len(value) > longestSecret:
+		return errors.New("its value must be from 8 bytes to 8 KiB long")
+	case !httpguts.ValidHeaderFieldValue(value):
+		return errors.New("its value has several lines or a control character; give the token alone")
+	}
+	return nil
 }
 
 func readSecretFile(file string) (string, error) {

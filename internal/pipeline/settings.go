@@ -7,7 +7,6 @@ import (
 
 	"lena-exec/internal/host"
 	"lena-exec/internal/host/environ"
-	"lena-exec/internal/host/settings"
 	"lena-exec/internal/sandbox/usersettings"
 )
 
@@ -27,10 +26,7 @@ func (in *invocation) userSettings() usersettings.Spec {
 		return spec
 	}
 	paths, network := &in.policy.Paths, &in.policy.Network
-	user := settings.User{
-		Home: paths.Home, Env: in.session.Env,
-		Writable: slices.Concat([]string{paths.Root}, paths.Write.Within, paths.Write.Granted, paths.Private),
-	}
+	user := settingsUser(paths, in.session.Env)
 	spec.Files = user.Find()
 	// The known hosts can be large, and most commands have no use for them.
 	hasPeers := len(network.Allow)+len(network.UnixSockets) > 0

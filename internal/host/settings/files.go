@@ -28,6 +28,8 @@ type File struct {
 	Copy string
 	// TooLarge marks a file that was not read.
 	TooLarge bool
+	// Swaps are the placeholders for its registries' tokens.
+	Swaps []Swap
 }
 
 // place is where a tool looks for one file.

@@ -55,17 +55,20 @@ func (f File) Value(name string) (value string) {
 }
 
 // Registries returns the registries that files name. A tool's default is not among them.
-func Registries(files []File) (found []Registry) {
+func Registries(files []File) []Registry {
 	var all []setting
 	for _, file := range files {
 		all = append(all, file.all()...)
 	}
+	return registriesIn(all)
+}
+
+func registriesIn(all []setting) (found []Registry) {
 	for _, s := range all {
 		if isProxy(s.key) || s.file.isCredential(s.key, s.value) {
 			continue
 		}
-		for _, address := range strings.FieldsFunc(s.value, func(r rune) bool { return strings.ContainsRune(" ,|", r) }) {
-			address = strings.TrimPrefix(address, "sparse+")
+		for _, address := range splitAddresses(s.value) {
 			bare, err := url.Parse(redact.WithoutLogins(address))
 			if err != nil || !oneOf(bare.Scheme, "http https") {
 				continue
@@ -83,6 +86,16 @@ func Registries(files []File) (found []Registry) {
 		}
 	}
 	return found
+}
+
+// splitAddresses drops what stands before a scheme: Cargo's "sparse+", and uv's "name=".
+func splitAddresses(value string) []string {
+	addresses := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" \n,|", r) })
+	for i, address := range addresses {
+		scheme, _, _ := strings.Cut(address, "://")
+		addresses[i] = address[strings.LastIndexAny(scheme, "+=")+1:]
+	}
+	return addresses
 }
 
 func (s setting) login() Login {

@@ -84,6 +84,9 @@ func (s *scrubber) edit(key []string, value string) (string, bool) {
 		s.Proxy = true
 		return "", false
 	}
+	if swapped, has := s.file.swapped(name, value); has {
+		return swapped, true
+	}
 	if hasLoginInName := redact.WithoutLogins(name) != name; hasLoginInName || s.file.isCredential(key, value) {
 		if !hasLoginInName && s.onlyRefers(value) {
 			return value, true

@@ -20,7 +20,16 @@ func (r *Relay) hintFor(why error, entry string) string {
 	if errors.Is(why, egress.ErrDenied) {
 		return "do without it; only the user can change network.deny"
 	}
-	return "if it is needed, ask the user for " + r.widening.Spell("host", r.policy().ShortEntry(entry))
+	hint := "if it is needed, ask the user for "
+	if r.widening.ByGrant && r.mayBeRegistry != nil && r.mayBeRegistry(r.policy().ShortEntry(entry)) {
+		hint = "for a package registry, ask the user for `" + r.widening.Packages() + "`; otherwise, " + hint
+	}
+	return hint + r.widening.Spell("host", r.policy().ShortEntry(entry))
+}
+
+// KnowRegistries lets hints tell a package registry from another host. Call it before serving.
+func (r *Relay) KnowRegistries(mayBeRegistry func(entry string) bool) {
+	r.mayBeRegistry = mayBeRegistry
 }
 
 func (r *Relay) refusedLookup(name string, why error) *rules.Finding {

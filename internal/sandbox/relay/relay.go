@@ -29,8 +29,11 @@ type Relay struct {
 	ownServers bool // commands may run loopback servers, which changes a refusal's wording
 	contacted  func(host string)
 
-	operator  Operator // nil if nobody can change the policy
-	widening  workspace.Widening
+	operator Operator // nil if nobody can change the policy
+	widening workspace.Widening
+
+	mayBeRegistry func(entry string) bool // for hints; may be nil
+
 	following sync.Once // starts followRemovals
 
 	policy     func() *egress.Policy

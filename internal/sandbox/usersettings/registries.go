@@ -23,5 +23,6 @@ func (s *Server) NoteInstaller(argv []string) {
 // MayBeRegistry guesses whether a refused HOST[:PORT] is a package registry, for the hint.
 func (s *Server) MayBeRegistry(entry string) bool {
 	isIt := func(r settings.Registry) bool { return strings.HasPrefix(settings.Host(r.URL)+":", entry+":") }
-	return s.installs.Load() || slices.ContainsFunc(s.sources(), isIt)
+	s.readSources.Do(func() { s.sources = settings.User{Env: s.hostEnv}.Sources(s.spec.Files) })
+	return s.installs.Load() || slices.ContainsFunc(s.sources, isIt)
 }

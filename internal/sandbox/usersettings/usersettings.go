@@ -33,6 +33,9 @@ type Server struct {
 	hostEnv, env []string // the user's, and the command's
 
 	scriptsSeen atomic.Int32
+	installs    atomic.Bool // a package manager has started
+	readSources sync.Once
+	sources     []settings.Registry
 
 	mu       sync.Mutex
 	served   map[string]served // by path

@@ -64,12 +64,15 @@ func (x *exchange) authenticate() error {
 	if err := x.refuseOtherAuthentication(own); err != nil {
 		return err
 	}
+	isForDownloads := func(s Secret) bool { return s.DownloadOnly && slices.Contains(used, s.Name) }
 	switch method := strings.ToUpper(r.Method); {
 	case len(used) == 0:
 	case !x.secure:
 		return &refusal{"a credential is never sent without TLS", "use https://"}
 	case method == http.MethodTrace || method == "TRACK":
 		return &refusal{"it would have the server repeat the credential", "use another method"}
+	case slices.ContainsFunc(own, isForDownloads) && (isWebSocket(r.Header) || !isDownload(r)):
+		return &refusal{"a registry's token is for download only", "leave publishing to the user"}
 	}
 	slices.Sort(used)
 	x.authenticated, x.used = authenticated, slices.Compact(used)

@@ -30,6 +30,7 @@ import (
 type Secret struct {
 	Name, Value, Placeholder string
 	Headers                  []string // that carry it, besides the well-known ones
+	DownloadOnly             bool     // whatever the host's rules allow
 }
 
 // Config is what the front has found out for a sandbox, as plain data.
