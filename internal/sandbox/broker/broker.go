@@ -104,6 +104,7 @@ func New(config Config) *Broker {
 			operator = b.Operator()
 		}
 		network.Relay().Obey(operator, b.Paths.Widening())
+		network.Relay().KnowRegistries(b.User.MayBeRegistry)
 		network.Relay().Terminate(terminate.New(b.Terminate, b.Requested))
 		return network
 	})
