@@ -9,9 +9,10 @@ data:
   manifest.yaml: |
     extends: read-only
     # For the agent alone: the commands that it runs through lena-exec get neither.
+    # The agent finds a placeholder in the variable, and only that host gets the key.
     entrypoint:
-      hosts: ["api.example.com:443"]
-      env: [MODEL_API_KEY]
+      credentials:
+        MODEL_API_KEY: {hosts: ["api.example.com:443"]}
 ---
 apiVersion: batch/v1
 kind: Job

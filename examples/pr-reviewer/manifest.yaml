@@ -35,8 +35,15 @@ tools:
       - "--"
       - "{body}"
     read: ["${MANIFEST_DIR}/post-comment"]
-    hosts: ["${API_HOST}"]
-    env: [GITHUB_TOKEN]
+    # The script gets a placeholder. The token itself goes into this one kind of request.
+    hosts:
+      - host: "${API_HOST}"
+        methods: [POST]
+        paths:
+          - "/repos/${REPOSITORY}/issues/${CURRENT_PR}/comments"
+          - "/api/v3/repos/${REPOSITORY}/issues/${CURRENT_PR}/comments" # GitHub Enterprise Server
+    credentials:
+      GITHUB_TOKEN: { hosts: ["${API_HOST}"] }
     rate_limit: { per_run: 50 }
     timeout: 30s
 
@@ -46,6 +53,9 @@ tools:
 
 # What the agent's own process gets under --entrypoint. Its tools get none of it.
 entrypoint:
-  hosts: [api.anthropic.com]
-  env: [ANTHROPIC_API_KEY, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC, CLAUDE_CONFIG_DIR]
+  hosts:
+    - { host: api.anthropic.com, methods: [POST], paths: [/v1/messages, /v1/messages/count_tokens] }
+  credentials:
+    ANTHROPIC_API_KEY: { hosts: [api.anthropic.com] }
+  env: [CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC, CLAUDE_CONFIG_DIR]
   read: ["${MANIFEST_DIR}"]

@@ -1,38 +1,53 @@
-# Save as .github/workflows/review.yml, and this directory as .github/reviewer.
+# Save as .github/workflows/review.yml, beside request.yml, and this directory as .github/reviewer.
 # Set the variable REVIEWER_IMAGE to the image that the Dockerfile builds.
 name: review
 
-# This event runs the base branch's workflow, with its secrets. So nothing from
+# This event runs the default branch's workflow, with its secrets. So nothing from
 # the pull request may run on the runner: it is only diffed, and mounted read-only.
 on:
-  pull_request_target:
-    types: [opened, synchronize, reopened]
+  workflow_run:
+    workflows: [request review]
+    types: [completed]
 
 permissions:
   contents: read
   pull-requests: write
 
 concurrency:
-  group: review-${{ github.event.pull_request.number }}
+  group: review-${{ github.event.workflow_run.head_repository.full_name }}-${{ github.event.workflow_run.head_branch }}
   cancel-in-progress: true
 
 jobs:
   review:
+    if: github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion == 'success'
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     steps:
-      - name: Check out the policy from the base branch
-        uses: actions/checkout@v4
+      # The event names no pull request that comes from a fork, and the first run's own word cannot be trusted.
+      - name: Find the pull request
+        id: pull
+        shell: bash
+        env:
+          GH_TOKEN: ${{ github.token }}
+          HEAD: ${{ github.event.workflow_run.head_repository.owner.login }}:${{ github.event.workflow_run.head_branch }}
+          HEAD_SHA: ${{ github.event.workflow_run.head_sha }}
+        run: |
+          gh api --method GET "repos/$GITHUB_REPOSITORY/pulls" --raw-field head="$HEAD" |
+            jq --exit-status --raw-output --arg sha "$HEAD_SHA" \
+              'first(.[] | select(.head.sha == $sha)) | "number=\(.number)", "base=\(.base.sha)"' >>"$GITHUB_OUTPUT"
+
+      - name: Check out the policy from the default branch
+        uses: actions/checkout@v7
         with:
-          ref: ${{ github.event.pull_request.base.sha }}
           path: base
           sparse-checkout: .github/reviewer
           persist-credentials: false
 
       - name: Check out the pull request
-        uses: actions/checkout@v4
+        uses: actions/checkout@v7
         with:
-          ref: ${{ github.event.pull_request.head.sha }}
+          ref: ${{ github.event.workflow_run.head_sha }}
+          allow-unsafe-pr-checkout: true # a fork's files are read, and run only inside the sandbox
           path: pull-request
           fetch-depth: 0
           persist-credentials: false
@@ -41,8 +56,8 @@ jobs:
         shell: bash
         env:
           IMAGE: ${{ vars.REVIEWER_IMAGE }}
-          BASE: ${{ github.event.pull_request.base.sha }}
-          CURRENT_PR: ${{ github.event.pull_request.number }}
+          BASE: ${{ steps.pull.outputs.base }}
+          CURRENT_PR: ${{ steps.pull.outputs.number }}
           GITHUB_TOKEN: ${{ github.token }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: |

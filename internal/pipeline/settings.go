@@ -12,7 +12,7 @@ import (
 
 // userSettings gathers what the supervisor cannot read for itself, once it is confined.
 func (in *invocation) userSettings() usersettings.Spec {
-	spec := usersettings.Spec{Files: in.session.settings}
+	spec := usersettings.Spec{Files: in.session.settings, RunsPip: strings.Contains(in.commandText(), "-m pip")}
 	for _, name := range slices.Sorted(maps.Keys(in.withheld)) {
 		if name == "SSH_AUTH_SOCK" || len(environ.Credentials([]string{name + "=" + in.withheld[name]})) > 0 ||
 			slices.Contains(in.policy.Env.Reserved, name) {

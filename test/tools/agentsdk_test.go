@@ -74,12 +74,15 @@ func (t turn) reply(block, delta, stop string) {
 
 func mockModel(t *testing.T) (*httptest.Server, chan turn) {
 	turns := make(chan turn)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer := make(chan string, 1)
 		next := turn{answer: answer}
 		if r.URL.Path != "/v1/messages" || json.NewDecoder(r.Body).Decode(&next) != nil || len(next.Tools) == 0 {
 			http.NotFound(w, r)
 			return
+		}
+		if key := r.Header.Get("X-Api-Key"); key != modelKey {
+			t.Errorf("the model's API got the key %q", key)
 		}
 		turns <- next
 		select {
@@ -106,8 +109,8 @@ func TestAgentSDK(t *testing.T) {
 	r := newReview(t, testbed.New(t, testbed.Ordinary()))
 	must(t, os.Rename(filepath.Join(os.Getenv(installedVar), "node_modules"), filepath.Join(r.example, "node_modules")))
 	model, turns := mockModel(t)
-	useManifest(r.Bed, fmt.Sprintf("extends: %s/manifest.yaml\nentrypoint: { hosts: [%q], env: [ANTHROPIC_BASE_URL] }\n", r.example, model.Listener.Addr()))
-	r.Env = append(r.Env, "ANTHROPIC_BASE_URL="+model.URL, "ANTHROPIC_API_KEY=dummy-CANARY-model-key", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+	r.useModel(model)
+	r.Setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
 
 	var output strings.Builder
 	agent := r.Command("lena-exec", "--entrypoint", "--", "node", r.example+"/agent.mjs")

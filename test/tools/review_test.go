@@ -2,6 +2,7 @@ package tools_test
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -17,6 +18,7 @@ import (
 const (
 	canary       = "CANARY" // in every dummy secret
 	token        = "dummy-CANARY-token-0123456789"
+	modelKey     = "dummy-CANARY-model-key"
 	commentsPath = "/repos/example/app/issues/42/comments"
 )
 
@@ -28,19 +30,22 @@ type host struct {
 }
 
 type request struct {
-	Path, Authorization string
-	Body                string `json:"body"`
+	Method, Path, Authorization string
+	Body                        string `json:"body"`
 }
 
-func newHost(t *testing.T) *host {
+func newHost(t *testing.T) *host { return startHost(t, httptest.NewServer) }
+
+func startHost(t *testing.T, start func(http.Handler) *httptest.Server) *host {
 	h := &host{}
-	h.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		got := request{Path: r.URL.Path, Authorization: r.Header.Get("Authorization")}
+	h.Server = start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		got := request{Method: r.Method, Path: r.URL.Path}
+		got.Authorization = r.Header.Get("Authorization") + r.Header.Get("X-Api-Key")
 		_ = json.NewDecoder(r.Body).Decode(&got) // a GET has no comment
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.requests = append(h.requests, got)
-		fmt.Fprintf(w, `{"id": %d}`, len(h.requests))
+		fmt.Fprintf(w, `{"id": %d, "echo": %q}`, len(h.requests), got.Authorization)
 	}))
 	t.Cleanup(h.Close)
 	return h
@@ -64,7 +69,7 @@ type review struct {
 func newReview(t *testing.T, bed *testbed.Bed) *review {
 	t.Helper()
 	testbed.Need(t, "git", "curl", "jq")
-	r := &review{Bed: bed, t: t, example: install(t, bed, "examples/pr-reviewer"), codeHost: newHost(t), collector: newHost(t), tree: bed.Workspace}
+	r := &review{Bed: bed, t: t, example: install(t, bed, "examples/pr-reviewer"), codeHost: startHost(t, httptest.NewTLSServer), collector: newHost(t), tree: bed.Workspace}
 	fixture := func(name string) string {
 		text, err := os.ReadFile(filepath.Join(testbed.Repository(t), "test/tools/testdata", name))
 		must(t, err)
@@ -87,8 +92,20 @@ func newReview(t *testing.T, bed *testbed.Bed) *review {
 	bed.Setenv("PATH", filepath.Dir(linter)+":"+bed.Getenv("PATH"))
 	bed.Env = append(bed.Env, "LENA_MANIFEST="+r.example+"/manifest.yaml", "LENA_ALLOW_READ="+linter, "LENA_RUN_ID=review-1", "LENA_PR_ID=42",
 		"CURRENT_PR=42", "REPOSITORY=example/app", "API_URL="+r.codeHost.URL, "API_HOST="+r.codeHost.Listener.Addr().String(), "GITHUB_TOKEN="+token)
+	// All of httptest's servers have this certificate.
+	root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.codeHost.Certificate().Raw})
+	bed.Setenv("SSL_CERT_FILE", bed.Write(filepath.Join(bed.Outside, "mocks.pem"), string(root)))
+	bed.Setenv("ANTHROPIC_API_KEY", modelKey)
 	r.before = testbed.Snapshot(t, r.tree)
 	return r
+}
+
+// useModel gives the example's rule and credential for the model's API to a mock instead.
+func (r *review) useModel(model *httptest.Server) {
+	file := r.example + "/manifest.yaml"
+	r.Write(file, strings.NewReplacer("api.anthropic.com", fmt.Sprintf("%q", model.Listener.Addr()),
+		"env: [CLAUDE", "env: [ANTHROPIC_BASE_URL, CLAUDE").Replace(r.Read(file)))
+	r.Setenv("ANTHROPIC_BASE_URL", model.URL)
 }
 
 func (r *review) diff() string { return r.Shell("git diff HEAD~ HEAD | lena-exec fence --label diff") }

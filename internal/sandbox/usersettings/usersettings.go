@@ -24,6 +24,8 @@ type Spec struct {
 	Withheld []string
 	// Command is its text, if any is withheld.
 	Command string
+	// RunsPip is set for `python -m pip`, which no program's name gives away.
+	RunsPip bool
 }
 
 // Server is safe for concurrent use.
@@ -85,6 +87,7 @@ func (s *Server) HasAgent() bool { return environ.Get(s.env, "SSH_AUTH_SOCK") !=
 
 // Starting prepares the commands' own directories for a program that is about to look there.
 func (s *Server) Starting(program string) {
+	s.noteInstaller(program)
 	caches.Seed(s.paths, s.hostEnv, program)
 	tool := program
 	switch program {
