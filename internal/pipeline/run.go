@@ -165,6 +165,7 @@ func (in *invocation) job(verdict rules.Verdict) (*sandbox.Job, error) {
 		return nil, err
 	}
 	job.User = in.userSettings()
+	in.addRegistryTokens(job)
 	addUsersRoots(job)
 	job.Session = s.forNestedCalls(in.subject.ID, in.subject.RunID, job.Paths.Git, outputs, job.User.Files)
 	if err := in.choosePrograms(job, verdict.Argv); err != nil {
