@@ -3,6 +3,7 @@
 package network
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -10,18 +11,22 @@ import (
 )
 
 func TestRegistryForCargo(t *testing.T) {
-	w := isolate(t, "/usr/bin/cargo")
+	w := isolate(t, "rustc")
 	if w == nil {
 		return
 	}
 	a, bed := w.serveMirror(), testbed.New(t, testbed.Self())
 	a.user(bed)
+	sysroot, err := exec.Command("rustc", "--print", "sysroot").Output() // past rustup, which a scratch home would confuse
+	w.check(err)
+	toolchain := strings.TrimSpace(string(sysroot)) + "/bin"
+	bed.Setenv("PATH", toolchain+":"+bed.Getenv("PATH"))
 	bed.Write(home(bed, ".cargo/config.toml"), "[source.crates-io]\nreplace-with = 'our-own'\n"+
 		"[registry]\nglobal-credential-providers = ['cargo:token']\n[registries.our-own]\nindex = 'sparse+"+mirror+"/cargo/'\n")
 	bed.Write(home(bed, ".cargo/credentials.toml"), "[registries.our-own]\ntoken = '"+token+"'\n")
 	bed.Write("Cargo.toml", "[package]\nname = 'app'\nversion = '1.0.0'\n[dependencies]\ndemo = '1'\n")
 	bed.Write("src/lib.rs", "")
-	if said := allowPackages(t, bed, "cargo"); strings.Count(said, "granted") != 3 {
+	if said := allowPackages(t, bed, toolchain+"/cargo"); strings.Count(said, "granted") != 3 {
 		t.Errorf("want the index, its files' host and its login:\n%s", said)
 	}
 	bed.Works("cargo fetch")
