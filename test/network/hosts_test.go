@@ -86,7 +86,7 @@ func TestNamesAndAddresses(t *testing.T) {
 	w.echo("other port", "tcp", ":8080")
 	w.each(func(t *testing.T, bed *testbed.Bed) {
 		refused(t, bed, "curl -sS http://good.test", "good.test")
-		refused(t, bed, "curl -sS http://"+sharedIP, sharedIP+":80 is not", "--allow-host "+sharedIP+":80")
+		refused(t, bed, "curl -sS http://"+sharedIP, sharedIP+":80 is not", "`lena-exec allow "+sharedIP+"`")
 		w.never(t, "")
 		if got := bed.Works("curl -sS http://good.test", "--allow-host", "Good.Test."); got != "hello good.test\n" {
 			t.Errorf("--allow-host: %q", got)
@@ -108,7 +108,7 @@ func TestNamesAndAddresses(t *testing.T) {
 		refused(t, bed, "python3 ask.py data.evil.test "+dnsIP, "data.evil.test")
 		bed.Works("python3 -c 'import socket; socket.getfqdn(\"" + unlistedIP + "\")'")
 		w.never(t, "")
-		refused(t, bed, "curl -sS http://good.test:8080", "good.test:8080", "--allow-host good.test:8080")
+		refused(t, bed, "curl -sS http://good.test:8080", "good.test:8080", "`lena-exec allow good.test:8080`")
 		refused(t, bed, "curl -sS http://inner.wild.test", "inner.wild.test:80", "private address")
 		refused(t, bed, "curl -sS http://local.wild.test", "local.wild.test:80", "private address")
 		refused(t, bed, "curl -sS http://203.0.113.200", "network.deny")
