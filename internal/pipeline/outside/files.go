@@ -27,6 +27,8 @@ const (
 	maxFile      = 256 << 20 // it is read whole, for its digest
 )
 
+const tooLong = "it is too long: read it before you answer"
+
 // readsUnasked returns globs for the files that a program looks for by itself.
 func readsUnasked(program string) string {
 	switch program {
@@ -135,16 +137,50 @@ func (s *fileSearch) visit(path string) error {
 	case !info.Mode().IsRegular() || info.Size() > maxFile:
 		return errors.New(name + " is no regular file, or larger than 256 MiB, so it cannot be shown")
 	}
-	start, digest, err := read(real)
+	return s.add(name, real)
+}
+
+// add lists a file, and follows the names in it. It judges and reads one descriptor: a job
+// could else turn a directory on the way into a link, and have a secret shown in the question.
+func (s *fileSearch) add(name, real string) error {
+	e, err := workspace.LocateOwn(real, 0)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	defer e.Close()
+	if e.Path != real || e.Type() != unix.S_IFREG {
+		return errors.New(name + " is being moved or replaced")
+	}
+	start, digest, err := read(e)
 	if err != nil {
 		return err
 	}
-	s.found = append(s.found, s.describe(name, real, start, digest))
+	denial := s.paths.Decide(workspace.Tool, workspace.Read, e)
+	isSecret := denial != nil && denial.Rule != workspace.RuleWithin
+	s.found = append(s.found, s.describe(name, isSecret, start, digest))
 	if len(start) > maxShownFile || bytes.IndexByte(start, 0) >= 0 {
 		return nil
 	}
-	words := wordsIn(string(start))
+	text := string(start)
+	if isSecret {
+		text = linesAboutFiles(text)
+	}
+	words := wordsIn(text)
 	return cmp.Or(s.follow(filepath.Dir(name), words), s.follow(s.dir, words))
+}
+
+// linesAboutFiles keeps a secret's settings such as COMPOSE_FILE. Were its passwords followed too, a command
+// could make a file for each guess, and the log or a refusal would name the one that is right.
+func linesAboutFiles(secret string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(secret) {
+		end := strings.IndexAny(line, "=:")
+		key := strings.ToUpper(line[:max(end, 0)])
+		if strings.Contains(key, "FILE") || strings.Contains(key, "PATH") || strings.Contains(key, "DIR") {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
 }
 
 func (s *fileSearch) unaskedIn(dir string) (names []string) {
@@ -166,13 +202,13 @@ func (s *fileSearch) unaskedIn(dir string) (names []string) {
 	return names
 }
 
-func (s *fileSearch) describe(name, real string, start []byte, digest string) gate.ObeyedFile {
+func (s *fileSearch) describe(name string, isSecret bool, start []byte, digest string) gate.ObeyedFile {
 	file := gate.ObeyedFile{Path: name, Digest: digest}
-	switch denial := s.paths.Check(workspace.Tool, workspace.Read, real); {
-	case denial != nil && denial.Rule != workspace.RuleWithin:
+	switch {
+	case isSecret:
 		file.Hidden = "it is a secret file"
 	case len(start) > maxShownFile || s.shown+len(start) > maxShown:
-		file.Hidden = "it is too long: read it before you answer"
+		file.Hidden = tooLong
 	case bytes.IndexByte(start, 0) >= 0:
 		file.Hidden = "it is not text"
 	default:
@@ -182,15 +218,16 @@ func (s *fileSearch) describe(name, real string, start []byte, digest string) ga
 }
 
 // read returns as much of a file as could be shown, and a byte more, and the digest of all of it.
-func read(path string) (start []byte, digest string, err error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
+func read(e *workspace.Entry) (start []byte, digest string, err error) {
+	fd, err := e.Open(unix.O_RDONLY | unix.O_NONBLOCK)
 	if err != nil {
-		return nil, "", err
+		return nil, "", fmt.Errorf("%s: %w", e.Path, err)
 	}
+	file := os.NewFile(uintptr(fd), e.Path)
 	defer func() { _ = file.Close() }()
 	// Only the kernel knows who holds the file open for writing, and it gives no lease then.
 	if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK); err == unix.EAGAIN {
-		return nil, "", errors.New("a running program has " + path + " open for writing")
+		return nil, "", errors.New("a running program has " + e.Path + " open for writing")
 	}
 	sum := sha256.New()
 	content := io.TeeReader(io.LimitReader(file, maxFile), sum)

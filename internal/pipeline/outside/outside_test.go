@@ -118,3 +118,31 @@ func TestALaterChangeStopsIt(t *testing.T) {
 		t.Errorf("%+v, %v", result, err)
 	}
 }
+
+func TestALongFileIsGuardedToo(t *testing.T) {
+	p := newPlace(t)
+	p.write(p.root+"/plan", strings.Repeat("x", maxShownFile+1))
+	if watched := p.mustPrepare("tool", "plan").versions(); len(watched) != 1 {
+		t.Errorf("%d files are watched", len(watched))
+	}
+}
+
+func TestASecretsPasswordNamesNoFile(t *testing.T) {
+	p := newPlace(t)
+	p.write(p.root+"/.env", "PASSWORD=CANARY\nCOMPOSE_FILE=plan\n")
+	p.write(p.root+"/CANARY", "")
+	files := p.mustPrepare("tool", ".env").Files
+	if len(files) != 2 || files[0].Content != "" || files[1].Path != p.root+"/plan" {
+		t.Errorf("%+v", files)
+	}
+}
+
+func TestADirectoryThatBecomesALinkShowsNothingOutside(t *testing.T) {
+	p := newPlace(t)
+	p.write(p.bin+"/private", "CANARY")
+	_ = os.Symlink(p.bin, p.root+"/dir") // since the name was resolved
+	s := fileSearch{Command: p.mustPrepare("tool"), seen: map[string]bool{}}
+	if err := s.add(p.root+"/dir/private", p.root+"/dir/private"); err == nil || len(s.found) > 0 {
+		t.Errorf("%+v, %v", s.found, err)
+	}
+}

@@ -61,7 +61,7 @@ func (c *Command) guardFiles(ctx context.Context, thaw func(), stop context.Canc
 
 func (c *Command) versions() (changed []unix.Timespec) {
 	for _, file := range c.Files {
-		if file.Hidden == "" {
+		if file.Hidden == "" || file.Hidden == tooLong { // or padding would get a file past this
 			var stat unix.Stat_t
 			_ = unix.Stat(file.Path, &stat) // one that is gone has no time
 			changed = append(changed, stat.Ctim)

@@ -21,8 +21,11 @@ func (s *supervisor) operator() relay.Operator {
 // mayOutgrowDomain reports whether a nested call may need more than this process's Landlock domain has.
 func (s *supervisor) mayOutgrowDomain(caller int) bool {
 	grants := s.job.Grants
-	if s.job.Rules.HasOutside() || !grants.Apply() {
-		return s.job.Rules.HasOutside()
+	if s.job.Rules.HasOutside() {
+		return true // a program outside must inherit no domain
+	}
+	if !grants.Apply() {
+		return false
 	}
 	held, _ := grants.Store.Read() // the server reads them too, and reports a failure
 	isNewPath := func(g gate.Grant) bool { return g.IsPath() && !slices.Contains(grants.Held, g) }
