@@ -52,7 +52,8 @@ func (r *request) openGuarded(e *workspace.Entry, flags int, denial *workspace.D
 		return r.draftProtected(e, flags, false, 0)
 	}
 	next := draft{path: e.Path, program: r.program(), thread: r.TID}
-	hasStart := flags&unix.O_TRUNC != 0 || e.Stat.Size == 0 // uv opens an empty .git in its cache at each start
+	isEmptyMarker := e.Stat.Size == 0 && git.IsDotGit(path.Base(e.Path)) // uv opens one in its cache at each start
+	hasStart := flags&unix.O_TRUNC != 0 || isEmptyMarker
 	if !hasStart {
 		next.start, hasStart = workspace.RebaseTodo(e) // which editors append to
 	}
@@ -173,13 +174,24 @@ func (b *Broker) commit(d draft) *workspace.Denial {
 		return nil // deleted or moved meanwhile
 	}
 	content, denial := b.judgeContent(e, written)
-	switch {
-	case denial == nil:
-		_ = b.apply(&Change{Kind: Replace, Entry: e, Thread: d.thread, content: content, mode: written.Stat.Mode})
-	case d.fresh && e.Stat.Size == 0:
+	if denial == nil {
+		if b.apply(&Change{Kind: Replace, Entry: e, Thread: d.thread, content: content, mode: written.Stat.Mode}) == nil {
+			return nil
+		}
+		denial = notReplaced(d.path)
+		b.held.misled.Store(true) // the program takes its write for done, so the call must not exit 0
+	}
+	if d.fresh && e.Stat.Size == 0 {
 		_ = b.apply(&Change{Kind: Remove, Entry: e, Thread: d.thread})
 	}
 	return denial
+}
+
+func notReplaced(realPath string) *workspace.Denial {
+	return &workspace.Denial{
+		Rule: workspace.RuleProtected, Path: realPath, Why: "could not be replaced by its new content",
+		Hint: "see that its directory is writable and the disk is not full",
+	}
 }
 
 func isListing(e *workspace.Entry) bool { return git.RoleOf(e.Path, git.IsRepository).IsListing() }

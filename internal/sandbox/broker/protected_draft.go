@@ -136,10 +136,7 @@ func (b *Broker) commitProtected(d draft) *workspace.Denial {
 	case b.writeDraft(e, written, scratch, edit, by) == nil:
 		return nil
 	default:
-		denial = &workspace.Denial{
-			Rule: workspace.RuleProtected, Path: d.path, Why: "could not be replaced by its new content",
-			Hint: "see that its directory is writable and the disk is not full",
-		}
+		denial = notReplaced(d.path)
 	}
 	if isPlaceholder {
 		_ = b.apply(&Change{Kind: Remove, Entry: e, Thread: d.thread})
