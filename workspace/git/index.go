@@ -10,21 +10,25 @@ import (
 )
 
 // Tracks reports whether an index (version 2 to 4, SHA-1 or SHA-256) has a
-// regular file with exactly this content at relPath. A damaged or split index
-// tracks nothing.
+// regular file with this content at relPath: exactly, or with LF for each CRLF,
+// as core.autocrlf and eol=crlf store it. A damaged or split index tracks nothing.
 //
 // A command can forge the index, so only one object name is ever compared:
 // a call tests one guess at the content, not a dictionary of them.
 func Tracks(index []byte, relPath string, content []byte) bool {
 	for _, newHash := range []func() hash.Hash{sha1.New, sha256.New} {
-		digest := newHash()
-		if object, valid := findObject(index, relPath, digest.Size()); valid {
-			digest.Write([]byte("blob " + strconv.Itoa(len(content)) + "\x00"))
-			digest.Write(content)
-			return bytes.Equal(object, digest.Sum(nil))
+		if object, valid := findObject(index, relPath, newHash().Size()); valid {
+			return bytes.Equal(object, blobName(newHash(), content)) ||
+				bytes.Equal(object, blobName(newHash(), bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))))
 		}
 	}
 	return false
+}
+
+func blobName(digest hash.Hash, content []byte) []byte {
+	digest.Write([]byte("blob " + strconv.Itoa(len(content)) + "\x00"))
+	digest.Write(content)
+	return digest.Sum(nil)
 }
 
 // The layout of an index, from gitformat-index(5).
