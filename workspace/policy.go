@@ -136,6 +136,7 @@ func (p *Policy) Decide(actor Actor, access Access, e *Entry) *Denial {
 		denial.Probe = p.isProbe(access, e.Path)
 	}
 	if denial != nil {
+		p.addWaysWithoutSecret(denial, access, e)
 		p.addWidening(denial, access)
 	}
 	return denial

@@ -211,7 +211,8 @@ func (s *search) valueAt(start int) span {
 
 // isLiteral reports whether a value can be a secret itself, and not the name or place of one.
 func isLiteral(value string) bool {
-	isPlaceholder := strings.Trim(value, "{}[],=*") == "" || strings.HasPrefix(value, Mark)
+	isPlaceholder := strings.Trim(value, "{}[],=*") == "" || strings.HasPrefix(value, Mark) ||
+		strings.Trim(value, "'`;") == "NAME=HOST" // as hints spell --credential
 	return !isPlaceholder && !isSetting(value) && !isReference(value) && !isPath(value)
 }
 
