@@ -1,9 +1,13 @@
 package workspace
 
 // A file with a secret's name is no secret while every byte of it came from
-// commands. The state holds a record of each such file: a symlink named by the
-// file's identity, whose text is the digest of that content. So whatever else
-// writes the file makes it a secret again, with nobody watching.
+// commands. The state's own/ folder holds a record of each such file, with the
+// digest of that content. So whatever else writes the file makes it a secret
+// again, with nobody watching. Each record is a symlink:
+//
+//	IDENTITY       -> ORIGIN:DIGEST PATH   a file that a command wrote
+//	expected-HASH  -> command:DIGEST PATH  what a client's edit tool is about to write at PATH
+//	DIGEST         -> command:             a content that git or undo may bring back
 
 import (
 	"crypto/sha256"
@@ -12,6 +16,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -35,7 +40,9 @@ func digestOf(content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (p *Policy) ownRecord(name string) string { return p.spec.State + "/own/" + name }
+const ownFolder = "/own/"
+
+func (p *Policy) ownRecord(name string) string { return p.spec.State + ownFolder + name }
 
 func (p *Policy) keepOwnRecord(name, text string) {
 	_ = os.MkdirAll(p.ownRecord(""), 0o700)
@@ -53,12 +60,61 @@ func (p *Policy) RecordOwn(e *Entry, content []byte, origin Origin) {
 	if origin == FromGit && exists(p.ownRecord(digest)) {
 		origin = FromCommand
 	}
-	p.keepOwnRecord(id.String(), string(origin)+digest)
+	p.keepOwnRecord(id.String(), string(origin)+digest+" "+e.Path)
 }
 
-// RecordGivenToGit notes a command's own content, so that it is still its own when git checks it out again.
-func (p *Policy) RecordGivenToGit(content []byte) {
-	p.keepOwnRecord(digestOf(content), string(FromCommand))
+// RememberOwn notes the content of e, if Decide has found it a command's own. It
+// then is so again when git checks it out, or when ReviveOwn finds it put back.
+func (p *Policy) RememberOwn(e *Entry) {
+	if content, isOwn := e.OwnContent(); isOwn {
+		p.keepOwnRecord(digestOf(content), string(FromCommand))
+	}
+}
+
+// ReviveOwn is told of a file that has been put back, which has given it a new identity.
+func (p *Policy) ReviveOwn(realPath string) {
+	if p.SuspicionOf(realPath) == NotSuspect {
+		return
+	}
+	e, err := LocateOwn(realPath, 0)
+	if err != nil {
+		return
+	}
+	defer e.Close()
+	if content, err := e.Content(MaxOwnFile); err == nil && exists(p.ownRecord(digestOf(content))) {
+		p.RecordOwn(e, content, FromCommand)
+	}
+}
+
+const expectedPrefix = "expected-"
+
+func expectedAt(realPath string) string { return expectedPrefix + digestOf([]byte(realPath)) }
+
+// ExpectOwn notes what a client's edit tool is about to make of a file, out of the broker's sight. The model
+// chose that, so it is no secret, unless the file was one. Any other content that turns up there is.
+func (p *Policy) ExpectOwn(untrustedPath string, result func(old []byte) (content []byte, known bool)) {
+	e, err := locateEvenIfAbsent(untrustedPath, Follow)
+	if err != nil {
+		return
+	}
+	defer e.Close()
+	if p.SuspicionOf(e.Path) == NotSuspect {
+		return
+	}
+	var old []byte
+	if e.Exists() {
+		// Asked afterwards, so that a secret which arrived meanwhile is not taken along.
+		if old, err = e.Content(MaxOwnFile); err != nil || !p.MayPassAsOwn(e) {
+			return
+		}
+	}
+	if own, isOwn := e.OwnContent(); isOwn {
+		old = own
+		p.RecordOwn(e, own, FromCommand) // the person may yet decline the edit
+	}
+	if content, known := result(old); known {
+		p.keepOwnRecord(expectedAt(e.Path), string(FromCommand)+digestOf(content)+" "+e.Path)
+	}
 }
 
 // ForgetOwn drops the record of a command's own file that is gone.
@@ -74,16 +130,42 @@ func (p *Policy) recorded(e *Entry, origin Origin) (content []byte, matches bool
 		return nil, false
 	}
 	id, err := identify(e.FD, "")
-	text, _ := readLink(unix.AT_FDCWD, p.ownRecord(id.String()))
-	digest, isRecorded := strings.CutPrefix(text, string(origin))
-	if err != nil || !isRecorded {
+	if err != nil {
 		return nil, false
 	}
-	if content, err = e.Content(MaxOwnFile); err != nil || digestOf(content) != digest {
-		return nil, false
+	for _, record := range [...]string{p.ownRecord(id.String()), p.ownRecord(expectedAt(e.Path))} {
+		text, _ := readLink(unix.AT_FDCWD, record)
+		if !strings.HasPrefix(text, string(origin)) {
+			continue
+		}
+		if content, err = e.Content(MaxOwnFile); err == nil && strings.HasPrefix(text, string(origin)+digestOf(content)) {
+			e.record = record
+			return content, true
+		}
 	}
-	e.record = p.ownRecord(id.String())
-	return content, true
+	return nil, false
+}
+
+// StaleOwnRecords lists the records in a workspace's state that are older than age, and stand for no
+// file that is still there. Pinned templates stay, or commands would get a new guess at a value.
+func StaleOwnRecords(state string, age time.Duration) (stale []string) {
+	dir := state + ownFolder
+	entries, _ := os.ReadDir(dir) // most workspaces have none
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil || entry.Type() != os.ModeSymlink || time.Since(info.ModTime()) < age {
+			continue
+		}
+		text, _ := readLink(unix.AT_FDCWD, dir+entry.Name())
+		_, file, _ := strings.Cut(text, " ")
+		id, err := identify(unix.AT_FDCWD, file)
+		isThere := file != "" && !isAbsence(err)
+		isReplaced := err == nil && id.String() != entry.Name() && !strings.HasPrefix(entry.Name(), expectedPrefix)
+		if !isThere || isReplaced {
+			stale = append(stale, dir+entry.Name())
+		}
+	}
+	return stale
 }
 
 func (p *Policy) isOwn(e *Entry) (isOwn bool) {

@@ -17,7 +17,13 @@ func (s *Session) UndoStore() undo.Store {
 }
 
 // SaveForClient saves the files that a client's own tool is about to change, under the invocation's id.
+// Whether or not undo is on, it notes what the tool will write, which is the model's and so no secret.
 func (s *Session) SaveForClient(id, runID string, edits []undo.Edit, say func(string)) error {
+	for _, edit := range edits {
+		if edit.Result != nil && !edit.Removes {
+			s.Paths.ExpectOwn(edit.Path, edit.Result)
+		}
+	}
 	if s.Policy.Undo.MaxSize == 0 {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -243,8 +244,27 @@ func (u *undoing) judgeArrival(n *node, name string) error {
 		return nil
 	}
 	place := &workspace.Entry{Path: u.store.absolute(name), FD: -1, Dir: -1}
-	_, denial := u.store.Paths.JudgeArrival(place, n.before.fileType(), n.before.isSymlink())
-	return refusal(denial)
+	judged, denial := u.store.Paths.JudgeArrival(place, n.before.fileType(), n.before.isSymlink())
+	return cmp.Or(refusal(denial), u.refuseUnsecured(judged))
+}
+
+// refuseUnsecured is given the files that git will obey once a step has made their directory a repository.
+// Commands could write them until now, and may have kept a hard link or a descriptor to add a hook later.
+func (u *undoing) refuseUnsecured(judged []workspace.JudgedFile) error {
+	for _, file := range judged {
+		if file.OwnAt != "" {
+			continue
+		}
+		name, _ := u.store.relative(file.Path)
+		now, _ := u.places.current(name)
+		if now.isRegular() && now.links == 1 && !u.places.isBeingWritten(name) {
+			if content, err := now.bytes(); err == nil && bytes.Equal(content, file.Content) {
+				continue
+			}
+		}
+		return fmt.Errorf("git would then obey %s, which commands have written or can still write", name)
+	}
+	return nil
 }
 
 // markOverlaps finds the objects that another call changed while these were running.

@@ -227,7 +227,17 @@ func (u *undoing) carryOut(affected []*node) {
 		}
 	}
 	u.noteEquals()
+	u.reviveOwnFiles(affected)
 	u.closeDirectories(affected)
+}
+
+// reviveOwnFiles keeps a .env or a key that a command made from coming back as a secret.
+func (u *undoing) reviveOwnFiles(affected []*node) {
+	for _, n := range affected {
+		if n.left == nil && !n.gone && n.before.isRegular() && dependenciesOf(n.path()) == "" {
+			u.store.Paths.ReviveOwn(u.store.absolute(n.path()))
+		}
+	}
 }
 
 func (u *undoing) advance(steps int) {

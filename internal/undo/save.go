@@ -177,6 +177,7 @@ func (s *step) addWithContent(kind op, e *workspace.Entry) {
 	if isWork && !v.isDir() {
 		v.guarded = gitDirOf(name) != "" || isGuarded(s.store.Paths.Decide(workspace.Process, workspace.Write, e))
 	}
+	s.store.Paths.RememberOwn(e)
 	var content []byte
 	var err error
 	if v.isRegular() && v.size > 0 {
@@ -197,10 +198,16 @@ func (s *step) addWithContent(kind op, e *workspace.Entry) {
 	}
 }
 
-// flush puts a copy on the disk before its original is destroyed, in case the power fails.
+// flush puts a copy on the disk before its original is destroyed, in case the power fails. Waiting costs
+// milliseconds a file, so later copies are only sent on their way; the kernel would keep them for half a minute.
+// If either call fails, the copy still serves until the next restart.
 func (r *Recorder) flush(file *os.File) {
-	if r.open.flushes++; r.open.flushes <= maxFlushes && !r.call.IsUndo {
-		_ = unix.Fdatasync(int(file.Fd())) // if it fails, the copy still serves until the next restart
+	switch r.open.flushes++; {
+	case r.call.IsUndo:
+	case r.open.flushes <= maxFlushes:
+		_ = unix.Fdatasync(int(file.Fd()))
+	default:
+		_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
 	}
 }
 

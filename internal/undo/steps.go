@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -134,9 +135,11 @@ func (u *undoing) move(n, dir *node, base string) error {
 		if to.Exists() {
 			return nil, errTaken
 		}
-		_, denial := u.store.Paths.JudgeMove(from, to)
-		if err := refusal(denial); err != nil && (gitDirOf(name) == "" || gitDirOf(name) != gitDirOf(n.path())) {
-			return nil, err
+		if staysInGitDir := gitDirOf(name) != "" && gitDirOf(name) == gitDirOf(n.path()); !staysInGitDir {
+			judged, denial := u.store.Paths.JudgeMove(from, to)
+			if err := cmp.Or(refusal(denial), u.refuseUnsecured(judged)); err != nil {
+				return nil, err
+			}
 		}
 		return u.recorder.Moving(from, to, false)
 	}

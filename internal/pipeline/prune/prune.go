@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"lena-exec/internal/undo"
+	"lena-exec/workspace"
 )
 
 // UnusedFor is how long a policy's caches and temp files outlast its last call in a workspace that exists.
@@ -118,7 +119,18 @@ func (w *Workspace) Remove(o Options) error {
 	if state, isDoomed := strings.CutSuffix(w.State, doomedSuffix); isDoomed {
 		return removeDoomed(append(w.Caches(), state))
 	}
+	w.forgetOwnFiles()
 	return errors.Join(removeAll(w.Stale(o)), removeDoomed(append(w.Caches(), w.store().Dir)))
+}
+
+// forgetOwnFiles drops the records of commands' own secret files that have gone, once no undo can bring those back.
+func (w *Workspace) forgetOwnFiles() {
+	if w.Gone || w.Running || !w.understood {
+		return
+	}
+	for _, record := range workspace.StaleOwnRecords(w.State, max(w.keep, UnusedFor)) {
+		_ = os.Remove(record) // it takes no space to speak of, and the next call tries again
+	}
 }
 
 // ExpireSaved removes each single call's saved files that have passed undo.keep.

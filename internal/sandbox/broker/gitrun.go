@@ -139,6 +139,7 @@ func (b *Broker) watchGit(c *Change) (done func(error), err error) {
 	if run.putBack.Load() {
 		return nil, unix.EACCES
 	}
+	b.Paths.RememberOwn(c.Entry)
 	return run.journal.before(c), nil
 }
 

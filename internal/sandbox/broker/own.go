@@ -20,7 +20,7 @@ import (
 func (r *request) readOwn(e *workspace.Entry, content []byte, flags int) error {
 	switch program := r.program(); {
 	case r.isGit():
-		r.broker.Paths.RecordGivenToGit(content)
+		r.broker.Paths.RememberOwn(e)
 	case slices.Contains([]string{"cp", "mv", "install"}, program) && r.broker.mayWrite(e):
 		return r.readOwnInode(e, content, flags)
 	}

@@ -27,6 +27,8 @@ func (b *Broker) restore(j *journal) (left []rules.Finding) {
 		}
 		if err != nil {
 			left = append(left, notPutBack(step.path, err))
+		} else {
+			b.Paths.ReviveOwn(step.path)
 		}
 	}
 	return left
