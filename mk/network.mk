@@ -10,7 +10,7 @@ bench-network: packages $(VERDACCIO)
 
 # npm publishes to and installs from a real registry, with a placeholder for its token.
 test-registry: packages $(VERDACCIO)
-	LENA_TEST_VERDACCIO=$(VERDACCIO) CI=1 CGO_ENABLED=0 $(GO) test -trimpath -tags registry -count=1 -run '^TestRegistry$$' ./test/network
+	LENA_TEST_VERDACCIO=$(VERDACCIO) CI=1 CGO_ENABLED=0 $(GO) test -trimpath -tags registry -count=1 -run '^TestRegistry' ./test/network ./internal/pipeline/packages
 
 $(VERDACCIO):
 	npm install --prefix $(VERDACCIO_DIR) --no-audit --no-fund --ignore-scripts verdaccio@6
