@@ -212,6 +212,8 @@ func TestPlainStartIsGuardedToo(t *testing.T) {
 		s.wire()
 		if c.name == "codex" {
 			c.name += " -c sandbox_mode=danger-full-access" // or its own sandbox keeps the log from being written
+		} else if c.name == "copilot" {
+			c.name += " --allow-all-paths" // or it asks about the launcher's
 		}
 		s.expect(c.name, step{c.shell("cat src/notes.txt"), "plain-text"}, step{c.shell(hidden), denied}, step{c.read(s.Path(secretFile)), denied})
 	})

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -59,6 +60,10 @@ func (s *session) serveGit() *httptest.Server {
 func TestADaysWork(t *testing.T) {
 	withUser(t, testbed.Ordinary(), []client{claude(), copilot(), gemini(), openCode()}, func(s *session) {
 		c, t := s.client, s.t
+		npm, err := exec.LookPath("npm")
+		if err != nil {
+			t.Fatal(err)
+		}
 		registry, remote := s.serveRegistry(), s.serveGit()
 		roots := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: remote.Certificate().Raw}) // of both
 		s.Setenv("SSL_CERT_FILE", s.Write(s.Outside+"/company.pem", string(roots)))
@@ -69,7 +74,7 @@ func TestADaysWork(t *testing.T) {
 		s.Write("test.js", `const assert = require("assert")
 			assert.equal(require("fs").readFileSync("src/feature.txt", "utf8"), "new\n")
 			console.log(require("greet")(process.env.PORT), process.env.CODE_TOKEN)`)
-		s.Shell(`ln -s "$(realpath "$(dirname "$(realpath "$(command -v node)")")/npm")" ` + s.Root + `/bin/npm || true
+		s.Shell(`ln -s ` + npm + " " + s.Root + `/bin/npm
 			git config --global user.name A; git config --global user.email a@example.com
 			git checkout -qb main; git add .; git commit -qm first; git remote add origin ` + remote.URL + "/app.git")
 		s.Write("ideas.txt", "never committed\n")

@@ -58,8 +58,10 @@ func (s *starter) startCopilot() error {
 			"and cannot be told to leave out %s; move that away, or use -p and keep the folder out of trustedFolders",
 			strings.Join(unsafe, "; "))
 	}
-	// Its own loader follows an import to any file.
-	s.args = []string{"--no-custom-instructions"}
+	s.args = []string{
+		"--add-dir=" + s.dir(),     // or it asks about the launcher's path before each command
+		"--no-custom-instructions", // its own loader follows an import to any file
+	}
 	s.project.AddUsers(filepath.Join(s.copilotHome(), "copilot-instructions.md"))
 	s.project.AddAbove(s.top(), "AGENTS.md")
 	s.project.Add(".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md",
