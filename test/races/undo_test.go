@@ -32,7 +32,9 @@ func TestUndoAndDiffAreLedNowhere(t *testing.T) {
 			{"dir/f1", bed.Outside + "/f1"}, {"dir/f1", bed.Path("keys/.env")},
 		}
 		met := map[string]bool{}
-		for round := range probe.Count(12, 400) {
+		// On a busy machine the flipper may not get a turn in time, so go on until it has.
+		metBoth := func() bool { return met["restored"] && met["left"] }
+		for round := 0; round < probe.Count(12, 400) || (round < 400 && !metBoth()); round++ {
 			swap := swaps[round%len(swaps)]
 			// Too large for the store to keep what the call wrote, so diff reads the workspace.
 			bed.Shell(`rm -rf dir link; mkdir dir; for i in 0 1 2 3 4 5 6 7 8 9; do echo first > dir/f$i; done`)
@@ -55,7 +57,7 @@ func TestUndoAndDiffAreLedNowhere(t *testing.T) {
 				met[word] = met[word] || strings.Contains(undo.Stdout, word)
 			}
 		}
-		if !met["restored"] || !met["left"] {
+		if !metBoth() {
 			t.Errorf("undo never met both the directory and the link: %v", met)
 		}
 	})
