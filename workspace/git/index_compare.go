@@ -11,32 +11,54 @@ import (
 // times and inodes, which git writes anew whenever it looks at the files.
 func SameEntries(a, b []byte) bool {
 	for _, hashSize := range []int{sha1.Size, sha256.Size} {
-		if first, valid := stagedEntries(a, hashSize); valid {
-			second, valid := stagedEntries(b, hashSize)
-			return valid && bytes.Equal(first, second)
+		if same, valid := compareEntries(a, b, hashSize); valid {
+			return same
 		}
 	}
 	return len(a) > 0 && bytes.Equal(a, b)
 }
 
-// stagedEntries returns each entry's mode, object, flags and name.
-func stagedEntries(index []byte, hashSize int) (staged []byte, valid bool) {
-	if len(index) < indexHeaderSize+hashSize || string(index[:4]) != "DIRC" {
-		return nil, false
+// compareEntries goes through both in step, and copies nothing: an index may have many megabytes.
+// The answer is valid if a can be read with this size of hash.
+func compareEntries(a, b []byte, hashSize int) (same, valid bool) {
+	first, count := entriesOf(a, hashSize)
+	if first == nil {
+		return false, false
 	}
-	r := indexReader{version: binary.BigEndian.Uint32(index[4:]), hashSize: hashSize, rest: index[indexHeaderSize:]}
-	for range binary.BigEndian.Uint32(index[8:]) {
-		entry := r.rest
-		flags, ok := r.skipEntry()
+	second, otherCount := entriesOf(b, hashSize)
+	same = second != nil && count == otherCount
+	for range count {
+		mode, object, ok := first.nextStaged()
 		if !ok {
-			return nil, false
+			return false, false
 		}
-		end := objectOffset + hashSize + 2
-		if flags&flagExtended != 0 {
-			end += 2
+		if same {
+			otherMode, otherObject, ok := second.nextStaged()
+			same = ok && mode == otherMode && bytes.Equal(object, otherObject) && bytes.Equal(first.name, second.name)
 		}
-		staged = append(append(staged, entry[modeOffset:modeOffset+4]...), entry[objectOffset:end]...)
-		staged = append(append(staged, r.name...), 0)
 	}
-	return staged, true
+	return same, true
+}
+
+// entriesOf returns nil for what is no index.
+func entriesOf(index []byte, hashSize int) (r *indexReader, count uint32) {
+	if len(index) < indexHeaderSize+hashSize || string(index[:4]) != "DIRC" {
+		return nil, 0
+	}
+	r = &indexReader{version: binary.BigEndian.Uint32(index[4:]), hashSize: hashSize, rest: index[indexHeaderSize:]}
+	return r, binary.BigEndian.Uint32(index[8:])
+}
+
+// nextStaged returns the next entry's mode, and its object with its flags.
+func (r *indexReader) nextStaged() (mode uint32, object []byte, ok bool) {
+	entry := r.rest
+	flags, ok := r.skipEntry()
+	if !ok {
+		return 0, nil, false
+	}
+	end := objectOffset + r.hashSize + 2
+	if flags&flagExtended != 0 {
+		end += 2
+	}
+	return binary.BigEndian.Uint32(entry[modeOffset:]), entry[objectOffset:end], true
 }
