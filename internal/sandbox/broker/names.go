@@ -113,6 +113,9 @@ func (b *Broker) rewrite(file workspace.JudgedFile, thread int) error {
 
 func (r *request) mkdir(t target, mode uint32) error {
 	return r.locked(t, 0, func(e *workspace.Entry) error {
+		if e.Exists() {
+			return unix.EEXIST // installers try each parent of each file, so spare them reading the umask
+		}
 		return r.makeNew(&Change{Kind: MakeDirectory, Entry: e, mode: r.masked(mode, e.Dir)}, unix.S_IFDIR)
 	})
 }
