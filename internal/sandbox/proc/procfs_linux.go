@@ -121,14 +121,21 @@ func Descendants(visit func(Process)) {
 }
 
 // ReleaseCode lowers the resident size of a process that will wait for long. It
-// unmaps the pages of this program's code, most of which only start-up needed.
-// They come back from the page cache as they are used.
+// unmaps the pages of this program's code and constants, most of which only
+// start-up needed. They come back from the page cache as they are used.
 func ReleaseCode() {
-	for mapping := range strings.Lines(Read(os.Getpid(), "maps")) {
-		var start, end uintptr
-		if _, err := fmt.Sscanf(mapping, "%x-%x r-xp", &start, &end); err == nil {
+	mappings, _ := os.ReadFile("/proc/self/smaps") // if it fails, nothing is released
+	var start, end uintptr
+	var isReadOnlyFile bool
+	for line := range strings.Lines(string(mappings)) {
+		fields := strings.Fields(line)
+		switch {
+		case len(fields) < 2:
+		case !strings.HasSuffix(fields[0], ":"):
+			_, err := fmt.Sscanf(fields[0], "%x-%x", &start, &end)
+			isReadOnlyFile = err == nil && !strings.Contains(fields[1], "w") && strings.Contains(line, " /")
+		case isReadOnlyFile && fields[0] == "Anonymous:" && fields[1] == "0": // or the loader's changes would be lost
 			_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_DONTNEED)
-			return
 		}
 	}
 }
