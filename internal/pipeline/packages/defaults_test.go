@@ -13,6 +13,8 @@ import (
 	"lena-exec/workspace"
 )
 
+func TestMain(m *testing.M) { testbed.Main(m) }
+
 // The tools are only asked, in a network namespace that leads nowhere.
 func TestRegistryOfEachRealTool(t *testing.T) {
 	testbed.Need(t, "npm", "pip", "go", "mvn", "cargo")

@@ -6,12 +6,16 @@ import (
 	"encoding/json"
 	"html"
 	"io"
+	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
+	"lena-exec/internal/egress"
 	"lena-exec/internal/host/settings"
 )
 
@@ -111,5 +115,17 @@ func lastLink(page []byte, at *url.URL) string {
 }
 
 func newTransport(config *tls.Config) *http.Transport {
-	return &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, DisableKeepAlives: true}
+	dialer := net.Dialer{Control: refuseLinkLocal}
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSClientConfig: config, DisableKeepAlives: true,
+	}
+}
+
+// refuseLinkLocal keeps a name in a redirect from leading the probe to where clouds serve credentials.
+func refuseLinkLocal(_, address string, _ syscall.RawConn) error {
+	to, err := netip.ParseAddrPort(address)
+	if err == nil && egress.Classify(egress.CanonicalAddr(to.Addr())) == egress.LinkLocal {
+		return egress.ErrLinkLocal
+	}
+	return err
 }
