@@ -252,19 +252,26 @@ func (u *undoing) judgeArrival(n *node, name string) error {
 // Commands could write them until now, and may have kept a hard link or a descriptor to add a hook later.
 func (u *undoing) refuseUnsecured(judged []workspace.JudgedFile) error {
 	for _, file := range judged {
-		if file.OwnAt != "" {
-			continue
+		if name, _ := u.store.relative(file.Path); file.OwnAt == "" && !u.isSecured(name, file.Content) {
+			return fmt.Errorf("git would then obey %s, which commands have written or can still write", name)
 		}
-		name, _ := u.store.relative(file.Path)
-		now, _ := u.places.current(name)
-		if now.isRegular() && now.links == 1 && !u.places.isBeingWritten(name) {
-			if content, err := now.bytes(); err == nil && bytes.Equal(content, file.Content) {
-				continue
-			}
-		}
-		return fmt.Errorf("git would then obey %s, which commands have written or can still write", name)
 	}
 	return nil
+}
+
+// isSecured is given what the broker would store, in which remotes are marked as a command's.
+// A file that is as it was before the calls needs no such marks.
+func (u *undoing) isSecured(name string, stored []byte) bool {
+	now, _ := u.places.current(name)
+	if !now.isRegular() || now.links > 1 || u.places.isBeingWritten(name) {
+		return false
+	}
+	n := u.known(name)
+	if isRestored := n != nil && n.noted; isRestored || u.earliest(now.stamp).ctime < u.start {
+		return true
+	}
+	content, err := now.bytes()
+	return err == nil && bytes.Equal(content, stored)
 }
 
 // markOverlaps finds the objects that another call changed while these were running.
