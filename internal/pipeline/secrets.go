@@ -71,20 +71,29 @@ func readSecretFile(file string) (string, error) {
 	return string(content), err
 }
 
-// fromEnvFile takes a key of the workspace's .env, unless commands can read that
-// file: one of their own making would have the relay sign in to the attacker's account.
+// fromEnvFile takes a key of the workspace's .env, unless a command or a branch may have
+// brought that file, which would have the relay sign in to the attacker's account.
 func (s *Session) fromEnvFile(name string) (string, error) {
 	file := s.Paths.Root() + "/.env"
 	if s.Paths.IsRequiredSecret(file) {
 		return "", errors.New("this machine's required.yaml denies .env; set " + name + " for lena-exec")
 	}
-	content, _ := readSecretFile(file) // a file that is missing has no keys
-	value, _ := envfile.Lookup([]byte(content), name)
-	if value == "" {
-		return "", errors.New("it has no value; set " + name + " for lena-exec, or in the workspace's .env")
+	noValue := errors.New("it has no value; set " + name + " for lena-exec, or in the workspace's .env")
+	e, err := workspace.LocateOwn(file, workspace.Follow) // so that the file that is read is the one that is judged
+	if err != nil {
+		return "", noValue
 	}
-	if denial := s.Paths.Check(workspace.Tool, workspace.Read, file); denial == nil || !denial.IsSecret() {
+	defer e.Close()
+	content, _ := e.Content(envfile.MaxSize) // a file that cannot be read has no keys
+	value, _ := envfile.Lookup(content, name)
+	if value == "" {
+		return "", noValue
+	}
+	if denial := s.Paths.Decide(workspace.Tool, workspace.Read, e); denial == nil || !denial.IsSecret() {
 		return "", errors.New(".env is open to commands, or a link out of the workspace; set " + name + " for lena-exec")
+	}
+	if _, isGits := s.Paths.HeldByGit(e); isGits {
+		return "", errors.New(".env is as git has it, so any branch can choose the value; set " + name + " for lena-exec")
 	}
 	return value, nil
 }

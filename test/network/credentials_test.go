@@ -207,6 +207,8 @@ func TestWhereAValueComesFrom(t *testing.T) {
 		if result := bed.Lena("--", "unset API_TOKEN; . ./.env; echo $API_TOKEN"); result.Stdout != shown+"\n" {
 			t.Errorf("the stand-in for .env has %s%s", result.Stdout, result.Stderr)
 		}
+		bed.Shell("git init -q && git add -f .env")
+		fails("any branch can choose")
 		from("file: " + file)
 		prints(t, bed, ask, yes)
 		if result := bed.Lena("--allow-read", bed.Outside, "--", "cat", file); result.Status == 0 {
