@@ -70,7 +70,9 @@ func (a *app) startClient(client hook.Client, args []string) error {
 	if err := refuseRewritable(session, launch.Plan); err != nil {
 		return err
 	}
-	say := func(text string) { fmt.Fprintln(os.Stderr, "lena-exec:", audit.Printable(session.Redactor().Text(text))) }
+	say := func(text string) {
+		fmt.Fprintln(os.Stderr, "lena-exec:", audit.Printable(session.Redactor().Text(text)))
+	}
 	if repairs := strings.Join(launch.Plan.Repairs(), ", "); repairs == "" {
 		err = launch.Plan.Apply()
 	} else {
