@@ -82,9 +82,23 @@ func (p *Policy) addWidening(denial *Denial, access Access) {
 	if denial.grantable == "" || Within(denial.Path, "/proc") {
 		return
 	}
+	if instead := p.projectSettingFor(denial.Path); access != Read && instead != "" {
+		denial.Hint = "set it for this project instead: " + instead
+	}
 	kind := "write"
 	if access == Read && GPUDriver(denial.Path) == "" { // for a GPU, a grant to read would not do
 		kind = "read"
 	}
 	denial.Hint, denial.grantable = denial.Hint+denial.grantable+p.spec.Widening.Spell(kind, denial.Path), ""
+}
+
+// projectSettingFor says how to do without changing one of the user's own settings files.
+func (p *Policy) projectSettingFor(realPath string) string {
+	switch strings.TrimSuffix(strings.TrimPrefix(realPath, p.spec.Home+"/"), ".lock") {
+	case ".gitconfig", ".config/git/config":
+		return "`git config` without --global"
+	case ".npmrc":
+		return "`npm config set --location=project`"
+	}
+	return ""
 }
