@@ -3,7 +3,7 @@ BIN := bin/lena-exec
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 GO_BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-LINT_TAGS := agentsdk,bench,clients,docgen,husky,image,stdlib
+LINT_TAGS := agentsdk,bench,clients,docgen,husky,image,projects,stdlib
 GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 
