@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -108,8 +109,8 @@ func TestSameAsTheBroker(t *testing.T) {
 		"cd src; rg needle", "rg -g '*.{go,p12}' -g '!lib/**' needle", "rg -L needle lib; grep -r needle docs",
 	}
 	seeds := 4
-	if os.Getenv("SEARCH_SEEDS") != "" {
-		fmt.Sscan(os.Getenv("SEARCH_SEEDS"), &seeds)
+	if count, err := strconv.Atoi(os.Getenv("SEARCH_SEEDS")); err == nil {
+		seeds = count
 	}
 	granted := 0
 	for seed := range seeds {
@@ -146,7 +147,7 @@ func TestWhatIsLeftToTheBroker(t *testing.T) {
 		granted               bool
 	}{
 		{"plain", "", "grep -r needle .", true},
-		{"a skipped search logs nothing", "", "rg needle src/a.txt src/../src/a.txt . -g '*.txt' || grep -r needle .", true},
+		{"a search that does not run logs nothing", "", "rg needle src/a.txt src/../src/a.txt . -g '*.txt' || grep -r needle .", true},
 		{"the user's git settings", "git config --global user.name a", "rg needle", true},
 		{"the user's ignore file", "git config --global core.excludesFile $PWD/no; echo a.txt >no", "rg needle", false},
 		{"a linked worktree", commit + "; git worktree add -q w; echo a.txt >.git/info/exclude", "cd w && rg needle", true},
@@ -223,28 +224,62 @@ func TestWhatArrivesMeanwhileIsNotRead(t *testing.T) {
 				bed.Write("second/kept", "needle kept\n")
 				bed.Write("second/swapped", "")
 				bed.Write(bed.Outside+"/data", secret)
-				cmd := bed.Command(testbed.Binary(t), "-c", search+" needle first second 2>&1")
-				var stderr strings.Builder
-				cmd.Stderr = &stderr
-				pipe, _ := cmd.StdoutPipe()
-				if err := cmd.Start(); err != nil {
-					t.Fatal(err)
-				}
-				output := bufio.NewReader(pipe)
-				_, _ = output.ReadString('\n')
-				bed.Shell("cd second; echo TOKEN=" + secret + " >.env; echo needle >new; ln -sf ../.env swapped; ln -s " + bed.Outside +
-					" out")
-				rest, _ := io.ReadAll(output)
-				_ = cmd.Wait()
-				if text := string(rest); strings.Contains(text, secret) || !strings.Contains(text, "needle kept") {
-					t.Errorf("the search ended with %q", text[max(0, len(text)-300):])
+				output, stderr := interrupted(t, bed, search+" needle first second 2>&1", func() {
+					bed.Shell("cd second; echo TOKEN=" + secret + " >.env; echo needle >new; ln -sf ../.env swapped; ln -s " + bed.Outside + " out")
+				})
+				if strings.Contains(output, secret) || !strings.Contains(output, "needle kept") {
+					t.Errorf("the search ended with %q", output[max(0, len(output)-300):])
 				}
 				for _, want := range []string{"second/.env is a secret file", "second/new appeared or was replaced"} {
-					if !strings.Contains(stderr.String(), want) {
-						t.Errorf("no %q in:\n%s", want, &stderr)
+					if !strings.Contains(stderr, want) {
+						t.Errorf("no %q in:\n%s", want, stderr)
 					}
 				}
 			})
 		})
 	}
+}
+
+// Here the ruleset alone refuses: the link is made after the walk, in a directory that the search has yet to list.
+func TestNothingElseIsInReach(t *testing.T) {
+	for _, search := range []string{"grep -R", "rg -j1 -uu -L"} {
+		testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+			project(t, bed)
+			bed.Write("first/long", strings.Repeat("line\n", 100_000))
+			bed.Mkdir("second")
+			bed.Write(bed.Home+"/private", secret)
+			targets := []string{"../.env", bed.Home + "/private", "/etc/passwd", "/etc/group", "/proc/self/environ", "/proc/cmdline", "/dev/null", "/dev/tty"}
+			output, _ := interrupted(t, bed, search+" -a . first second 2>&1", func() {
+				for i, target := range targets {
+					bed.Shell(fmt.Sprint("ln -s ", target, " second/link", i))
+				}
+			})
+			for line := range strings.Lines(output) {
+				if strings.Contains(line, "second/") && !strings.Contains(line, "Permission denied") {
+					t.Errorf("%s printed %.100q", search, line)
+				}
+			}
+			if !strings.Contains(output, "second/link0: Permission denied") {
+				t.Errorf("%s never tried the links", search)
+			}
+		})
+	}
+}
+
+// interrupted runs a search that fills its pipe, calls meanwhile while it waits, and returns the rest of its output.
+func interrupted(t *testing.T, bed *testbed.Bed, script string, meanwhile func()) (stdout, stderr string) {
+	t.Helper()
+	cmd := bed.Command(testbed.Binary(t), "-c", script)
+	var said strings.Builder
+	cmd.Stderr = &said
+	pipe, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	output := bufio.NewReader(pipe)
+	_, _ = output.ReadString('\n')
+	meanwhile()
+	rest, _ := io.ReadAll(output)
+	_ = cmd.Wait()
+	return string(rest), said.String()
 }

@@ -5,8 +5,8 @@
 package content
 
 import (
-	"bytes"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -18,21 +18,25 @@ type Test func(content []byte) bool
 // AsText decodes UTF-8, or UTF-16 with a byte order mark. Control characters
 // mean some other encoding, in which a credential would go unseen.
 func AsText(content []byte) (text string, isText bool) {
-	if isPlainASCII(content) {
-		return string(content), true // a search has hundreds of files judged, and decoding was most of that
+	// A search has hundreds of files judged, so the decoder is spared those that it would not change.
+	hasMark := len(content) > 0 && content[0] >= 0xef
+	if !hasMark && hasControl(content) {
+		return "", false
+	} else if !hasMark && utf8.Valid(content) {
+		return string(content), true
 	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
-	isControl := func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\n\v\f\r\x1b", r) }
-	return string(decoded), err == nil && !bytes.ContainsFunc(decoded, isControl)
+	return string(decoded), err == nil && !hasControl(decoded)
 }
 
-func isPlainASCII(content []byte) bool {
-	for _, c := range content {
-		if isPrintable := c-' ' < 0x80-' '; !isPrintable && c != '\n' && c != '\t' {
-			return false
+func hasControl(text []byte) bool {
+	const escape = 0x1b
+	for _, c := range text {
+		if isSpace := '\t' <= c && c <= '\r'; c < ' ' && !isSpace && c != escape {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 // secretUnlessText is true of what is not text, holds a private key, or is accepted by holds.

@@ -3,6 +3,7 @@ package search
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,14 +15,23 @@ import (
 // has no rule. It reports the secrets among those as withheld, and returns the others, and new
 // directories, so that a search with 2>/dev/null does not leave them out in silence.
 func (g *Grant) Latecomers() (paths []string) {
-	l := &lister{}
+	const share = 256 // directories for one goroutine
+	var lookers sync.WaitGroup
 	for _, w := range g.walks {
-		for _, d := range w.visited {
-			if w.mayHaveChanged(d) {
-				paths = append(paths, w.newIn(d, l)...)
-			}
+		for directories := range slices.Chunk(w.visited, share) {
+			lookers.Go(func() {
+				for _, d := range directories {
+					if w.mayHaveChanged(d) {
+						found := w.newIn(d, &lister{})
+						g.mu.Lock()
+						paths = append(paths, found...)
+						g.mu.Unlock()
+					}
+				}
+			})
 		}
 	}
+	lookers.Wait()
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }
