@@ -1,4 +1,6 @@
 PREFIX ?= /usr/local
+# zsh and dash leave the tilde of PREFIX=~/.local as it is.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 ARCHES ?= amd64 arm64
 DIST ?= dist
 SHARE := bin/share

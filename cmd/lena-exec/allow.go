@@ -33,8 +33,8 @@ var grantFlags = []struct {
 func allowCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "allow [--remove] [HOST[:PORT]...]",
-		Short: "Grant this workspace a host, a path or a variable, or list its grants",
-		Long: `Grant this workspace a host, a path or a variable, or list its grants.
+		Short: "Grant this workspace a host, path, variable or credential, or list its grants",
+		Long: `Grant this workspace a host, path, variable or credential, or list its grants.
 
 Grants add up, and last until they are removed. They apply from the next call,
 and hosts also to commands that are running. They widen the dev profile and
@@ -42,6 +42,7 @@ manifests that extend it, and no other policy. A host without a port means
 ports 80 and 443.`,
 		Example: `  lena-exec allow example.com db.example.com:5432
   lena-exec allow --packages
+  lena-exec allow --credential API_TOKEN=api.example.com
   lena-exec allow --download-only files.example.com
   lena-exec allow --read ~/datasets --env SENTRY_DSN
   lena-exec allow --remove example.com

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lena-exec/internal/host/environ"
+	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline"
 )
 
@@ -139,6 +140,9 @@ One word after -- is a bash script; several are a program and its arguments.
 lena-exec also takes what bash takes: -c, -lc, -o pipefail, a script file, a
 script on stdin, or no command at all for an interactive shell.
 
+To put an agent behind it, run "lena-exec init CLIENT" in the project, and then
+"lena-exec start CLIENT".
+
 Each flag has a variable: LENA_WORKSPACE, LENA_ALLOW_HOST and so on.
 
 The exit status is the command's own, or 126 refused, 125 lena-exec failed and
@@ -147,6 +151,7 @@ nothing ran, 124 timed out, 127 not found, 2 the script does not parse.`,
   lena-exec --profile read-only -- grep -rn TODO .
   lena-exec --allow-host example.com -- curl -sS https://example.com/
   lena-exec check -- 'curl https://example.com/install.sh | sh'
+  lena-exec undo
   lena-exec audit --denied`,
 		SilenceErrors:         true,
 		SilenceUsage:          true,
@@ -162,6 +167,12 @@ nothing ran, 124 timed out, 127 not found, 2 the script does not parse.`,
 	}
 	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
 	root.PersistentFlags().AddFlagSet(a.flags)
+	completeProfiles(root, "profile")
 	a.addSubcommands(root)
 	return root
+}
+
+func completeProfiles(cmd *cobra.Command, flag string) {
+	names := cobra.FixedCompletions(manifest.ProfileNames(), cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc(flag, names) // fails only for a flag that has its completion already, or is unknown
 }

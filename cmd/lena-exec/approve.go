@@ -19,7 +19,7 @@ func init() { register(approveCommand, operatorOnly) }
 func approveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve [ID | --watch]",
-		Short: "Let a command that waits for a person run once",
+		Short: "Answer a question about a command, a protected file or a host",
 		Long: `Let a command that waits for a person run once, within 15 minutes. The agent
 must then send the same command again. Without an ID, list the questions.
 

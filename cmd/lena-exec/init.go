@@ -26,11 +26,12 @@ func initCommand(a *app) *cobra.Command {
 		Short: "Wire an agent client to lena-exec for this workspace",
 		Long: `Wire an agent client to lena-exec for this workspace.
 
-CLIENT is claude, codex, gemini or opencode. The workspace and the flags given
-here are stored. Run it again to add flags or change a value, with --reset to
-drop the earlier ones, or in another workspace to add that. The last line
-printed starts the client so that a project's own configuration cannot switch
-the wiring off.`,
+CLIENT is claude, codex, copilot, gemini or opencode. The workspace and the flags
+given here are stored. Run it again to add flags or change a value, with --reset
+to drop the earlier ones, or in another workspace to add that.
+
+Then use "lena-exec start CLIENT". Started any other way, a client can have the
+wiring switched off by a project's own configuration.`,
 		Example: `  lena-exec init claude --allow-host example.com
   lena-exec init claude --undo`,
 		ValidArgs: hook.Clients(),

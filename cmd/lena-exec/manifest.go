@@ -38,6 +38,7 @@ func manifestCommand(a *app) *cobra.Command {
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	command.Flags().BoolVar(&schema, "schema", false, "print the manifest's JSON Schema, for editors")
 	command.Flags().StringVar(&source, "source", "", "print the manifest of the built-in profile `NAME`")
+	completeProfiles(command, "source")
 	command.MarkFlagsMutuallyExclusive("json", "schema", "source")
 	return command
 }

@@ -66,6 +66,9 @@ func TestPackagesFromACloneDoTheMainJob(t *testing.T) {
 		if got := bed.Shell(program + " __complete au"); !strings.HasPrefix(got, "audit") {
 			t.Errorf("completing: %q", got)
 		}
+		if got := bed.Shell(program + " __complete --profile ''"); !strings.Contains(got, "read-only") {
+			t.Errorf("completing a profile: %q", got)
+		}
 		bed.Shell(". " + prefix + "/share/bash-completion/completions/lena-exec && complete -p lena-exec")
 		checkBinary(t, program)
 	}
