@@ -25,12 +25,17 @@ func fullPlan() plan {
 	}}
 }
 
-// quickPlan fits in CI. It favours what differs between kernels.
+// quickPlan fits in CI. It favours what differs between kernels, and
+// names each transcript, so that new ones do not lengthen it.
 func quickPlan() plan {
+	const transcripts = "confine-(network|outside-change|outside-read|own-descriptors|processes|read-only|" +
+		"refusals|secret-change|secret-deep|shared-links)|work-files"
 	return plan{complete: true, refusals: true, suites: []suite{
-		{name: "transcripts", run: "TestScript/^(confine-|work-(files|git)$)/^user$"},
+		{name: "transcripts", run: "TestScript/^(" + transcripts + ")$/^user$"},
 		{name: "differential"},
-		{name: "escapes", run: "TestOutsideProcess|TestOtherABIs"},
+		{name: "escapes", run: "TestOutsideProcess|TestOtherABIs|TestATracer"},
+		{name: "shell", run: "TestEachSignal|TestCtrlCEndsTheCallers"},
+		{name: "undo", run: "TestWritesThat|TestNothingIsRestored"},
 	}}
 }
 
