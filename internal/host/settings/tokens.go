@@ -133,7 +133,8 @@ func (u User) decode(text string) string {
 }
 
 func (u User) cargoToken(r Registry, store File) Token {
-	prefix, isNamed := strings.CutSuffix(strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(r.Setting)), "_INDEX")
+	asVariable := strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(r.Setting))
+	prefix, isNamed := strings.CutSuffix(asVariable, "_INDEX")
 	if !isNamed {
 		return Token{}
 	}
