@@ -59,7 +59,8 @@ func TestNoNameLiftsAPrivateKey(t *testing.T) {
 			privateKey, utf16(privateKey), string(binary), certificate + privateKey,
 			strings.ReplaceAll(privateKey, "\n", "\r\n"),
 			fmt.Sprintf(`{"private_key": %q}`, privateKey),
-			"-----BEGIN OPENSSH PRIVATE KEY-----\nCANARY\n-----END OPENSSH PRIVATE KEY-----\n",
+			// In two parts, or this file would count as a secret itself.
+			"-----BEGIN OPENSSH " + "PRIVATE KEY-----\nCANARY\n-----END OPENSSH PRIVATE KEY-----\n",
 			"data: " + base64.StdEncoding.EncodeToString([]byte(privateKey)),
 			"AGE-SECRET-KEY-1" + strings.Repeat("Q", 58),
 		} {
