@@ -49,7 +49,6 @@ jobs:
           ref: ${{ github.event.workflow_run.head_sha }}
           allow-unsafe-pr-checkout: true # a fork's files are read, and run only inside the sandbox
           path: pull-request
-          allow-unsafe-pr-checkout: true # a fork's head is refused without it
           fetch-depth: 0
           persist-credentials: false
 
