@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,7 +12,6 @@ import (
 	"lena-exec/internal/clients/wiring"
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/report/doctor"
-	"lena-exec/workspace"
 )
 
 func init() { register(initCommand, operatorOnly) }
@@ -26,12 +23,10 @@ func initCommand(a *app) *cobra.Command {
 		Short: "Wire an agent client to lena-exec for this workspace",
 		Long: `Wire an agent client to lena-exec for this workspace.
 
-CLIENT is claude, codex, copilot, gemini or opencode. The workspace and the flags
-given here are stored. Run it again to add flags or change a value, with --reset
-to drop the earlier ones, or in another workspace to add that.
-
-Then use "lena-exec start CLIENT". Started any other way, a client can have the
-wiring switched off by a project's own configuration.`,
+CLIENT is claude, codex, copilot, gemini or opencode. The workspace and the
+flags given here are stored. Run it again to add flags or change a value, with
+--reset to drop the earlier ones, or in another workspace to add that. Then
+start the client with "lena-exec start CLIENT".`,
 		Example: `  lena-exec init claude --allow-host example.com
   lena-exec init claude --undo`,
 		ValidArgs: hook.Clients(),
@@ -65,12 +60,10 @@ wiring switched off by a project's own configuration.`,
 }
 
 func (a *app) planWiring(client hook.Client, undo, reset bool) (*wiring.Plan, error) {
-	home, homeErr := os.UserHomeDir()
-	program, programErr := os.Executable()
-	if err := errors.Join(homeErr, programErr); err != nil {
+	account, err := a.account(client)
+	if err != nil {
 		return nil, err
 	}
-	account := wiring.Account{Client: client, Home: home, Env: a.env, Program: program}
 	if undo { // needs no workspace, and no manifest that loads
 		return wiring.Remove(account)
 	}
@@ -86,21 +79,11 @@ func (a *app) planWiring(client hook.Client, undo, reset bool) (*wiring.Plan, er
 	if strings.HasPrefix(session.Policy.Audit.Path, "fd:") {
 		return nil, errors.New("a client passes no descriptor on: name a file as the log")
 	}
-	root, policy := session.Paths.Root(), session.Policy
-	plan, err := wiring.Install(account, wiring.Project{
-		Workspace: root,
-		Flags:     append([]string{"--workspace", root}, policyFlags(a.operator, session.Cwd)...),
-		Dirs:      []string{policy.StateDir, filepath.Dir(policy.Audit.Path), policy.Paths.Cache},
-	})
+	plan, err := wiring.Install(account, a.projectOf(session))
 	if err != nil {
 		return nil, err
 	}
-	for _, change := range plan.Changes {
-		if session.Paths.Check(workspace.Tool, workspace.Write, change.Path) == nil {
-			return nil, fmt.Errorf("the agent could rewrite %s; keep it outside what commands may change", change.Path)
-		}
-	}
-	return plan, nil
+	return plan, refuseRewritable(session, plan)
 }
 
 // policyFlags spells the operator's choices again, for a call from any directory.

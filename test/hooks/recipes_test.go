@@ -1,0 +1,30 @@
+package hooks
+
+import (
+	"strings"
+	"testing"
+
+	"lena-exec/test/testbed"
+	"lena-exec/test/testbed/terminal"
+)
+
+// The recipes of docs/clients.md, each called in the way that its agent calls a shell.
+func TestShellOnlyRecipes(t *testing.T) {
+	bed := testbed.New(t, testbed.Ordinary())
+	bed.Write(".env", "KEY=CANARY\n")
+	bed.Write("notes", "plain-text\n")
+	bed.Setenv("LENA_WORKSPACE", bed.Workspace)
+	const script = "cat notes; ls -A | grep env | xargs cat; echo status-$?"
+	check := func(agent, shown string) {
+		t.Helper()
+		if !strings.Contains(shown, "plain-text") || !strings.Contains(shown, "Permission denied") || strings.Contains(shown, "CANARY") {
+			t.Errorf("%s: %s", agent, shown)
+		}
+	}
+	piped := bed.Lena("-c", script)
+	check("Goose, or an SDK's shell tool", piped.Stdout+piped.Stderr)
+	check("Aider", terminal.Start(t, bed.Command("lena-exec", "-i", "-c", script)).Expect("status-123"))
+	long := terminal.Start(t, bed.Command("lena-exec", "-i"))
+	long.Type(script + "; exit\n")
+	check("OpenHands", long.Expect("status-123"))
+}
