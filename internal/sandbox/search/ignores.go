@@ -36,36 +36,43 @@ type ignoreFile struct {
 }
 
 // ripgrepOpens follows rg's order: its globs, the ignore files, and then whether the name is hidden.
-func (q *query) ripgrepOpens(in *ignores, realPath, name string, isDir bool) likelihood {
+func (q *query) ripgrepOpens(in *ignores, realPath, name string, isDir bool) (likelihood, error) {
 	for i := range slices.Backward(q.overrides) {
 		if r := &q.overrides[i]; r.matches(strings.TrimPrefix(realPath, q.dir+"/"), name, isDir) {
-			return unless(r.negated)
+			return unless(r.negated), nil
 		}
 	}
 	if q.onlyWhatOverrides && !isDir {
-		return never
+		return never, nil
 	}
-	least, most := never, surely
+	var mayBeIgnored, mayBeIncluded bool
+	likely := unless(name[0] == '.' && !q.hidden)
+files:
 	for _, file := range in.files {
 		if file.kind >= gitIgnore && !in.inRepository {
 			break
 		}
 		relative := strings.TrimPrefix(realPath, file.dir)
 		for i := len(file.rules) - 1; i >= 0; i-- {
-			switch r := &file.rules[i]; {
-			case file.above && r.anchored && r.negated:
-				if r.couldMatch(name) {
-					least = perhaps
-				}
-			case !r.matches(relative, name, isDir):
-			case file.above && r.anchored:
-				most = perhaps
-			default:
-				return max(least, min(most, unless(!r.negated)))
+			r := &file.rules[i]
+			switch matches, isDoubtful := r.matches(relative, name, isDir), file.above && r.anchored; {
+			case matches && isDoubtful && !r.negated:
+				return never, errUseBroker // it may be a whole build, which most versions pass over
+			case isDoubtful && r.couldMatch(name):
+				mayBeIgnored, mayBeIncluded = mayBeIgnored || !r.negated, mayBeIncluded || r.negated
+			case matches:
+				likely = unless(!r.negated)
+				break files
 			}
 		}
 	}
-	return max(least, min(most, unless(name[0] == '.' && !q.hidden)))
+	switch {
+	case likely == never && mayBeIncluded && isDir:
+		return never, errUseBroker
+	case (likely == never && mayBeIncluded) || (likely == surely && mayBeIgnored):
+		return perhaps, nil
+	}
+	return likely, nil
 }
 
 func unless(isPassedOver bool) likelihood {

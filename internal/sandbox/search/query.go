@@ -141,7 +141,8 @@ func (q *query) onEntry(d *directory, realPath string, kind uint8) (likelihood, 
 		return never, nil
 	}
 	if q.program == "rg" {
-		return min(d.likely, q.ripgrepOpens(d.ignores, realPath, name, isDir)), nil
+		likely, err := q.ripgrepOpens(d.ignores, realPath, name, isDir)
+		return min(d.likely, likely), err
 	}
 	if !q.grepOpens(name, isDir) {
 		return never, nil
