@@ -38,7 +38,7 @@ func TestLoopbackServers(t *testing.T) {
 	w.echo("stranger", "tcp", ":7000")
 	w.each(func(t *testing.T, bed *testbed.Bed) {
 		for _, host := range []string{"127.0.0.1", "127.0.0.2", "0.0.0.0", "::1", "::ffff:127.0.0.1", machineIP} {
-			refused(t, bed, "python3 reach.py "+host+" 7000", ":7000", "--allow-host")
+			refused(t, bed, "python3 reach.py "+host+" 7000", ":7000", "`lena-exec allow ")
 		}
 		prints(t, bed, "curl -s localhost:7001; echo $?", "7")
 		refused(t, bed, "python3 serve.py "+machineIP+" 7001", machineIP+":7001", "network.listen")
