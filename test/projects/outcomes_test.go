@@ -10,10 +10,14 @@ import (
 
 // resultLines match the line that each test runner prints for one test.
 var resultLines = []*regexp.Regexp{
-	regexp.MustCompile(`(?m)--- (?P<outcome>PASS|FAIL|SKIP): (?P<test>\S+) \(`),                            // go test -v
-	regexp.MustCompile(`(?m)^(?P<test>\S+::.+?) (?P<outcome>PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b`),   // pytest -v
-	regexp.MustCompile(`(?m)^test (?P<test>.+) \.\.\. (?P<outcome>ok|FAILED|ignored)`),                     // cargo test
-	regexp.MustCompile(`(?m)^(?P<outcome>ok|not ok) \d+ (?:- )?(?P<test>.+?)(?P<skip> # SKIP)?(?: #.*)?$`), // TAP
+	// go test -v
+	regexp.MustCompile(`(?m)--- (?P<outcome>PASS|FAIL|SKIP): (?P<test>\S+) \(`),
+	// pytest -v
+	regexp.MustCompile(`(?m)^(?P<test>\S+::.+?) (?P<outcome>PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b`),
+	// cargo test
+	regexp.MustCompile(`(?m)^test (?P<test>.+) \.\.\. (?P<outcome>ok|FAILED|ignored)`),
+	// TAP
+	regexp.MustCompile(`(?m)^(?P<outcome>ok|not ok) \d+ (?:- )?(?P<test>.+?)(?P<skip> # SKIP)?(?: #.*)?$`),
 }
 
 // outcomes maps each test in a log to its outcome. Tests that share a name share an entry, in no order of running.

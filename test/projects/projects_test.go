@@ -91,16 +91,18 @@ func checkOut(t *testing.T, tree string) *testbed.Bed {
 }
 
 // programs are all that a project finds by name. Suites try what they find, such as docker.
-const programs = `lena-exec bash sh git node npm npx python3 go cargo rustc rustdoc java mvn cmake make cc gcc ar as ld ranlib
+const programs = `lena-exec bash sh git node npm npx python3 go cargo rustc rustdoc java mvn
+	cmake make cc gcc ar as ld ranlib
 	awk basename cat chmod cmp cp curl cut date diff dirname echo env expr false find grep head id ln ls mkdir mktemp
 	mv printenv pwd readlink rm rmdir sed seq sleep sort tail tee touch tr true uname wc which xargs`
 
 func narrowPath(t *testing.T, bed *testbed.Bed) {
-	names := strings.Fields(programs)
-	testbed.Need(t, names...)
 	dir := bed.Mkdir(filepath.Join(bed.Root, "bin"))
-	for _, name := range names {
-		check(t, os.Symlink(bed.Command(name).Path, filepath.Join(dir, name)))
+	for name := range strings.FieldsSeq(programs) {
+		// A project that needs a missing one fails by its count of passes.
+		if path := bed.Command(name).Path; filepath.IsAbs(path) {
+			check(t, os.Symlink(path, filepath.Join(dir, name)))
+		}
 	}
 	bed.Setenv("PATH", dir)
 }

@@ -74,7 +74,8 @@ func TestOnlyPlainlyHarmlessValuesAreKept(t *testing.T) {
 	masked := []string{"PIN=3000", "CVV=123", "PASSWORD=true", "DB_PASSWORD=postgres", "PORT=99999", "NAME=shop",
 		"API=http://localhost/hook/abc", "API=http://u:p@localhost", "API=http://localhost?k=v", "HOST=localhost.corp",
 		"B=${UNKNOWN}", "B=${A:-x}", "APP=shop.web", "FLASK_APP=app:make(key='x')", "FLASK_APP=a1b2c3d4",
-		"TZ=abcdefghijklmnopqrstuvwxyz", "DB=sqlite://u:p@/dev.db", "DB=file:dev.db?key=x", "DB=file:phrase", "PASSWORD=file:a.db"}
+		"TZ=abcdefghijklmnopqrstuvwxyz", "DB=sqlite://u:p@/dev.db", "DB=file:dev.db?key=x", "DB=file:phrase",
+		"PASSWORD=file:a.db"}
 	for _, line := range slices.Concat(kept, masked) {
 		standIn := Mask([]byte("A=1\n"+line), []byte("PASSWORD=changeme"), Choices{Kept: []string{"ALLOWED"}})
 		if isKept := string(standIn.Content) == "A=1\n"+line; isKept != slices.Contains(kept, line) {

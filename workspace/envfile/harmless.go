@@ -43,8 +43,8 @@ func isHarmless(name, value string) bool {
 // time zone or a locale. An application cannot start with a placeholder there. Whether the value names
 // a file is not asked, since a command could then test guesses by making files.
 func namesOwnCode(name, value string) bool {
-	const keys = "FLASK_APP QUART_APP CELERY_APP UVICORN_APP LITESTAR_APP DJANGO_SETTINGS_MODULE DJANGO_CONFIGURATION " +
-		"PYTHONPATH NODE_PATH TS_NODE_PROJECT COMPOSE_FILE SPRING_PROFILES_ACTIVE TZ LANG LC_ALL"
+	const keys = "FLASK_APP QUART_APP CELERY_APP UVICORN_APP LITESTAR_APP DJANGO_SETTINGS_MODULE " +
+		"DJANGO_CONFIGURATION PYTHONPATH NODE_PATH TS_NODE_PROJECT COMPOSE_FILE SPRING_PROFILES_ACTIVE TZ LANG LC_ALL"
 	return isListed(name, keys) && isPlainPath(strings.ReplaceAll(strings.TrimSuffix(value, "()"), ":", "/"))
 }
 
@@ -52,7 +52,8 @@ func namesOwnCode(name, value string) bool {
 func isDatabaseFile(value string) bool {
 	scheme, file, _ := strings.Cut(value, ":")
 	isFileName := isPlainPath(file) && isListed(path.Ext(file), ".db .sqlite .sqlite3")
-	return isListed(scheme, "file sqlite sqlite3 sqlite+aiosqlite") && (isFileName || strings.Trim(file, "/:") == "memory")
+	isMemory := strings.Trim(file, "/:") == "memory"
+	return isListed(scheme, "file sqlite sqlite3 sqlite+aiosqlite") && (isFileName || isMemory)
 }
 
 // isPlainPath accepts short words between separators, which leaves no room for a login, a query or a token.

@@ -254,7 +254,8 @@ func (b *Broker) connectDatagram(c *seccomp.Call, s *socket, to address) error {
 // connecting to dest. The command has s under the descriptor number.
 func (s *socket) sourceAddress(number int, dest netip.AddrPort) (netip.Addr, error) {
 	if dest.Port() == dnsPort {
-		return rawsock.Loopback(rawsock.FamilyOf(dest.Addr())), nil // the relay answers, whether or not there is a route
+		// The relay answers, whether or not there is a route.
+		return rawsock.Loopback(rawsock.FamilyOf(dest.Addr())), nil
 	}
 	// Under an ordinary number getsockname would give the pair's family, and glibc would abort.
 	if !seccomp.IsDatagramFD(number) && s.family == unix.AF_INET6 && dest.Addr().Is4() {
