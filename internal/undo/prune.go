@@ -98,7 +98,7 @@ func (p *pruning) dropContents(journals []*journal) {
 		}
 		for _, j := range journals {
 			if p.isOver() && holds[j] == by {
-				p.note(j.leaveMark())
+				p.note(j.leaveMark(authors))
 			}
 		}
 	}
@@ -160,14 +160,27 @@ func authorsOf(journals []*journal) map[identity]author {
 }
 
 // leaveMark empties a journal, but leaves word of it, so that undoing its run is not silently partial.
-func (j *journal) leaveMark() (freed int64) {
-	if len(j.records) == 1 && j.records[0].op == opPruned {
+// The rest of its block names the largest files that commands made, which would else pass for the user's work.
+func (j *journal) leaveMark(authors map[identity]author) (freed int64) {
+	if len(j.records) > 0 && j.records[0].op == opPruned {
 		return 0
 	}
-	text := []byte(formatLine)
-	for _, r := range []record{{op: opRun, name: j.RunID}, {op: opPruned}, {op: opSealed, time: j.end}} {
-		text = r.appendTo(text)
+	text := (&record{op: opRun, name: j.RunID}).appendTo([]byte(formatLine))
+	text = (&record{op: opPruned}).appendTo(text)
+	seal := (&record{op: opSealed, time: j.end}).appendTo(nil)
+	made := slices.DeleteFunc(slices.Clone(j.records), func(r record) bool {
+		return r.op != opAfter || !r.version.isRegular() || authors[r.version.identity] != commands || isDerived(r.name)
+	})
+	slices.SortFunc(made, func(a, b record) int { return cmp.Compare(b.version.size, a.version.size) })
+	for _, r := range made {
+		r.version = &version{stamp: r.version.stamp, mode: r.version.mode, held: notHeld}
+		longer := r.appendTo(text)
+		if len(longer)+len(seal) > blockSize {
+			break
+		}
+		text = longer
 	}
+	text = append(text, seal...)
 	freed = removeJournal(j.base)
 	_ = os.WriteFile(j.base+journalSuffix, text, 0o600)
 	return freed - blockSize
