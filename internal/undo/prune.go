@@ -162,7 +162,7 @@ func authorsOf(journals []*journal) map[identity]author {
 // leaveMark empties a journal, but leaves word of it, so that undoing its run is not silently partial.
 // The rest of its block names the largest files that commands made, which would else pass for the user's work.
 func (j *journal) leaveMark(authors map[identity]author) (freed int64) {
-	if len(j.records) > 0 && j.records[0].op == opPruned {
+	if j.isMark() {
 		return 0
 	}
 	text := (&record{op: opRun, name: j.RunID}).appendTo([]byte(formatLine))
@@ -185,6 +185,8 @@ func (j *journal) leaveMark(authors map[identity]author) (freed int64) {
 	_ = os.WriteFile(j.base+journalSuffix, text, 0o600)
 	return freed - blockSize
 }
+
+func (j *journal) isMark() bool { return len(j.records) > 0 && j.records[0].op == opPruned }
 
 func removeJournal(base string) (freed int64) {
 	for _, suffix := range []string{filesSuffix, derivedSuffix} {

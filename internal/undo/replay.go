@@ -55,7 +55,7 @@ func (c *changes) follow(r timedRecord) {
 	case opPruned:
 		c.pruned = append(c.pruned, r.journal.ID)
 	case opAfter, opExpected:
-		if n := c.known(r.name); n != nil {
+		if n := c.known(r.name); n != nil && !r.journal.isMark() { // a mark only says who made a file
 			n.after, n.afterKnown, n.expected = r.version, true, r.op == opExpected
 			if n.before != nil && n.after != nil {
 				n.openedInVain = n.before.identity == n.after.identity && (n.openedInVain || n.before.stamp == n.after.stamp)
