@@ -84,8 +84,9 @@ func (c *loadCheck) file(path, importer string) (err error) {
 	if !c.Imports {
 		return nil
 	}
-	text, exact := string(content), true
+	text := string(content)
 	if isPending {
+		var exact bool
 		if text, exact = c.pending.Apply(text); !exact {
 			return errors.New(path + " holds instructions, and what this call would leave in it is not certain")
 		}
