@@ -13,7 +13,7 @@ const (
 )
 
 func searchRows() []row {
-	const small, large = " in Go's sources, 11,000 files", " in ten copies of them, 115,000 files"
+	const small, large = " in Go's sources, 11,000 files and git's objects", " in ten copies of them, 115,000 files"
 	const piped = "grep -rn ErrUnexpectedEOF . | sort | head -20"
 	return []row{
 		{"grep", "`" + grepSearch + "`" + small, search((*lab).sourceTree, 1.6, grepSearch, true)},

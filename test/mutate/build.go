@@ -21,6 +21,7 @@ var boundary = []string{
 var suites = []string{
 	"./workspace/...", "./seccomp/...", "./internal/sandbox/...", "./internal/egress/...", "./internal/gate/...",
 	"./internal/pipeline/...", "./test/transcripts", "./test/escapes", "./test/races", "./test/differential",
+	"./test/search",
 	"./test/network", "./test/shell", "./test/hooks", "./test/faults", "./test/audit", "./test/tools",
 }
 
