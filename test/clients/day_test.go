@@ -84,7 +84,7 @@ func TestADaysWork(t *testing.T) {
 		steps := []step{
 			{c.shell("git switch -c agent/greeting && npm_config_offline=false npm install greet"), "added 1 package"},
 			{c.write(s.Path("src/feature.txt")), ""},
-			{c.shell("npm test"), "hello 3000 ghp_"},
+			{c.shell("npm test"), "hello 3000 "}, // and a placeholder, which Copilot masks
 			{c.shell("git add src package*.json && git commit -m Greet"), "3 files changed"},
 			{c.shell("git switch main && ! ls src/feature.txt && git switch agent/greeting && echo back-$?"), "back-0"},
 			{c.shell("git push -u origin agent/greeting"), "new branch"},
