@@ -62,7 +62,7 @@ type entry struct {
 func (g *Grant) allowQuery(q *query) error {
 	w := &walk{Grant: g, query: q, began: time.Now()}
 	w.changed, g.walks = sync.NewCond(&w.queue), append(g.walks, w)
-	dir, err := locate(q.dir)
+	dir, _ := locate(q.dir)
 	if dir == nil {
 		return errUseBroker
 	}
