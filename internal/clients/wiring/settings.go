@@ -36,7 +36,7 @@ func (j *job) editSettings(path string, change func(*settings) error) error {
 		}
 		if !root.IsStandard() && j.Client != hook.Gemini {
 			j.Notes = append(j.Notes, "The client ignores "+path+" while it has comments or trailing commas. "+
-				"Until they are gone, only the launch command is guarded.")
+				"Until they are gone, only a client that `lena-exec start` starts is guarded.")
 		}
 		s := &settings{root}
 		err = change(s)
