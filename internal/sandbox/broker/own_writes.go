@@ -298,8 +298,8 @@ func (b *Broker) settle(w *ownWrite, callEnds bool) (isOver bool, denial *worksp
 	if w.isDetached() {
 		return b.copyDetached(w, place)
 	}
-	if w.seemsClosed() && hasWriter(w.written.FD) {
-		time.Sleep(2 * time.Millisecond) // the kernel tells of a close just before it is complete
+	if w.seemsClosed() {
+		awaitClose(w.written.FD)
 	}
 	if !b.Paths.WouldBeSecret(place.Path, place) {
 		return w.seemsClosed(), nil
@@ -382,6 +382,15 @@ func (w *ownWrite) isWorthCopying() bool {
 func lostWrite(e *workspace.Entry, why string) *workspace.Denial {
 	return &workspace.Denial{Rule: workspace.RuleProtected, Path: e.Path, Why: why + ", so a write to it was dropped",
 		Hint: "write to a file with another name"}
+}
+
+// awaitClose allows for a close that the kernel has told of and not yet completed. On a busy
+// machine the closing thread can lose its processor in between, and would pass for a writer outside.
+func awaitClose(readOnly int) {
+	const longestPause = 128 * time.Millisecond
+	for pause := time.Millisecond; pause <= longestPause && hasWriter(readOnly); pause *= 2 {
+		time.Sleep(pause)
+	}
 }
 
 // hasWriter asks the kernel, which grants a read lease only on a file that nobody has open for writing.
