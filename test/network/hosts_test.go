@@ -71,7 +71,7 @@ func TestProgramsReachOnlyListedHosts(t *testing.T) {
 				t.Errorf("%s: the end record lacks the host: %s", script, end)
 			}
 			w.never(t, "corp.test")
-			refused(t, bed, strings.NewReplacer("HOST", "evil.test", "by-", "not-").Replace(script), "evil.test is not an allowed host (network)", "--allow-host evil.test")
+			refused(t, bed, strings.NewReplacer("HOST", "evil.test", "by-", "not-").Replace(script), "evil.test is not an allowed host (network)", "lena-exec allow evil.test")
 			w.never(t, "")
 		}
 	})
