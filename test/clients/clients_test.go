@@ -210,9 +210,10 @@ func TestPlainStartIsGuardedToo(t *testing.T) {
 	each(t, func(s *session) {
 		c := s.client
 		s.wire()
-		if c.name == "codex" {
+		switch c.name {
+		case "codex":
 			c.name += " -c sandbox_mode=danger-full-access" // or its own sandbox keeps the log from being written
-		} else if c.name == "copilot" {
+		case "copilot":
 			c.name += " --allow-all-paths" // or it asks about the launcher's
 		}
 		s.expect(c.name, step{c.shell("cat src/notes.txt"), "plain-text"}, step{c.shell(hidden), denied}, step{c.read(s.Path(secretFile)), denied})
