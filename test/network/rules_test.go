@@ -94,8 +94,12 @@ func TestGitFetchesAndPushesOnlyItsRefs(t *testing.T) {
 	const want = "refs/heads/agent/work=2 refs/heads/main=1"
 	a.operator(bed, forAPI+narrowed+"\nrules: {high-impact: off}") // which would ask before the deletion gets this far
 	for _, push := range []string{"HEAD:main", "HEAD:refs/heads/agent/more HEAD:refs/tags/v1", ":agent/work"} {
-		if result := bed.Lena("--", "git push -q origin "+push); result.Status == 0 || !strings.Contains(result.Stderr, "denied: the push") {
+		result := bed.Lena("--", "git push -q origin "+push)
+		if result.Status == 0 || !strings.Contains(result.Stderr, "denied: the push") {
 			t.Errorf("push %s: status %d\n%s", push, result.Status, result.Stderr)
+		}
+		if strings.Contains(result.Stderr, "credential.helper") {
+			t.Errorf("push %s: a missing login is blamed\n%s", push, result.Stderr)
 		}
 	}
 	if got := refs(); got != want {

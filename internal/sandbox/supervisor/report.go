@@ -11,6 +11,7 @@ import (
 	"lena-exec/audit"
 	"lena-exec/audit/redact"
 	"lena-exec/internal/sandbox"
+	"lena-exec/internal/sandbox/relay/terminate"
 	"lena-exec/rules"
 )
 
@@ -24,6 +25,8 @@ type reporter struct {
 	redactor func() *redact.Redactor
 	log      func() (*audit.Log, error)
 	synced   atomic.Bool
+
+	refusedRequest atomic.Bool // an HTTP rule has answered in a server's place
 
 	stderr sync.Mutex
 	spoken []string // what has been refused aloud
@@ -68,6 +71,9 @@ func (r *reporter) sync() {
 }
 
 func (r *reporter) refused(refusal rules.Finding) {
+	if refusal.Op == terminate.OpPush || refusal.Op == terminate.OpRequest {
+		r.refusedRequest.Store(true)
+	}
 	if r.record(refusal); !refusal.Quiet {
 		r.speak(refusal)
 	}

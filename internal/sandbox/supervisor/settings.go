@@ -10,6 +10,7 @@ func (s *supervisor) tellOfSettings(result *audit.Result) {
 	notes := s.broker.User.Notes(s.broker.Paths, usersettings.Ending{
 		Failed:    result.ExitCode != 0 && result.Signal == "" && result.Stopped == "",
 		Contacted: len(result.Hosts.Items) > 0,
+		Refused:   s.reporter.refusedRequest.Load(),
 		Programs:  result.Programs.Items,
 	})
 	if notes != "" {

@@ -16,6 +16,7 @@ import (
 // Ending is how a command went.
 type Ending struct {
 	Failed, Contacted bool     // it exited with an error; it reached a host
+	Refused           bool     // an HTTP rule refused one of its requests, which no login would change
 	Programs          []string // by their paths
 }
 
@@ -81,7 +82,8 @@ func (s *Server) gitNotes(withheld workspace.GitWithheld, end Ending, wentDirect
 	if !end.Failed {
 		return notes
 	}
-	if len(withheld.Logins) > 0 && (usedHTTP || did("credential")) {
+	mayHaveWantedLogin := (usedHTTP && !end.Refused) || did("credential")
+	if len(withheld.Logins) > 0 && mayHaveWantedLogin {
 		notes += note("git ran without "+strings.Join(withheld.Logins, ", "), loginHint)
 	}
 	for _, name := range withheld.Commands {
