@@ -87,7 +87,8 @@ var harmless = []row{
 
 	{"alias", "*", plainAlias, "abbreviates an everyday command"},
 	{"alias.*", "command", plainAlias, "abbreviates an everyday command"},
-	{"pager", "*", boolean, "any other value is a program"},
+	{"core", "pager", plainPager, "only shows the output"},
+	{"pager", "*", pagerOrBoolean, "only shows the output"},
 	{"rebase", "instructionformat", todoFormat, "a line break would start an exec line"},
 	{"rebase", "abbreviatecommands autosquash autostash backend forkpoint maxlabellength missingcommitscheck " +
 		"rebasemerges reschedulefailedexec stat updaterefs", word, "how to rebase"},

@@ -26,6 +26,8 @@ const (
 	lfsFilter
 	todoFormat
 	plainAlias
+	plainPager
+	pagerOrBoolean
 	mergeOptions
 	remote
 	remoteGroup
@@ -71,6 +73,10 @@ func (s shape) fits(e Entry, site Site) bool {
 		return isOneLineFormat(value)
 	case plainAlias:
 		return isPlainAlias(value)
+	case plainPager:
+		return isPlainPager(value)
+	case pagerOrBoolean:
+		return isPlainPager(value) || isBoolean(value)
 	case mergeOptions:
 		return isPlainAlias("merge " + value)
 	case remote:
@@ -107,6 +113,20 @@ func isLFSFilter(command string) bool {
 		return true
 	}
 	return false
+}
+
+// isPlainPager accepts less only with switches for its display. Others name a file to write, or a command.
+func isPlainPager(command string) bool {
+	words := strings.Split(command, " ")
+	if words[0] != "less" {
+		return command == "" || listed(command, "cat more")
+	}
+	for _, word := range words[1:] {
+		if letters, isOption := strings.CutPrefix(word, "-"); !isOption || strings.Trim(letters, "EFIKMNRSXeimn") != "" {
+			return false
+		}
+	}
+	return true
 }
 
 // isOneLineFormat accepts a format whose placeholders cannot print a line

@@ -13,6 +13,7 @@ import (
 	"lena-exec/internal/sandbox"
 	"lena-exec/internal/sandbox/relay/terminate"
 	"lena-exec/rules"
+	"lena-exec/workspace/git"
 )
 
 // maxSpoken bounds the refusals that one command's stderr gets.
@@ -96,10 +97,14 @@ func (r *reporter) requested(request audit.Request) {
 func (r *reporter) speak(refusal rules.Finding) {
 	r.stderr.Lock()
 	defer r.stderr.Unlock()
-	if len(r.spoken) > maxSpoken || slices.Contains(r.spoken, refusal.Target) {
+	subject := refusal.Target
+	if refusal.Rule == rules.Protected && git.IsConfigName(subject) {
+		subject += refusal.What // which names the setting
+	}
+	if len(r.spoken) > maxSpoken || slices.Contains(r.spoken, subject) {
 		return
 	}
-	if r.spoken = append(r.spoken, refusal.Target); len(r.spoken) > maxSpoken {
+	if r.spoken = append(r.spoken, subject); len(r.spoken) > maxSpoken {
 		r.say(sandbox.Failure("more was denied; `lena-exec audit show " + r.job.Subject.ID + "` lists it"))
 		return
 	}
