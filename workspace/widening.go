@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -82,8 +83,13 @@ func (p *Policy) addWidening(denial *Denial, access Access) {
 	if denial.grantable == "" || Within(denial.Path, "/proc") {
 		return
 	}
+	if access != Read && p.locksGitSettings(denial.Path) {
+		// A grant of the lock would not do, and one of the file would let commands choose what the user's git runs.
+		denial.Hint, denial.grantable = forThisProject+gitConfigLocally+", or `git -c` for one command", ""
+		return
+	}
 	if instead := p.projectSettingFor(denial.Path); access != Read && instead != "" {
-		denial.Hint = "set it for this project instead: " + instead
+		denial.Hint = forThisProject + instead
 	}
 	kind := "write"
 	if access == Read && GPUDriver(denial.Path) == "" { // for a GPU, a grant to read would not do
@@ -92,11 +98,23 @@ func (p *Policy) addWidening(denial *Denial, access Access) {
 	denial.Hint, denial.grantable = denial.Hint+denial.grantable+p.spec.Widening.Spell(kind, denial.Path), ""
 }
 
+const (
+	forThisProject   = "set it for this project instead: "
+	gitConfigLocally = "`git config` without --global"
+)
+
+// locksGitSettings finds the file through which git changes the user's settings. It lies where their symlink leads.
+func (p *Policy) locksGitSettings(realPath string) bool {
+	file, isLock := strings.CutSuffix(realPath, ".lock")
+	isFile := func(config string) bool { return RealPath(config) == file }
+	return isLock && (p.projectSettingFor(file) == gitConfigLocally || slices.ContainsFunc(p.spec.GitConfigs, isFile))
+}
+
 // projectSettingFor says how to do without changing one of the user's own settings files.
 func (p *Policy) projectSettingFor(realPath string) string {
 	switch strings.TrimSuffix(strings.TrimPrefix(realPath, p.spec.Home+"/"), ".lock") {
 	case ".gitconfig", ".config/git/config":
-		return "`git config` without --global"
+		return gitConfigLocally
 	case ".npmrc":
 		return "`npm config set --location=project`"
 	}
