@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -124,6 +125,39 @@ func TestAConnectionWaitsForTheWindow(t *testing.T) {
 		if listed := bed.Shell("lena-exec approve"); !strings.Contains(listed, "no question") {
 			t.Errorf("left waiting: %s", listed)
 		}
+	})
+}
+
+func TestANameFromTheHostsFileIsAskedAbout(t *testing.T) {
+	w := isolate(t, "curl")
+	if w == nil {
+		return
+	}
+	w.replace("/etc/hosts", "127.0.0.1 localhost good.test evil.test\n")
+	w.serveWeb("")
+	w.each(func(t *testing.T, bed *testbed.Bed) {
+		const curl = "curl -sS --cacert ca.txt "
+		window := openWindow(t, bed)
+		answer := func(host, keys string) {
+			if shown := window.Expect(hostPrompt); !strings.Contains(shown, host) {
+				t.Errorf("the person saw %q, want %s", shown, host)
+			}
+			window.Type(keys)
+		}
+		done := inBackground(bed, "--", curl+"https://good.test/; "+curl+"https://evil.test/; "+curl+"--resolve far.test:443:127.0.0.1 https://far.test/")
+		answer("127.0.0.1:443", "o\n")
+		answer("good.test:443", "a\n")
+		answer("evil.test:443", "n\n")
+		if got := <-done; got.Stdout != "hello good.test\n" || strings.Count(got.Stderr, "lena-exec: denied:") != 2 {
+			t.Errorf("%+v", got)
+		}
+		prints(t, bed, curl+"https://good.test/", "hello good.test")
+
+		start := time.Now()
+		if got := bed.Lena("--", curl+"-m 0.5 https://evil.test/"); got.Status != 28 || time.Since(start) > 20*time.Second {
+			t.Errorf("a client that gave up, after %v: %+v", time.Since(start), got)
+		}
+		w.never(t, "evil.test", "far.test")
 	})
 }
 

@@ -71,7 +71,7 @@ func (c *Conn) isWatched(name string, port uint16) bool {
 func (c *Conn) chooseName(names, watched []string) (string, *rules.Finding) {
 	kind, authority := c.readOpening()
 	if authority != "" {
-		if refusal := c.relay.decideCarried(c.target, kind, authority); refusal != nil {
+		if refusal := c.decideOrAsk(kind, authority); refusal != nil {
 			return "", refusal
 		}
 	}

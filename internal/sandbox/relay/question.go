@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -76,6 +77,39 @@ func (r *Relay) Question(dest netip.AddrPort, scope uint32) (Target, bool) {
 func (r *Relay) awaitYes(ctx context.Context, t Target) *rules.Finding {
 	r.operator.Ask(ctx, t.String(), func() bool { return r.decideResolved(t, t.ip) == nil })
 	return r.decideResolved(t, t.ip)
+}
+
+// decideOrAsk judges a TLS server name or an HTTP Host. A name from the hosts file was
+// never looked up, so this is the first chance to learn of it, and to ask about it.
+func (c *Conn) decideOrAsk(kind, untrustedName string) *rules.Finding {
+	r, t := c.relay, c.target
+	refusal := r.decideCarried(t, kind, untrustedName)
+	if refusal == nil {
+		return nil
+	}
+	name, _ := egress.CanonicalName((&url.URL{Host: untrustedName}).Hostname())
+	named := Target{name: name, port: t.port} // without the address, which is allowed already
+	if !slices.Contains(r.hostsFile()[t.ip], name) || !r.mayAsk(named, r.policy().Connect(name, named.ip, t.port)) {
+		return refusal
+	}
+	ctx, cancel := c.whileClientWaits()
+	defer cancel()
+	_ = r.awaitYes(ctx, named) // the refusal below says where the name was found
+	return r.decideCarried(t, kind, untrustedName)
+}
+
+// whileClientWaits keeps a question from holding up the end of a command that has given up.
+func (c *Conn) whileClientWaits() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		for waits := true; waits && ctx.Err() == nil; {
+			time.Sleep(100 * time.Millisecond)
+			waits = false
+			rawsock.Control(c.client, func(fd int) { waits = rawsock.TCPState(fd) == unix.BPF_TCP_ESTABLISHED })
+		}
+	}()
+	return ctx, cancel
 }
 
 // followRemovals breaks the connections to a host whose grant has been taken back.

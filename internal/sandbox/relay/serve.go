@@ -83,7 +83,7 @@ func (c *Conn) upload() {
 }
 
 func (c *Conn) judgeName(kind, untrustedName string) error {
-	refusal := c.relay.decideCarried(c.target, kind, untrustedName)
+	refusal := c.decideOrAsk(kind, untrustedName)
 	if refusal == nil {
 		refusal = c.refuseWatched(kind, untrustedName)
 	}
