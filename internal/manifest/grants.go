@@ -17,6 +17,8 @@ const GrantOrigin = "lena-exec allow"
 type Source struct {
 	Options   Options
 	Manifests []string // all that commands must not change, as they were named
+
+	Trusted []gate.TrustedFile // the project's files that it obeys
 }
 
 // GrantStore finds the workspace's grants. It needs no manifest, so that a grant
@@ -71,7 +73,7 @@ func (p *Policy) WithGrants(held []gate.Grant) (*Policy, error) {
 		return nil, err
 	}
 	l := loader{options: o, machine: machine, file: p.File, read: p.Source.Manifests}
-	l.required, l.notices = p.Required, p.Notices
+	l.required, l.notices, l.obeyed = p.Required, p.Notices, p.Source.Trusted
 	return l.policy(settings(p.Settings).withoutGrants(), gate.Grants{Store: p.Grants.Store, Held: held})
 }
 

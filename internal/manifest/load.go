@@ -52,7 +52,7 @@ func (l *loader) policy(all settings, grants gate.Grants) (*Policy, error) {
 	}
 	manifests := slices.Concat(l.read, l.protected)
 	p.Notices = l.notices
-	p.Grants, p.Source, p.Paths.Widening = grants, Source{l.options, manifests}, l.widening(grants)
+	p.Grants, p.Source, p.Paths.Widening = grants, Source{l.options, manifests, l.obeyed}, l.widening(grants)
 	p.File, p.StateDir = l.file, machine.StateDir()
 	machine.OpenSystem(&p.Paths)
 	machine.OpenAgents(p.Network.UnixSockets, &p.Paths, &p.Env)
@@ -122,6 +122,7 @@ type loader struct {
 	used           []usedVariable
 	required       Required
 	notices        []string
+	obeyed         []gate.TrustedFile
 }
 
 // settings are the operator's own, then a trusted project's, then the flags.

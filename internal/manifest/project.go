@@ -69,8 +69,31 @@ func (l *loader) withProject(base settings) (settings, error) {
 			trusted[0].SHA256[:8] + ")")
 		return base, nil
 	}
-	*l, l.project = reading, nil
+	*l, l.project, l.obeyed = reading, nil, reading.project.read
 	return all, err
+}
+
+// CheckTrust fails if the policy obeys a project's manifest that has since changed, or lost the operator's yes.
+func (p *Policy) CheckTrust() error {
+	obeyed := p.Source.Trusted
+	if len(obeyed) == 0 {
+		return nil
+	}
+	const remedy = "the operator must restart the MCP server or agent, after `lena-exec trust` if it is to be obeyed"
+	trusted, err := gate.TrustStore{StateDir: p.StateDir, Workspace: p.Paths.Root}.Read()
+	if err != nil {
+		return err
+	}
+	now := project{trusted: obeyed}
+	for _, file := range obeyed {
+		if _, err := now.readFile(file.Path); err != nil {
+			return fmt.Errorf("%s has changed since this session began, or cannot be read; %s", file.Path, remedy)
+		}
+		if !slices.Contains(trusted, file) {
+			return fmt.Errorf("%s, which this session obeys, is no longer trusted; %s", file.Path, remedy)
+		}
+	}
+	return nil
 }
 
 func (l *loader) noteIgnored(what string) {

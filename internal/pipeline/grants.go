@@ -8,7 +8,11 @@ import (
 
 // Current returns the session with the grants that are stored now, which is s
 // itself if they have not changed. Whoever serves more than one call asks before each.
+// It fails once the trust in a project's manifest has lapsed.
 func (s *Session) Current() (*Session, error) {
+	if err := s.Policy.CheckTrust(); err != nil {
+		return nil, err
+	}
 	grants := s.Policy.Grants
 	if !grants.Apply() {
 		return s, nil

@@ -125,6 +125,9 @@ func (in *invocation) startSandbox() (*sandbox.Sandbox, error) {
 	for _, tool := range s.Policy.Tools { // for nested calls
 		needs.Read, needs.Write = append(needs.Read, tool.Read...), append(needs.Write, tool.Write...)
 	}
+	for _, file := range s.Policy.Source.Trusted { // a nested call checks that they are unchanged
+		needs.Read = append(needs.Read, file.Path)
+	}
 	for _, stream := range in.Stdio {
 		if stream == nil {
 			var err error
