@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lena-exec/workspace"
+	"lena-exec/workspace/lists"
 )
 
 // systemDirs hold programs and public facts about the machine. Of /var and
@@ -29,7 +30,7 @@ func (m *Machine) usualTempDirs() []string {
 	var dirs []string
 	for _, dir := range [...]string{"/tmp", "/var/tmp", "/dev/shm"} {
 		if p := m.Resolve(dir); p.Exists && p.Path != m.Home {
-			dirs = appendNew(dirs, p.Path)
+			dirs = lists.AppendNew(dirs, p.Path)
 		}
 	}
 	return dirs
@@ -54,7 +55,7 @@ func (m *Machine) BasePaths() workspace.Spec {
 		State: m.StateDir() + "/workspaces/" + shortHash(m.Root),
 	}
 	if p, usable := m.namedTempDir(); usable && plantedLink(p, &spec, []string{m.Root}) == "" {
-		spec.Temp = appendNew(spec.Temp, p.Path)
+		spec.Temp = lists.AppendNew(spec.Temp, p.Path)
 	}
 	spec.SearchPath = m.Getenv("PATH")
 	gitConfigs := [...]string{
@@ -72,13 +73,6 @@ func (m *Machine) BasePaths() workspace.Spec {
 func (m *Machine) isTemp(dir string) bool {
 	named, _ := m.namedTempDir()
 	return dir == named.Path || slices.Contains(m.usualTempDirs(), dir)
-}
-
-func appendNew(list []string, item string) []string {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
 }
 
 // OpenSystem adds the directories that processes read under any policy.
@@ -116,10 +110,10 @@ func (m *Machine) ProtectPolicy(spec *workspace.Spec, files []string) {
 	for _, file := range files {
 		// Replacing a link on the way replaces the file.
 		found := m.Resolve(file)
-		spec.OwnFiles = appendNew(spec.OwnFiles, found.Path)
+		spec.OwnFiles = lists.AppendNew(spec.OwnFiles, found.Path)
 		for _, link := range found.Links {
 			if workspace.WithinAny(link, untrusted(spec)) {
-				spec.OwnFiles = appendNew(spec.OwnFiles, link)
+				spec.OwnFiles = lists.AppendNew(spec.OwnFiles, link)
 			}
 		}
 	}
@@ -177,16 +171,16 @@ func (r *Resolver) GrantPaths(spec *workspace.Spec, read, write []string) error 
 		if err != nil {
 			return err
 		}
-		spec.Read.Granted = appendNew(slices.Clip(spec.Read.Granted), granted)
+		spec.Read.Granted = lists.AppendNew(slices.Clip(spec.Read.Granted), granted)
 		if i >= len(read) {
-			spec.Write.Granted = appendNew(slices.Clip(spec.Write.Granted), granted)
+			spec.Write.Granted = lists.AppendNew(slices.Clip(spec.Write.Granted), granted)
 		}
 	}
 	// A .git planted above the workspace would make that directory the next one.
 	for dir := filepath.Dir(spec.Root); dir != "/"; dir = filepath.Dir(dir) {
 		writable := workspace.WithinAny(dir, spec.Write.Within) || workspace.WithinAny(dir, spec.Write.Granted)
 		if writable && !r.Exists(dir+"/.git") {
-			spec.OwnFiles = appendNew(slices.Clip(spec.OwnFiles), dir+"/.git")
+			spec.OwnFiles = lists.AppendNew(slices.Clip(spec.OwnFiles), dir+"/.git")
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"lena-exec/workspace"
+	"lena-exec/workspace/lists"
 )
 
 // UnaskedPrograms is a glob for the programs that an agent client, its hooks or
@@ -24,7 +25,7 @@ func (m *Machine) ProgramDirsInWorkspace() (dirs []string) {
 		}
 		for _, dir := range []string{filepath.Clean(dir), m.Resolve(dir).Path} {
 			if workspace.Within(dir, m.Root) {
-				dirs = appendNew(dirs, strings.TrimPrefix(dir[len(m.Root):]+"/", "/"))
+				dirs = lists.AppendNew(dirs, strings.TrimPrefix(dir[len(m.Root):]+"/", "/"))
 			}
 		}
 	}

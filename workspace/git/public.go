@@ -1,10 +1,10 @@
 package git
 
 import (
-	"slices"
 	"strings"
 
 	"lena-exec/audit/redact"
+	"lena-exec/workspace/lists"
 )
 
 // WithheldProgram takes the place of a command line that may hold a credential.
@@ -114,18 +114,11 @@ func (w *Withheld) add(entries []Entry) {
 			w.Signs = true
 		case kept && public == e:
 		case e.Section == "alias", public.Value == WithheldProgram:
-			w.Commands = appendNew(w.Commands, name)
+			w.Commands = lists.AppendNew(w.Commands, name)
 		case isFetched && !listed(name, "credential.username"):
-			w.Logins = appendNew(w.Logins, name)
+			w.Logins = lists.AppendNew(w.Logins, name)
 		}
 	}
-}
-
-func appendNew(list []string, item string) []string {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
 }
 
 func appendHeader(out []byte, e Entry) []byte {

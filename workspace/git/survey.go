@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"lena-exec/workspace/lists"
 )
 
 // Files reads what a Survey needs. Whatever cannot be read counts as empty.
@@ -115,7 +117,7 @@ func (s Survey) Gather(configs []string, commonDir string) *Facts {
 			facts.UserConfigs[file] = string(Public(content))
 			facts.Withheld.add(entries)
 		} else if _, hid := Mask(content); hid {
-			facts.Withheld.Logins = appendNew(facts.Withheld.Logins, "the credentials in "+file)
+			facts.Withheld.Logins = lists.AppendNew(facts.Withheld.Logins, "the credentials in "+file)
 		}
 	})
 	if commonDir != "" {

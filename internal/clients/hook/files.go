@@ -6,13 +6,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode"
 
 	"lena-exec/internal/manifest"
 	"lena-exec/internal/pipeline"
 	"lena-exec/internal/tools"
+	"lena-exec/workspace/lists"
 )
 
 const (
@@ -61,7 +61,7 @@ func (j judge) readings(untrustedPath string) ([]string, error) {
 	spellings := []string{untrustedPath}
 	for _, mend := range mends {
 		for _, spelling := range spellings {
-			spellings = appendNew(spellings, mend(spelling))
+			spellings = lists.AppendNew(spellings, mend(spelling))
 		}
 	}
 	var paths []string
@@ -69,9 +69,9 @@ func (j judge) readings(untrustedPath string) ([]string, error) {
 		if strings.ContainsRune(spelling, 0) {
 			return nil, errors.New("a path holds a NUL byte")
 		}
-		paths = appendNew(paths, filepath.Clean(j.absolute(spelling)))
+		paths = lists.AppendNew(paths, filepath.Clean(j.absolute(spelling)))
 		if strings.Contains(spelling, "..") {
-			paths = appendNew(paths, j.absolute(spelling))
+			paths = lists.AppendNew(paths, j.absolute(spelling))
 		}
 	}
 	return paths, nil
@@ -82,13 +82,6 @@ func unescape(path string) string {
 		return plain
 	}
 	return path
-}
-
-func appendNew(all []string, one string) []string {
-	if slices.Contains(all, one) {
-		return all
-	}
-	return append(all, one)
 }
 
 // pathUse judges one path for read_file or write_file, by its worst reading.

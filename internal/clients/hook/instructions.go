@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lena-exec/internal/clients/project"
+	"lena-exec/workspace/lists"
 )
 
 // checkInstructions refuses a file tool along with which the client would load
@@ -48,11 +49,11 @@ func (j judge) globbedDirs(tool builtin) (dirs []string) {
 	globs, _ := j.call.input.list(tool.target)
 	for _, glob := range globs {
 		glob = strings.ReplaceAll(glob, `\`, "/")
-		dirs = appendNew(dirs, glob)
+		dirs = lists.AppendNew(dirs, glob)
 		patterns, _ := alternatives(glob)
 		for _, pattern := range patterns {
 			_ = j.walkGlob(pattern, func(path string) error {
-				dirs = appendNew(dirs, filepath.Dir(path))
+				dirs = lists.AppendNew(dirs, filepath.Dir(path))
 				return nil
 			})
 		}

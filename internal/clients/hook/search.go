@@ -15,6 +15,7 @@ import (
 
 	"lena-exec/internal/manifest"
 	"lena-exec/workspace"
+	"lena-exec/workspace/lists"
 )
 
 // maxExcluded is how many files a search can be told to leave out.
@@ -46,10 +47,10 @@ func (j judge) listUses(tool builtin) ([]use, error) {
 	dirs := slices.Clone(starts)
 	for _, pattern := range patterns {
 		if base, _ := doublestar.SplitPattern(pattern); filepath.IsAbs(base) || strings.HasPrefix(base, "~") {
-			dirs = appendNew(dirs, base)
+			dirs = lists.AppendNew(dirs, base)
 		} else if strings.Contains(pattern, "..") {
 			for _, dir := range starts {
-				dirs = appendNew(dirs, filepath.Dir(filepath.Join(dir, strings.ReplaceAll(pattern, "**", "."))))
+				dirs = lists.AppendNew(dirs, filepath.Dir(filepath.Join(dir, strings.ReplaceAll(pattern, "**", "."))))
 			}
 		}
 	}
