@@ -55,6 +55,20 @@ func (row *Pattern) byNameAlone() bool {
 	return row.holding == nil && row.unless == nil && row.skip == nil
 }
 
+func globsByNameAlone() (globs []string) {
+	for i := range SecretFiles {
+		if row := &SecretFiles[i]; row.byNameAlone() {
+			globs = append(globs, row.Glob)
+		}
+	}
+	return globs
+}
+
+func (p *Policy) isSecretsName(file string) bool {
+	rows := p.tables().secrets.all(nameOf(file, p.spec.Root))
+	return slices.ContainsFunc(rows, func(row *glob) bool { return row.byNameAlone() })
+}
+
 // suspectWhenGone reports whether a match is reason enough to hide a file whose content cannot be judged.
 func (row *Pattern) suspectWhenGone() bool {
 	anyEnding := strings.HasSuffix(row.Glob, "*") && !strings.HasPrefix(row.Glob, "**/.") // so source code too
@@ -132,11 +146,11 @@ func (p *Policy) RepositoryAttributes(alone bool, printing git.Printing) string 
 	if alone && printing != git.PrintsArchive {
 		p.hideSuspects(&lines, p.spec.Root)
 	}
-	for i := range SecretFiles {
-		if row := &SecretFiles[i]; row.byNameAlone() {
-			lines.HideGlob(row.Glob)
-		}
+	var leftToDirectories []string // where a file may be a fixture
+	if !alone && printing != git.PrintsArchive {
+		leftToDirectories = append(slices.Clip(testFolders), "__tests__", "__fixtures__")
 	}
+	lines.HideOutside(globsByNameAlone(), leftToDirectories)
 	for _, glob := range p.spec.Read.Except {
 		if pattern, ok := git.GlobPattern(glob); ok {
 			lines.Show(pattern)
@@ -177,6 +191,9 @@ func (p *Policy) DirectoryAttributes(dir string, withGlobs bool, printing git.Pr
 	withGlobs = withGlobs && printing != git.PrintsWorkTree
 	if withGlobs {
 		p.hideSuspects(&lines, dir)
+		for _, glob := range globsByNameAlone() { // RepositoryAttributes leaves out the folders of tests
+			lines.HideGlob(glob)
+		}
 	}
 	var secrets []string
 	entries, _ := os.ReadDir(dir)
@@ -186,7 +203,7 @@ func (p *Policy) DirectoryAttributes(dir string, withGlobs bool, printing git.Pr
 		case entry.IsDir() || !matched:
 		case p.secretDenial(file) != nil:
 			secrets = append(secrets, entry.Name())
-		case suspect && printing != git.PrintsWorkTree:
+		case printing != git.PrintsWorkTree && (suspect || p.isSecretsName(file)):
 			lines.Show(git.NamePattern(entry.Name()))
 		}
 	}

@@ -198,16 +198,14 @@ func (p *Policy) isKnownToCommands(realPath string, object *Entry) bool {
 	return isCommitted
 }
 
+var testFolders = []string{
+	"test", "tests", "testdata", "test-data", "test_data", "spec", "fixture", "fixtures", "test-fixtures",
+}
+
 // isFixtureName finds the places where projects keep the dummy keys and settings of their tests.
 func isFixtureName(relative string) bool {
 	dir, base := path.Split(strings.ToLower(relative))
-	isTestFolder := func(step string) bool {
-		switch strings.Trim(step, "_") {
-		case "test", "tests", "testdata", "test-data", "test_data", "spec", "fixture", "fixtures", "test-fixtures":
-			return true
-		}
-		return false
-	}
+	isTestFolder := func(step string) bool { return slices.Contains(testFolders, strings.Trim(step, "_")) }
 	return base == ".env.test" || base == ".env.testing" || slices.ContainsFunc(strings.Split(dir, "/"), isTestFolder)
 }
 

@@ -57,6 +57,23 @@ func (a *Attributes) HideGlob(glob string) {
 	}
 }
 
+// HideOutside is HideGlob, except below folders of the given names, where other attributes files decide.
+// No line can take back an attribute without overriding those files, but one can take back a macro.
+func (a *Attributes) HideOutside(globs, folders []string) {
+	const macro = "lena-exec-secret"
+	a.Hide("[attr]" + macro)
+	for _, glob := range globs {
+		if pattern, ok := GlobPattern(glob); ok {
+			a.lines.WriteString(pattern + " " + macro + "\n")
+		}
+	}
+	for _, folder := range folders {
+		if pattern, ok := GlobPattern("**/" + folder + "/**"); ok {
+			a.lines.WriteString(pattern + " !" + macro + "\n")
+		}
+	}
+}
+
 // Show undoes an earlier Hide, or one in a directory above.
 func (a *Attributes) Show(pattern string) {
 	a.lines.WriteString(pattern + " !diff !whitespace")
