@@ -60,6 +60,9 @@ func New(spec Spec) *Policy {
 	return p
 }
 
+// Prepare builds the tables that the first decision would otherwise wait for.
+func (p *Policy) Prepare() { p.tables() }
+
 // Root returns the workspace.
 func (p *Policy) Root() string { return p.spec.Root }
 

@@ -25,6 +25,7 @@ import (
 var version = "dev"
 
 func main() {
+	proc.GrowStack()
 	switch os.Args[0] {
 	case sandbox.SupervisorName:
 		supervisor.Main()

@@ -2,13 +2,17 @@ package sandbox
 
 import (
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
 
 // early is the supervisor that StartEarly forked, until Start takes it.
-var early atomic.Pointer[forked]
+var early struct {
+	forking    sync.WaitGroup
+	supervisor atomic.Pointer[forked]
+}
 
 // StartEarly forks a supervisor, with this process's stdio and directory, if the
 // command line looks as if it will need one. The supervisor then starts up while
@@ -18,10 +22,19 @@ func StartEarly(argv []string) {
 	if !runsCommand(argv) || !canConfineRunningProcess() {
 		return
 	}
-	// After a failure Start tries again, and reports the error.
-	if supervisor, err := forkSupervisor(ownStdio(), "", nil); err == nil {
-		early.Store(&supervisor)
-	}
+	// A fork returns only after the exec, for which the front need not wait.
+	early.forking.Go(func() {
+		// After a failure Start tries again, and reports the error.
+		if supervisor, err := forkSupervisor(ownStdio(), "", nil); err == nil {
+			early.supervisor.Store(&supervisor)
+		}
+	})
+}
+
+// takeEarly returns the supervisor from StartEarly, once, and otherwise nil.
+func takeEarly() *forked {
+	early.forking.Wait()
+	return early.supervisor.Swap(nil)
 }
 
 func ownStdio() [3]uintptr { return [3]uintptr{0, 1, 2} }

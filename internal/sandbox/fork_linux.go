@@ -1,9 +1,7 @@
 package sandbox
 
 import (
-	"runtime"
 	"slices"
-	"strconv"
 	"sync"
 	"syscall"
 
@@ -60,12 +58,10 @@ func forkSupervisor(stdio [3]uintptr, dir string, ruleset *workspace.Ruleset) (f
 
 // supervisorEnv keeps a supervisor from waiting for itself. The thread that forks
 // the command holds one of Go's processors until the broker has answered the
-// command's exec. So the broker needs another processor, and no garbage collection
-// may start meanwhile, since that would stop the broker and wait for the thread.
-func supervisorEnv() []string {
-	const maxProcessors = 9
-	return []string{"GOGC=off", "GOMAXPROCS=" + strconv.Itoa(min(runtime.NumCPU()+1, maxProcessors))}
-}
+// command's exec. No garbage collection may start meanwhile, since that would stop
+// the broker and wait for the thread. With one processor the runtime starts fewer
+// threads; the supervisor adds the rest before it forks.
+func supervisorEnv() []string { return []string{"GOGC=off", "GOMAXPROCS=1"} }
 
 // supervisors are this process's children, which a long-lived server must reap.
 var supervisors children

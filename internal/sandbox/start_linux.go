@@ -50,7 +50,7 @@ func (s *Sandbox) startSupervisor(stdio [3]uintptr, dir string) (err error) {
 		return err
 	}
 	if stdio == ownStdio() && dir == "" {
-		if waiting := early.Swap(nil); waiting != nil {
+		if waiting := takeEarly(); waiting != nil {
 			s.forked, s.startedEarly = *waiting, true
 			return nil
 		}

@@ -7,6 +7,13 @@ import (
 	"lena-exec/seccomp"
 )
 
+// Prepare builds the tables that the command's first calls would otherwise wait for.
+// It is for a moment when a core is idle, and may run beside Serve.
+func (b *Broker) Prepare() {
+	fileHandlers()
+	b.Paths.Prepare()
+}
+
 // Serve answers calls until no process is left to make any.
 func (b *Broker) Serve(listener *seccomp.Listener) {
 	const maxWorkers = 8
@@ -21,6 +28,7 @@ func (b *Broker) Serve(listener *seccomp.Listener) {
 // then wakes them all: with fewer waiting, a signal more often gets there first, and fails the call.
 func (b *Broker) work(listener *seccomp.Listener) {
 	proc.WakePromptly()
+	proc.GrowStack()
 	for {
 		call, err := listener.Receive()
 		if err != nil {

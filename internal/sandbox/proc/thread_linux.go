@@ -15,6 +15,7 @@ func OnOwnThread(work func() error) error {
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() != unix.Getpid() {
+			GrowStack()
 			done <- work()
 			return // Go ends a thread whose goroutine returns while it is locked
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -54,6 +55,7 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 			return err
 		}
 	}
+	addProcessors()
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot become a subreaper: %w", err)
 	}
@@ -84,6 +86,7 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 		commandRuleset, additions.Search = int(s.search.Ruleset.Fd()), s.search.Opens
 	}
 	return proc.OnOwnThread(func() error {
+		go s.broker.Prepare() // while the kernel compiles the filter
 		listener, err := confineThread(keep, commandRuleset, additions)
 		if err != nil {
 			return err
@@ -96,6 +99,13 @@ func (s *supervisor) start(commandRuleset, ownRuleset int) (err error) {
 		go s.broker.Serve(listener)
 		return s.forkFirstThatStarts(files)
 	})
+}
+
+// addProcessors gives the broker more of Go's processors than the one that the forking
+// thread will hold, even on a single core, until the broker has answered the command's exec.
+func addProcessors() {
+	const maxProcessors = 9
+	runtime.GOMAXPROCS(min(runtime.NumCPU()+1, maxProcessors))
 }
 
 // notInherited, in a list of a child's descriptors, has that number closed.
