@@ -17,6 +17,7 @@ func (s *supervisor) prepareSearch() {
 	}
 	// Collection is off until the command has started, and a large tree leaves much garbage.
 	const maxHeap = 48 << 20
+	defer debug.SetGCPercent(-1) // waits for a collection that is under way, which would deadlock with the fork
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(maxHeap))
 	// No signal and no time limit is obeyed until the command has started.
 	patience := 5 * time.Second
