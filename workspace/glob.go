@@ -93,6 +93,8 @@ type globIndex struct {
 	next  []uint16
 	// unfiled starts the chain of globs whose literal is too short to file.
 	unfiled uint16
+	// hasAbsolute says that some glob is about the part of a path above the root too.
+	hasAbsolute bool
 }
 
 const indexBuckets, indexKeyLength = 2048, 3
@@ -104,6 +106,7 @@ func bucketOf(text string) int {
 func newGlobIndex(table []Pattern) *globIndex {
 	index := &globIndex{globs: tableGlobs(table), next: make([]uint16, len(table)+1)}
 	for i := range index.globs {
+		index.hasAbsolute = index.hasAbsolute || strings.HasPrefix(index.globs[i].lower, "/")
 		chain := &index.unfiled
 		if literal := index.globs[i].literal; len(literal) >= indexKeyLength {
 			chain = &index.first[bucketOf(literal)]
@@ -126,7 +129,11 @@ func (index *globIndex) all(n name) (matches []*glob) {
 		}
 	}
 	try(index.unfiled, "")
-	for text := n.whole; len(text) >= indexKeyLength; text = text[1:] {
+	text := n.relative
+	if index.hasAbsolute {
+		text = n.whole
+	}
+	for ; len(text) >= indexKeyLength; text = text[1:] {
 		if chain := index.first[bucketOf(text)]; chain != 0 {
 			try(chain, text)
 		}

@@ -105,19 +105,20 @@ func hasArmoredKey(text string) bool {
 // isBinaryKey knows the forms that start with a version number (PKCS #1, #8 and
 // #12, SEC 1), an encrypted PKCS #8 key, and OpenPGP's secret key packet.
 func isBinaryKey(content []byte) bool {
-	var versioned struct {
-		Version int
-		Next    asn1.RawValue
-	}
-	if rest, err := asn1.Unmarshal(content, &versioned); err == nil && len(rest) == 0 {
-		return versioned.Version <= 3
-	}
-	var encrypted struct {
-		Algorithm struct{ ID asn1.ObjectIdentifier }
-		Key       []byte
-	}
-	if rest, err := asn1.Unmarshal(content, &encrypted); err == nil && len(rest) == 0 {
-		return true
+	// The outline comes first: each certificate would fail both forms, and asn1 is slow to say why.
+	var outline struct{ First, Second asn1.RawValue }
+	if parsesAs(content, &outline) {
+		var versioned struct{ Version int }
+		if outline.First.Tag == asn1.TagInteger && parsesAs(content, &versioned) {
+			return versioned.Version <= 3
+		}
+		var encrypted struct {
+			Algorithm struct{ ID asn1.ObjectIdentifier }
+			Key       []byte
+		}
+		if outline.Second.Tag == asn1.TagOctetString && parsesAs(content, &encrypted) {
+			return true
+		}
 	}
 	// The packet's tag and length, then version 4 of the format.
 	const shortPacket, longPacket, version = 0x94, 0x95, 4
@@ -133,6 +134,11 @@ func isCertificate(content []byte) bool {
 		Body, Algorithm asn1.RawValue
 		Signature       asn1.BitString
 	}
-	rest, err := asn1.Unmarshal(content, &signed)
+	return parsesAs(content, &signed)
+}
+
+// parsesAs reports whether content is one ASN.1 value that starts with the fields of form, and fills those in.
+func parsesAs[T any](content []byte, form *T) bool {
+	rest, err := asn1.Unmarshal(content, form)
 	return err == nil && len(rest) == 0
 }
