@@ -44,7 +44,7 @@ func (w *walk) mayHaveChanged(d *directory) bool {
 }
 
 func (w *walk) newIn(d *directory, l *lister) (paths []string) {
-	fd, err := unix.Open(d.path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := openDirectory(d.path)
 	if err != nil {
 		return nil
 	}

@@ -1,8 +1,8 @@
 package search
 
 import (
+	"fmt"
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -43,28 +43,30 @@ func (meanwhile allowAll) ForeseeRead(_ string, e *workspace.Entry) (*workspace.
 func (allowAll) ReportWithheld(string, *workspace.Denial) {}
 
 func TestWalkGivesUpOnWhatMoves(t *testing.T) {
+	const files = 30 // more than are opened at once
 	for name, c := range map[string]struct {
-		meanwhile func(dir, other string)
+		meanwhile func(dir string)
 		patience  time.Duration
 		granted   bool
 	}{
-		"nothing moves":          {func(_, _ string) {}, time.Minute, true},
-		"it takes too long":      {func(_, _ string) {}, 0, false},
-		"the directory is moved": {func(dir, _ string) { _ = os.Rename(dir, dir+"-moved") }, time.Minute, false},
-		"a file becomes a directory": {func(_, other string) {
-			_, _ = os.Remove(other), os.Mkdir(other, 0o755)
+		"nothing moves":          {func(string) {}, time.Minute, true},
+		"it takes too long":      {func(string) {}, 0, false},
+		"the directory is moved": {func(dir string) { _ = os.Rename(dir, dir+"-moved") }, time.Minute, false},
+		"files become directories": {func(dir string) {
+			for i := range files {
+				_, _ = os.Remove(fmt.Sprint(dir, "/", i)), os.Mkdir(fmt.Sprint(dir, "/", i), 0o755)
+			}
 		}, time.Minute, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := workspace.RealPath(t.TempDir()) + "/d"
-			other := map[string]string{"a": dir + "/b", "b": dir + "/a"}
 			_ = os.Mkdir(dir, 0o755)
-			for _, file := range other {
-				if err := os.WriteFile(file, nil, 0o644); err != nil {
+			for i := range files {
+				if err := os.WriteFile(fmt.Sprint(dir, "/", i), nil, 0o644); err != nil {
 					t.Fatal(err)
 				}
 			}
-			judge := allowAll(func(e *workspace.Entry) { c.meanwhile(dir, other[filepath.Base(e.Path)]) })
+			judge := allowAll(func(*workspace.Entry) { c.meanwhile(dir) })
 			plan := &Plan{Commands: parse.Plain("grep -r x", dir, nil)}
 			if grant := Prepare(plan, workspace.New(workspace.Spec{Root: dir}), judge, c.patience); (grant != nil) != c.granted {
 				t.Errorf("granted: %v", grant != nil)

@@ -1,15 +1,12 @@
 package search
 
 import (
-	"bytes"
-	"encoding/binary"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -51,13 +48,6 @@ type directory struct {
 	inodes   []uint64 // of the entries that were not passed over
 }
 
-// entry is a name in a directory. A NUL follows the name in memory.
-type entry struct {
-	name  string
-	kind  uint8
-	inode uint64
-}
-
 // allowQuery grants all that one search will open.
 func (g *Grant) allowQuery(q *query) error {
 	w := &walk{Grant: g, query: q, began: time.Now()}
@@ -81,11 +71,15 @@ func (g *Grant) allowQuery(q *query) error {
 		return err
 	}
 	const maxWorkers = 8
+	// The table of descriptors starts with 64 places. To grow it, the kernel waits for milliseconds.
+	const maxHeld = 24
+	count := min(runtime.NumCPU(), runtime.GOMAXPROCS(0), maxWorkers)
+	work := func() { w.work(&lister{held: make([]heldFile, 0, maxHeld/count)}) }
 	var workers sync.WaitGroup
-	for range min(runtime.NumCPU(), runtime.GOMAXPROCS(0), maxWorkers) - 1 {
-		workers.Go(w.work)
+	for range count - 1 {
+		workers.Go(work)
 	}
-	w.work()
+	work()
 	if workers.Wait(); w.failed.Load() {
 		return errUseBroker
 	}
@@ -111,17 +105,7 @@ func (w *walk) addOperand(name string) error {
 	return err
 }
 
-// lister is one worker's memory.
-type lister struct {
-	buffer  [32 << 10]byte
-	entries []entry
-	file    workspace.Entry
-	// mayBeMore says that the batch may not be the directory's last.
-	mayBeMore bool
-}
-
-func (w *walk) work() {
-	l := &lister{}
+func (w *walk) work(l *lister) {
 	w.queue.Lock()
 	defer w.queue.Unlock()
 	for !w.failed.Load() && (len(w.waiting) > 0 || w.busy > 0) {
@@ -146,13 +130,13 @@ func (w *walk) work() {
 
 // visit offers a directory's files, and returns its subdirectories.
 func (w *walk) visit(d *directory, l *lister) (below []*directory, err error) {
-	fd, err := unix.Open(d.path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := openDirectory(d.path)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
+	defer closeRaw(fd)
 	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil || !opensAlike(&stat, unix.R_OK|unix.X_OK) {
+	if err := statRaw(fd, &stat); err != nil || !opensAlike(&stat, unix.R_OK|unix.X_OK) {
 		return nil, errUseBroker
 	}
 	if stat.Dev != d.device && !workspace.KeepsFileRules(fd) {
@@ -198,11 +182,17 @@ func (w *walk) takeBatch(d *directory, fd int, device uint64, l *lister, below [
 		case found.kind == unix.DT_DIR:
 			below = append(below, &directory{path: realPath, likely: likely, ignores: d.ignores, device: device})
 		default:
-			if err := w.offerEntry(fd, found.name, realPath, likely, &l.file); err != nil {
+			l.hold(found.name, realPath, likely)
+		}
+		d.inodes, taken = append(d.inodes, found.inode), taken+1
+		if len(l.held) == cap(l.held) {
+			if err := w.offerHeld(fd, l); err != nil {
 				return nil, err
 			}
 		}
-		d.inodes, taken = append(d.inodes, found.inode), taken+1
+	}
+	if err := w.offerHeld(fd, l); err != nil {
+		return nil, err
 	}
 	offered, skipped := w.offered.Add(int64(taken)), w.skipped.Add(int64(len(l.entries)-taken))
 	isTooLong := offered > maxFiles || time.Now().After(w.deadline)
@@ -212,38 +202,21 @@ func (w *walk) takeBatch(d *directory, fd int, device uint64, l *lister, below [
 	return below, nil
 }
 
-// offerEntry takes a name that a NUL follows. These calls are most of the walk's time, so they are made raw.
-func (w *walk) offerEntry(dir int, name, realPath string, likely likelihood, e *workspace.Entry) error {
-	fd, _, errno := unix.RawSyscall(unix.SYS_OPENAT, uintptr(dir), uintptr(unsafe.Pointer(unsafe.StringData(name))),
-		unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC)
-	if errno != 0 {
-		return errno
+// offerHeld judges the files that the lister holds, and lets go of them. Each step is taken for all
+// of them before the next, so that the kernel's code and its locks stay in this core's cache.
+func (w *walk) offerHeld(dir int, l *lister) error {
+	defer l.release()
+	if err := l.openHeld(dir); err != nil {
+		return err
 	}
-	*e = workspace.Entry{Path: realPath, FD: int(fd), Dir: -1}
-	_, _, errno = unix.RawSyscall(unix.SYS_FSTAT, fd, uintptr(unsafe.Pointer(&e.Stat)), 0)
-	err := errUseBroker // it has been swapped since it was listed
-	if errno == 0 && e.Type() == unix.S_IFREG {
-		_, err = w.offer(w.query.program, e, likely)
-	}
-	_, _, _ = unix.RawSyscall(unix.SYS_CLOSE, fd, 0, 0)
-	return err
-}
-
-// read gets the next batch of a directory's entries, which lasts until the next read. At the end it is empty.
-func (l *lister) read(dir int) error {
-	const lengthAt, kindAt, nameAt = 16, 18, 19 // in struct linux_dirent64
-	n, err := unix.Getdents(dir, l.buffer[:])
-	l.entries, l.mayBeMore = l.entries[:0], n > len(l.buffer)/2
-	for rest := l.buffer[:max(n, 0)]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
-		name := unsafe.String(&rest[nameAt], bytes.IndexByte(rest[nameAt:], 0))
-		if name != "." && name != ".." {
-			l.entries = append(l.entries, entry{name, rest[kindAt], binary.NativeEndian.Uint64(rest)})
+	for i := range l.held {
+		file := &l.held[i]
+		if file.Type() != unix.S_IFREG {
+			return errUseBroker // it has been swapped since it was listed
+		}
+		if _, err := w.offer(w.query.program, &file.Entry, file.likely); err != nil {
+			return err
 		}
 	}
-	return err
-}
-
-// mayHold reports, after the first batch, whether the directory could have an entry of that name.
-func (l *lister) mayHold(name string) bool {
-	return l.mayBeMore || slices.ContainsFunc(l.entries, func(e entry) bool { return e.name == name })
+	return nil
 }
