@@ -2,7 +2,7 @@
 // starts, it walks what the search will open, has each file judged, and gives those that may be read
 // a Landlock rule each. The filter can then let the search's opens pass.
 //
-// The boundary is that ruleset, which denies all else: grant.go and walk.go fill it. The other files
+// The boundary is that ruleset, which denies all else: grant.go, walk.go and lister.go fill it. The others
 // predict what will be opened. A mistake there costs a "Permission denied", and never a secret.
 // Whatever cannot be predicted is left to the broker.
 package search
