@@ -105,7 +105,8 @@ func TestSameAsTheBroker(t *testing.T) {
 	scripts := []string{
 		"grep -r needle .", "grep -rn needle src lib | sort | cut -d: -f1", "grep -R needle src", "grep -rl needle *",
 		"grep -rs needle --include=*.{go,env} --exclude-dir=node_modules", "cd lib && grep -rc needle . 2>/dev/null | wc -l",
-		"rg needle", "rg needle src lib", "rg --hidden -g '!.git' needle .", "rg -uu -l needle | sort | head -99",
+		"rg -j1 needle src lib", // with threads, the operand that rg takes first decides what it ignores in the other
+		"rg needle", "rg --hidden -g '!.git' needle .", "rg -uu -l needle | sort | head -99",
 		"cd src; rg needle", "rg -g '*.{go,p12}' -g '!lib/**' needle", "rg -L needle lib; grep -r needle docs",
 	}
 	seeds := 4
