@@ -98,3 +98,32 @@ os._exit(0)
 		}
 	})
 }
+
+// A protected file is judged once it is closed, and by then the descriptors may have run out.
+func TestDraftOutlastsALackOfDescriptors(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.Shell("git init -q; git config core.hooksPath tools; mkdir tools; mkfifo fifo")
+		r.Write("starve.py", `
+import os, threading, time
+def wait():
+    try:
+        os.open("fifo", os.O_RDONLY)
+    except OSError:
+        time.sleep(1000)
+hook = os.open("tools/pre-commit", os.O_WRONLY | os.O_CREAT, 0o666)
+os.write(hook, b"planted")
+for _ in range(60):
+    threading.Thread(target=wait, daemon=True).start()
+    time.sleep(0.002)
+os.close(hook)
+os.access("starve.py", os.R_OK)
+os._exit(0)
+`)
+		for limit := 64; limit < 68; limit++ {
+			got := r.Capture(r.Command("prlimit", fmt.Sprint("--nofile=", limit), "lena-exec", "--", "/usr/bin/python3", "-IS", "starve.py"))
+			if _, err := os.Stat(r.Path("tools/pre-commit")); err == nil || got.Status == 0 {
+				t.Fatalf("with %d descriptors, want no file and a failure: %v, status %d\n%s", limit, err, got.Status, got.Stderr)
+			}
+		}
+	})
+}

@@ -1,12 +1,14 @@
 package broker
 
 import (
+	"errors"
 	"net/netip"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -38,6 +40,7 @@ type drafts struct {
 	sync.Mutex
 	open    []draft
 	pending atomic.Bool
+	starved atomic.Bool // a closed draft waits until the supervisor has descriptors again
 }
 
 const maxDrafts = 64
@@ -127,7 +130,25 @@ func (d *drafts) add(next draft, commands int) error {
 
 // CommitDrafts writes out the drafts that commands have closed, and settles their own files. Call it when a call ends.
 func (b *Broker) CommitDrafts() {
-	(&request{broker: b, refusals: append(b.commitClosedDrafts(), b.settleWrites(true)...)}).tell()
+	// Opens of FIFOs that the command left waiting give their descriptors back a moment after its end.
+	const patience, pause = 2 * time.Second, 20 * time.Millisecond
+	refusals := b.commitClosedDrafts()
+	for began := time.Now(); b.drafts.starved.Load() && time.Since(began) < patience; {
+		time.Sleep(pause)
+		refusals = append(refusals, b.commitClosedDrafts()...)
+	}
+	if b.drafts.starved.Load() {
+		b.held.misled.Store(true)
+		refusals = append(refusals, rules.Finding{
+			Decision: rules.Deny, Rule: rules.Limit, Op: "write", Hint: "raise `ulimit -n`, and write it again",
+			What: "a protected file is not written yet, since lena-exec has run out of open files",
+		})
+	}
+	(&request{broker: b, refusals: append(refusals, b.settleWrites(true)...)}).tell()
+}
+
+func isOutOfDescriptors(err error) bool {
+	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)
 }
 
 // commitClosedDrafts runs before each call is served, so the next program to
@@ -139,37 +160,52 @@ func (b *Broker) commitClosedDrafts() (refusals []rules.Finding) {
 	}
 	unlock, err := b.Paths.LockNames()
 	if err != nil {
+		d.starved.Store(isOutOfDescriptors(err))
 		return nil
 	}
 	defer unlock()
 	d.Lock()
 	defer d.Unlock()
+	starved := false
 	d.open = slices.DeleteFunc(d.open, func(next draft) bool {
-		closed := unix.Flock(next.fd, unix.LOCK_EX|unix.LOCK_NB) == nil
-		if closed {
-			if denial := b.commit(next); denial != nil {
-				refusal := b.pathRefusal("write", denial)
-				refusal.Program = next.program
-				refusals = append(refusals, refusal)
-			}
+		if unix.Flock(next.fd, unix.LOCK_EX|unix.LOCK_NB) != nil {
+			return false // the command still has it open
 		}
-		return closed
+		denial, done := b.commit(next)
+		if denial != nil {
+			refusal := b.pathRefusal("write", denial)
+			refusal.Program = next.program
+			refusals = append(refusals, refusal)
+		}
+		starved = starved || !done
+		return done
 	})
+	d.starved.Store(starved)
 	d.pending.Store(len(d.open) > 0)
 	return refusals
 }
 
-func (b *Broker) commit(d draft) *workspace.Denial {
-	if d.protected != nil {
-		return b.commitProtected(d)
+// commit judges a closed draft. It leaves one for later whose file it cannot look at:
+// dropping that would lose the write in silence, and leave an empty file under the name.
+func (b *Broker) commit(d draft) (_ *workspace.Denial, done bool) {
+	e, err := workspace.LocateOwn(d.path, workspace.MayBeAbsent)
+	if isOutOfDescriptors(err) {
+		return nil, false
 	}
 	written := &workspace.Entry{FD: d.fd, Dir: -1}
 	defer written.Close()
-	e, err := workspace.LocateOwn(d.path, workspace.MayBeAbsent)
+	defer b.removeScratch(d)
 	if err != nil {
-		return nil
+		return nil, true
 	}
 	defer e.Close()
+	if d.protected != nil {
+		return b.commitProtected(d, e, written), true
+	}
+	return b.commitGitFile(d, e, written), true
+}
+
+func (b *Broker) commitGitFile(d draft, e, written *workspace.Entry) *workspace.Denial {
 	if e.Path != d.path || e.Type() != unix.S_IFREG || unix.Fstat(d.fd, &written.Stat) != nil {
 		return nil // deleted or moved meanwhile
 	}

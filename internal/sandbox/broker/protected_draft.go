@@ -104,16 +104,8 @@ func awaitRoomInSecond() {
 }
 
 // commitProtected judges a closed draft of a protected file, and writes it or holds it.
-func (b *Broker) commitProtected(d draft) *workspace.Denial {
-	written := &workspace.Entry{FD: d.fd, Dir: -1}
-	defer written.Close()
+func (b *Broker) commitProtected(d draft, e, written *workspace.Entry) *workspace.Denial {
 	scratch := soleScratch(d) // before the content is read
-	defer b.removeScratch(d)
-	e, err := workspace.LocateOwn(d.path, workspace.MayBeAbsent)
-	if err != nil {
-		return nil
-	}
-	defer e.Close()
 	if e.Path != d.path || !e.Exists() || unix.Fstat(d.fd, &written.Stat) != nil {
 		return nil // deleted or moved meanwhile
 	}
