@@ -101,7 +101,10 @@ func (r *request) installForWriting(c *Change, empty bool) (isDetached bool, err
 		return false, r.install(*c.file, c.flags)
 	}
 	mayHoldSecretLater := wasOwn || (isNew && suspicion == workspace.UsuallySecret)
-	mustDetach := reads(c.flags) && mayHoldSecretLater && !isDatabase(c.Entry.Path)
+	// Two closes in the same instant can be counted as one, and an outside write would then pass for
+	// the command's. So a file that the user may have open already is detached for writing alone too.
+	isRewritten := wasOwn && !r.isGit()
+	mustDetach := (reads(c.flags) || isRewritten) && mayHoldSecretLater && !isDatabase(c.Entry.Path)
 	if mustDetach || b.writes.isDetached(c.Entry) {
 		fd, err := b.openDetached(c, empty, r.TID)
 		return true, r.give(fd, err, c.flags)
