@@ -169,7 +169,8 @@ func TestTerminal(t *testing.T) {
 	if greeting := term.Expect("$ "); strings.Contains(greeting, "job control") || strings.Contains(greeting, "lena-exec: ") {
 		t.Errorf("on starting: %q", greeting)
 	}
-	const job = `sh -c 'trap "stty size" WINCH; echo started-$((1+1)); while :; do sleep 0.05; done'` + "\n"
+	// Not dash: it uses vfork, and cannot stop while a child that has yet to exec is stopped.
+	const job = `bash -c 'trap "stty size" WINCH; echo started-$((1+1)); while :; do sleep 0.05; done'` + "\n"
 	term.Type(job)
 	term.Expect("started-2")
 	term.Resize(50, 132)
