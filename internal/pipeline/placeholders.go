@@ -99,7 +99,10 @@ func (in *invocation) addCredentials(job *sandbox.Job) (outputs map[string]strin
 		delete(in.withheld, c.Name)
 	}
 	job.Paths.EnvFiles.Placeholders = placeholders
-	in.env = environ.WithGitConfig(in.env, gitHelpers(credentials, placeholders))
+	// Over HTTP/2 to the relay, Debian 12's git sometimes hangs at the end of a large push:
+	// its libcurl asks for more of a pack that has ended.
+	const plainHTTP = "http.version=HTTP/1.1"
+	in.env = environ.WithGitConfig(in.env, append(gitHelpers(credentials, placeholders), plainHTTP))
 	return outputs, nil
 }
 

@@ -88,10 +88,12 @@ func TestGitFetchesAndPushesOnlyItsRefs(t *testing.T) {
 	a.operator(bed, forAPI+narrowed)
 	const remote = "https://git.wild.test/acme/app.git"
 	bed.Shell("git init -q -b main . && git lfs install && git remote add origin " + remote)
-	// A shallow history, and a pack too large for git to send in one piece. That goes over HTTP/1.1:
-	// over HTTP/2, Debian 12's git sometimes waits for more of the pack after its end.
+	// A shallow history, and a pack too large for git to send in one piece.
 	bed.Works(`git pull -q --depth 1 origin main && git lfs track '*.bin' && echo large >a.bin && head -c 2M /dev/urandom >noise &&
-		git add . && git commit -qm 2 && git -c http.version=HTTP/1.1 push -q origin HEAD:refs/heads/agent/work`)
+		git add . && git commit -qm 2 && git push -q origin HEAD:refs/heads/agent/work`)
+	if version := bed.Works("git config http.version"); version != "HTTP/1.1\n" {
+		t.Errorf("git speaks %q, but that push can hang over HTTP/2", version)
+	}
 	const want = "refs/heads/agent/work=2 refs/heads/main=1"
 	a.operator(bed, forAPI+narrowed+"\nrules: {high-impact: off}") // which would ask before the deletion gets this far
 	for _, push := range []string{"HEAD:main", "HEAD:refs/heads/agent/more HEAD:refs/tags/v1", ":agent/work"} {
