@@ -5,6 +5,8 @@ GO_BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$
 
 LINT_TAGS := agentsdk,bench,clients,docgen,husky,image,projects,stdlib
 GOLANGCI_LINT_VERSION := v2.12.2
+# A cache of this checkout's own: a shared one replays findings under the paths of checkouts that are gone.
+export GOLANGCI_LINT_CACHE ?= $(abspath .tools/lint-cache)
 GOLANGCI_LINT ?= .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 .PHONY: build cross test packages lint clean
