@@ -67,14 +67,7 @@ func TestClosedFilesFailClosed(t *testing.T) {
 // count it can resolve a path, but no longer read git's configuration.
 func TestSupervisorRunsOutOfDescriptors(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
-		r.Shell("git init -q; git config core.hooksPath tools; mkdir tools; mkfifo fifo")
-		r.Write("starve.py", `
-import os, threading, time
-def wait():
-    try:
-        os.open("fifo", os.O_RDONLY)
-    except OSError:
-        time.sleep(1000)
+		r.prepareToStarve(`
 for _ in range(40):
     threading.Thread(target=wait, daemon=True).start()
     time.sleep(0.002)
@@ -102,14 +95,7 @@ os._exit(0)
 // A protected file is judged once it is closed, and by then the descriptors may have run out.
 func TestDraftOutlastsALackOfDescriptors(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
-		r.Shell("git init -q; git config core.hooksPath tools; mkdir tools; mkfifo fifo")
-		r.Write("starve.py", `
-import os, threading, time
-def wait():
-    try:
-        os.open("fifo", os.O_RDONLY)
-    except OSError:
-        time.sleep(1000)
+		r.prepareToStarve(`
 hook = os.open("tools/pre-commit", os.O_WRONLY | os.O_CREAT, 0o666)
 os.write(hook, b"planted")
 for _ in range(60):
@@ -126,4 +112,18 @@ os._exit(0)
 			}
 		}
 	})
+}
+
+// prepareToStarve makes a repository with hooks in tools, and starve.py: script, after a
+// function wait that holds descriptors of the supervisor's for as long as it runs.
+func (r *rig) prepareToStarve(script string) {
+	r.Shell("git init -q; git config core.hooksPath tools; mkdir tools; mkfifo fifo")
+	r.Write("starve.py", `
+import os, threading, time
+def wait():
+    try:
+        os.open("fifo", os.O_RDONLY)
+    except OSError:
+        time.sleep(1000)
+`+script)
 }
