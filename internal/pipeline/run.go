@@ -78,8 +78,8 @@ func (in *invocation) run(ctx context.Context) Result {
 	}
 	in.logEnd(outcome)
 	if startErr == nil {
-		box.Logged()
 		result.DieOf = box.SharedDeath(outcome)
+		box.Logged()
 	}
 	result.Status = outcome.ExitCode
 	return result

@@ -82,14 +82,20 @@ func (f *signalForwarder) cancelWhenDone(ctx context.Context) (stop func()) {
 // SharedDeath returns the signal of which the front should die as its command
 // did, or zero. A shell goes on with a loop after Ctrl-C unless its child died of
 // that, and whoever sends a signal expects to see it as the cause of death.
+// It must come before Logged, which ends the witness.
 func (s *Sandbox) SharedDeath(result *audit.Result) unix.Signal {
 	if result.Signal == "" || result.Stopped != "" || s.signals == nil || s.signals.which == NoSignals {
 		return 0
 	}
 	signal := unix.SignalNum(result.Signal)
-	// The command can be quicker to die of a group's signal than the front is to read it.
-	if signal == unix.SIGINT || s.signals.received[signal] || proc.DropWaiting(signal) {
+	if signal == unix.SIGINT || s.signals.wasSent(signal) {
 		return signal
 	}
 	return 0
+}
+
+// wasSent reports whether anyone has sent the front a signal. The command can die of
+// a group's signal before the front's handler has run, and then only the witness knows.
+func (f *signalForwarder) wasSent(signal unix.Signal) bool {
+	return f.received[signal] || proc.DropWaiting(signal) || f.witness.Had(signal)
 }

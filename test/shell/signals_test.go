@@ -90,6 +90,20 @@ func TestWhoeverSendsASignalSeesItAsTheCauseOfDeath(t *testing.T) {
 	})
 }
 
+// A command can die of a group's signal before lena-exec has handled its own copy. Here it never does: the signal is blocked.
+func TestAGroupSignalIsTheCauseOfDeathHoweverLateItIsHandled(t *testing.T) {
+	testbed.Need(t, "perl")
+	eachShell(t, func(t *testing.T, bed *testbed.Bed, shell []string) {
+		bed.Write("unblock.pl", `use POSIX; sigprocmask SIG_SETMASK, POSIX::SigSet->new; $| = 1; print "ready\n"; sleep 100`)
+		cmd, _ := startReady(t, bed, append([]string{"env", "--block-signal=USR1"}, shell...), "exec perl unblock.pl")
+		testbed.Must(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGUSR1))
+		_ = cmd.Wait()
+		if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGUSR1 {
+			t.Error(cmd.ProcessState)
+		}
+	})
+}
+
 func TestCtrlCEndsTheCallersLoop(t *testing.T) {
 	eachShell(t, func(t *testing.T, bed *testbed.Bed, shell []string) {
 		// A command that handles the signal and exits lets the loop go on.

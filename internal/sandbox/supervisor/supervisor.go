@@ -78,7 +78,9 @@ func Main() {
 	result.Duration = audit.Duration(time.Since(began))
 	s.reporter.leaveStderr()
 	_ = wire.Send(s.front, result)
-	if !<-s.logged {
+	isLogged := <-s.logged
+	s.endWitness()
+	if !isLogged {
 		s.end(stop{reason: audit.StoppedCallerGone})
 		s.reporter.append(s.job.Subject.End(result))
 	}
@@ -172,8 +174,11 @@ func (s *supervisor) awaitCommand() *audit.Result {
 		}
 	}
 	s.command.Store(0)
-	s.endWitness()
 	stopped := s.stopped.Load()
+	// The front may yet ask the witness whether the whole group had the signal that the command died of.
+	if stopped != nil || !status.Signaled() {
+		s.endWitness()
+	}
 	if stopped != nil {
 		reapAll()
 	}
