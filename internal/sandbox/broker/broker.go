@@ -78,7 +78,7 @@ type Broker struct {
 	held    heldEdits
 	asking  sync.Mutex // held while a question about those is filed
 	gitRuns gitRuns
-	ipc     ipcObjects
+	ipc     sync.Mutex // held from the making of a System V object until it is claimed
 	fifos   fifoWaiters
 	blocked atomic.Int32 // callers that wait in the open of a FIFO
 }

@@ -1,9 +1,7 @@
 package broker
 
 import (
-	"errors"
 	"strconv"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -11,13 +9,6 @@ import (
 	"lena-exec/rules"
 	"lena-exec/seccomp"
 )
-
-// ipcObjects are the System V objects that this sandbox's commands made, and whether other calls
-// can use them. Those could remove such a one, and its id would come round to another program.
-type ipcObjects struct {
-	sync.Mutex
-	isShared map[proc.IPCObject]bool
-}
 
 const ipcInfo, ipc64 = 3, 0x100
 
@@ -39,9 +30,9 @@ func byIndex(family string, command int) bool {
 // ids are the whole machine's, so a command could attach to another program's.
 func (r *request) systemV() error {
 	name := seccomp.Name(r.Nr)
-	objects, family, verb := &r.broker.ipc, name[:3], name[3:]
-	objects.Lock()
-	defer objects.Unlock()
+	family, verb := name[:3], name[3:]
+	r.broker.ipc.Lock()
+	defer r.broker.ipc.Unlock()
 	command := r.Int(1)
 	if family == "sem" {
 		command = r.Int(2)
@@ -58,7 +49,6 @@ func (r *request) systemV() error {
 		return err
 	}
 	if verb == "ctl" && command&^ipc64 == unix.IPC_RMID {
-		delete(objects.isShared, object)
 		r.broker.Registry.DisclaimIPC(object)
 	}
 	return errContinue
@@ -66,7 +56,7 @@ func (r *request) systemV() error {
 
 // getSystemV creates exclusively first, to learn whether the object is new.
 func (r *request) getSystemV(family string) error {
-	objects, args, flagsAt := &r.broker.ipc, r.Args, 2
+	args, flagsAt := r.Args, 2
 	if family == "msg" {
 		flagsAt = 1
 	}
@@ -88,23 +78,12 @@ func (r *request) getSystemV(family string) error {
 	if !isNew {
 		return r.reachSystemV(family+"get", object, unix.EACCES)
 	}
-	if objects.isShared == nil {
-		objects.isShared = map[proc.IPCObject]bool{}
-	}
-	objects.isShared[object] = r.broker.Registry.ClaimIPC(object) == nil
-	return nil
+	return r.broker.Registry.ClaimIPC(object)
 }
 
 // reachSystemV fails with refusal unless the object is this sandbox's, or that of one in its reach.
 func (r *request) reachSystemV(name string, object proc.IPCObject, refusal unix.Errno) error {
-	isShared, isMadeHere := r.broker.ipc.isShared[object]
-	if isMadeHere && !isShared {
-		return nil
-	}
-	reached, err := r.broker.Registry.ReachesIPC(object)
-	if hasSinceBeenClosed := isMadeHere && errors.Is(err, unix.EACCES); hasSinceBeenClosed {
-		return nil
-	} else if reached || err != nil {
+	if reached, err := r.broker.Registry.ReachesIPC(object); reached || err != nil {
 		return err
 	}
 	r.refuse(rules.Finding{

@@ -25,23 +25,43 @@ type ipcClaim struct {
 	Grants   Grants
 }
 
-// identity tells an object from a later one with its id, as far as the kernel keeps anything fixed.
-func (o IPCObject) identity() (string, error) {
-	var description [32]uint64 // struct shmid_ds, semid_ds or msqid_ds
+// statAny holds each family's command that describes an object whatever its mode.
+var statAny = map[string]uintptr{"shm": 15, "sem": 20, "msg": 13}
+
+// ipcDescription has room for a struct shmid_ds, semid_ds or msqid_ds.
+type ipcDescription [32]uint64
+
+// control makes the ctl call of the object's family.
+func (o IPCObject) control(command uintptr) (result int, description *ipcDescription, err error) {
+	description = new(ipcDescription)
+	var returned uintptr
 	var errno unix.Errno
 	id := uintptr(o.ID)
 	switch o.Family {
 	case "shm":
-		_, _, errno = unix.Syscall(unix.SYS_SHMCTL, id, unix.IPC_STAT, uintptr(unsafe.Pointer(&description)))
+		returned, _, errno = unix.Syscall(unix.SYS_SHMCTL, id, command, uintptr(unsafe.Pointer(description)))
 	case "sem":
-		_, _, errno = unix.Syscall6(unix.SYS_SEMCTL, id, 0, unix.IPC_STAT, uintptr(unsafe.Pointer(&description)), 0, 0)
+		returned, _, errno = unix.Syscall6(unix.SYS_SEMCTL, id, 0, command, uintptr(unsafe.Pointer(description)), 0, 0)
 	default:
-		_, _, errno = unix.Syscall(unix.SYS_MSGCTL, id, unix.IPC_STAT, uintptr(unsafe.Pointer(&description)))
+		returned, _, errno = unix.Syscall(unix.SYS_MSGCTL, id, command, uintptr(unsafe.Pointer(description)))
 	}
 	if errno != 0 {
-		return "", errno
+		return 0, nil, errno
 	}
-	segment := (*unix.SysvShmDesc)(unsafe.Pointer(&description)) // all three begin with its Perm
+	return int(returned), description, nil
+}
+
+// identity tells an object from a later one with its id, as far as the kernel keeps anything fixed.
+func (o IPCObject) identity() (string, error) {
+	// The kernel reads only the id's slot in its table, and answers with the id of the object that is there now.
+	found, description, err := o.control(statAny[o.Family])
+	if err != nil {
+		return "", err
+	}
+	if found != o.ID {
+		return "", unix.EINVAL
+	}
+	segment := (*unix.SysvShmDesc)(unsafe.Pointer(description)) // all three begin with its Perm
 	if o.Family == "shm" {
 		// Not its key, which it loses when it is marked for removal.
 		return fmt.Sprint(ipcEpoch(), segment.Perm.Cuid, segment.Cpid, segment.Segsz), nil
@@ -66,16 +86,20 @@ func (r *Registry) ipcClaimPath(o IPCObject) string {
 }
 
 // ClaimIPC records that a command of this sandbox has made an object.
+// If it cannot, it removes the object, which no command could then use or remove.
 func (r *Registry) ClaimIPC(o IPCObject) error {
 	r.claimedIPC.Store(true)
 	identity, err := o.identity()
-	if err != nil { // its mode lets nobody read it
-		return err
+	if err == nil {
+		err = os.MkdirAll(r.ipcClaimsDir(), 0o700)
 	}
-	if err := os.MkdirAll(r.ipcClaimsDir(), 0o700); err != nil {
-		return err
+	if err == nil {
+		err = os.WriteFile(r.ipcClaimPath(o), wire.Encode(&ipcClaim{identity, r.grants}), 0o600)
 	}
-	return os.WriteFile(r.ipcClaimPath(o), wire.Encode(&ipcClaim{identity, r.grants}), 0o600)
+	if err != nil {
+		_, _, _ = o.control(unix.IPC_RMID)
+	}
+	return err
 }
 
 // DisclaimIPC drops the record of an object that is about to be removed: another program's private one would
@@ -96,7 +120,11 @@ func (r *Registry) ReachesIPC(o IPCObject) (bool, error) {
 	var claim ipcClaim
 	recorded, err := os.ReadFile(r.ipcClaimPath(o))
 	isClaimed := err == nil && wire.Decode(recorded, &claim) == nil && claim.Identity == identity
-	return isClaimed && r.grants.Covers(claim.Grants), nil
+	if isClaimed && r.grants.Covers(claim.Grants) {
+		return true, nil
+	}
+	_, _, err = o.control(unix.IPC_STAT)
+	return false, err
 }
 
 // forgetRemovedIPC drops the claims on objects that have gone.
