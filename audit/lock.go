@@ -50,6 +50,9 @@ func LockOverdue(holder int32, held time.Duration) error {
 	case held > stoppedPatience && isStopped(holder):
 		return fmt.Errorf("process %d was stopped while it held the lock; "+
 			"resume it (fg, or kill -CONT %[1]d) or end it", holder)
+	case held > patience && holder == 0:
+		return fmt.Errorf("a process that cannot be seen from here has held the lock for %v; "+
+			"end it in whichever container shares this file, and try again", patience)
 	case held > patience:
 		return fmt.Errorf("process %d has held the lock for %v; end it and try again", holder, patience)
 	}
