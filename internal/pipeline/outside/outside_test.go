@@ -108,12 +108,18 @@ func TestAChangeAfterTheYesKeepsItFromStarting(t *testing.T) {
 
 func TestALaterChangeStopsIt(t *testing.T) {
 	p := newPlace(t)
-	p.write(p.bin+"/slow", "#!/bin/sh\nexec /bin/sleep 20\n")
+	p.write(p.bin+"/slow", "#!/bin/sh\n: >started\nexec /bin/sleep 20\n")
 	c := p.mustPrepare("slow", "plan")
 	time.Sleep(20 * time.Millisecond) // a tick of the file system's clock
 	ctx, stop := context.WithCancelCause(t.Context())
 	defer stop(nil)
-	go c.guardFiles(ctx, func() { _ = os.WriteFile(p.root+"/plan", nil, 0o644) }, stop)
+	changeOnceStarted := func() {
+		for ctx.Err() == nil && os.Remove(p.root+"/started") != nil {
+			time.Sleep(time.Millisecond)
+		}
+		_ = os.WriteFile(p.root+"/plan", nil, 0o644)
+	}
+	go c.guardFiles(ctx, changeOnceStarted, stop)
 	if result, err := c.execute(ctx, nil, nil); err != nil || result.Signal != "SIGKILL" || result.Error == "" {
 		t.Errorf("%+v, %v", result, err)
 	}
