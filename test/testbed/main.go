@@ -17,8 +17,10 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -38,6 +40,7 @@ var stage string
 
 // Main runs the package's tests and removes what they shared.
 func Main(m *testing.M) {
+	passOnNoIgnoredSignal()
 	if err := prepare(); err != nil {
 		fmt.Fprintln(os.Stderr, "testbed:", err)
 		os.Exit(1)
@@ -50,6 +53,16 @@ func Main(m *testing.M) {
 		}
 	}
 	os.Exit(status)
+}
+
+// passOnNoIgnoredSignal is for tests started by nohup, or by a script's `&`. Their programs
+// would inherit the ignored signal and never end of it. A caught one is not inherited.
+func passOnNoIgnoredSignal() {
+	for _, ending := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(ending) {
+			signal.Notify(make(chan os.Signal, 1), ending)
+		}
+	}
 }
 
 func prepare() (err error) {
