@@ -72,7 +72,9 @@ the argv in its run:, or is only judged if it has none.`,
 		if outcome.Stdout.Cut {
 			fmt.Fprintf(os.Stderr, "lena-exec: the output was cut at %d MiB; ask for less at a time\n", tools.MaxOutput>>20)
 		}
-		if len(interrupted) > 0 && outcome.Status > 128 {
+		// The tool can die of Ctrl-C before this process has heard of it.
+		signal.Stop(interrupted) // which waits for one that is on its way to the channel
+		if wasInterrupted := len(interrupted) > 0 && outcome.Status > 128; wasInterrupted || outcome.DieOf == syscall.SIGINT {
 			return exitStatus(-syscall.SIGINT) // or the caller's loop would go on after Ctrl-C
 		}
 		return cmp.Or[error](err, exitStatus(outcome.Status))

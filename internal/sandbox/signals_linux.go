@@ -84,7 +84,7 @@ func (f *signalForwarder) cancelWhenDone(ctx context.Context) (stop func()) {
 // that, and whoever sends a signal expects to see it as the cause of death.
 // It must come before Logged, which ends the witness.
 func (s *Sandbox) SharedDeath(result *audit.Result) unix.Signal {
-	if result.Signal == "" || result.Stopped != "" || s.signals == nil || s.signals.which == NoSignals {
+	if result.Signal == "" || result.Stopped != "" || s.signals == nil {
 		return 0
 	}
 	signal := unix.SignalNum(result.Signal)
@@ -97,5 +97,8 @@ func (s *Sandbox) SharedDeath(result *audit.Result) unix.Signal {
 // wasSent reports whether anyone has sent the front a signal. The command can die of
 // a group's signal before the front's handler has run, and then only the witness knows.
 func (f *signalForwarder) wasSent(signal unix.Signal) bool {
+	if f.which == NoSignals {
+		return false // a tool's caller catches its own
+	}
 	return f.received[signal] || proc.DropWaiting(signal) || f.witness.Had(signal)
 }

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os/exec"
 	"strconv"
@@ -189,6 +190,13 @@ func TestCtrlCEndsALoopOfToolCalls(t *testing.T) {
 		term.Type(ctrlC)
 		if got := term.Wait(); got != -1 {
 			t.Errorf("the loop went on, to status %d", got)
+		}
+
+		// As when the tool is the quicker to get Ctrl-C. One that has handled it lets the loop go on.
+		for script, want := range map[string]string{"kill -INT $$": "signal: interrupt", "exit 130": "exit status 130"} {
+			if err := bed.Command("lena-exec", "call", "run_shell", "command="+script).Run(); fmt.Sprint(err) != want {
+				t.Errorf("%s: %v, want %s", script, err, want)
+			}
 		}
 	})
 }
