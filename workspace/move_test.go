@@ -151,4 +151,12 @@ func TestArrivalOfAReceiptNeedsAFolderThatCanBeChecked(t *testing.T) {
 	m.expectNewFile("work/vendor/modules.txt", allowed)
 	m.bury("work/vendor/example.com/b")
 	m.expectNewFile("work/vendor/modules.txt", "too large or too closed to check")
+	m.expectNewFile("work/go.mod", "too large or too closed to check")
+
+	// One that this call has removed still counts as a mark, but would newly cover a secret.
+	p := New(m.spec)
+	receipt := m.locate("work/vendor/modules.txt")
+	p.formerMarks.Store(receipt.Path, true)
+	_, denial := p.JudgeArrival(receipt, unix.S_IFREG, false)
+	m.expect("a receipt that comes back", denial, "too large or too closed to check")
 }

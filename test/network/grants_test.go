@@ -133,7 +133,7 @@ func TestANameFromTheHostsFileIsAskedAbout(t *testing.T) {
 	if w == nil {
 		return
 	}
-	w.replace("/etc/hosts", "127.0.0.1 localhost good.test evil.test\n")
+	w.replace("/etc/hosts", "127.0.0.1 localhost good.test evil.test denied.test\n")
 	w.serveWeb("")
 	w.each(func(t *testing.T, bed *testbed.Bed) {
 		const curl = "curl -sS --cacert ca.txt "
@@ -157,7 +157,13 @@ func TestANameFromTheHostsFileIsAskedAbout(t *testing.T) {
 		if got := bed.Lena("--", curl+"-m 0.5 https://evil.test/"); got.Status != 28 || time.Since(start) > 20*time.Second {
 			t.Errorf("a client that gave up, after %v: %+v", time.Since(start), got)
 		}
-		w.never(t, "evil.test", "far.test")
+
+		allow(bed, "deny: [denied.test]")
+		refused(t, bed, curl+"-m 10 https://denied.test/", "denied.test")
+		if listed := bed.Shell("lena-exec approve"); strings.Contains(listed, "denied.test") {
+			t.Errorf("asked about what the manifest denies: %s", listed)
+		}
+		w.never(t, "evil.test", "far.test", "denied.test")
 	})
 }
 

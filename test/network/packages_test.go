@@ -149,8 +149,9 @@ func TestPackagesComeFromTheUsersMirrorAndNoneGoThere(t *testing.T) {
 	refused(t, bed, "npm publish", "download only")
 	refused(t, bed, "curl -fsS -d x https://tarballs.wild.test/", "download only")
 	bed.Lena("allow", mirrorHost)
-	refused(t, bed, `curl -fsS -X PUT -H "Authorization: Bearer $(`+show("$HOME/.npmrc")+` | sed -n 's/.*_authToken=//p')" `+mirror+"/npm/app",
-		"token is for download only")
+	signedIn := `curl -fsS -H "Authorization: Bearer $(` + show("$HOME/.npmrc") + ` | sed -n 's/.*_authToken=//p')" ` + mirror + "/npm/app "
+	refused(t, bed, signedIn+"-X PUT", "token is for download only")
+	refused(t, bed, signedIn+"--http1.1 -H 'Connection: Upgrade' -H 'Upgrade: websocket'", "token is for download only")
 	w.never(t, "PUT ", "POST ")
 	bed.Lena("allow", "--remove", mirrorHost)
 
